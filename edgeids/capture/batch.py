@@ -1,0 +1,27 @@
+"""The batch of frames that every source of packets produces."""
+
+from typing import NamedTuple
+
+from edgeids.jit import Array, record
+
+BATCH_FRAMES = 4096
+SECOND = 1_000_000  # all times are in microseconds
+LATEST_TIME = 253_370_764_800 * SECOND  # the year 9999; later dates cannot be written
+NO_TIME = -1
+
+FRAME = record(
+    time="i8",  # since 1970, or NO_TIME
+    offset="i8",  # of the frame's first byte in the batch's data
+    captured="i4",
+    length="i4",  # on the wire
+    link_type="i4",  # a LINKTYPE_ number
+    source="i4",  # which file or interface it came from
+    vlan="i4",  # a tag that the kernel took out of the frame, or 0
+)
+
+
+class FrameBatch(NamedTuple):
+    """Frames and the bytes they point into. Both are reused once the next batch is asked for."""
+
+    data: Array
+    frames: Array

@@ -1,0 +1,98 @@
+"""One capture file, compressed or not, as batches of frames."""
+
+import gzip
+import io
+import lzma
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from edgeids.capture import link_types, pcap, pcapng
+from edgeids.capture.batch import BATCH_FRAMES, FRAME, FrameBatch
+from edgeids.capture.window import FormatError, Window, zstd
+from edgeids.errors import InputError
+
+STANDARD_INPUT = "-"
+DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+    b"\x50\x2a\x4d\x18": zstd.open,  # pzstd starts with a skippable frame
+}
+
+
+class CaptureFile:
+    """Iterate for the batches. A file that yields nothing usable raises `InputError`.
+
+    Damage after the first packet ends the iteration and is described in `warning`.
+    """
+
+    def __init__(self, path: str | Path, source: int = 0, batch_frames: int = BATCH_FRAMES) -> None:
+        self.path = str(path)
+        self.source = source
+        self.frames_read = 0
+        self.bytes_read = 0  # of the file as stored, for progress
+        self.warning: str | None = None
+        self._batch_frames = batch_frames
+
+    @property
+    def rereadable(self) -> bool:
+        return self.path != STANDARD_INPUT and Path(self.path).is_file()
+
+    def __iter__(self) -> Iterator[FrameBatch]:
+        self.frames_read = 0
+        seen_types: set[int] = set()
+        try:
+            for batch in self._batches():
+                self.frames_read += len(batch.frames)
+                if seen_types.isdisjoint(link_types.SUPPORTED):
+                    seen_types.update(batch.frames["link_type"].tolist())
+                yield batch
+        except IsADirectoryError as error:
+            raise InputError(f"{self.path}: is a folder with no files in it") from error
+        except OSError as error:
+            raise InputError(f"{self.path}: {error.strerror or error}") from error
+        except FormatError as error:
+            if not self.frames_read:
+                raise InputError(f"{self.path}: {error}") from error
+            self.warning = f"{self.path}: {error}; read the {self.frames_read:,} packets before"
+        if seen_types and seen_types.isdisjoint(link_types.SUPPORTED):
+            numbers = ", ".join(map(str, sorted(seen_types)[:8]))
+            raise InputError(f"{self.path}: link type {numbers} is not supported")
+
+    def _batches(self) -> Iterator[FrameBatch]:
+        with ExitStack() as stack:
+            if self.path == STANDARD_INPUT:
+                file = cast(io.BufferedReader, sys.stdin.buffer)
+            else:
+                file = stack.enter_context(Path(self.path).open("rb"))
+            seekable = file.seekable()
+            window = Window(stack.enter_context(_decompressed(file)), eager=seekable)
+            frames = np.zeros(self._batch_frames, FRAME)
+            frames["source"] = self.source
+            for count in _reader(window)(window, frames):
+                self.bytes_read = file.tell() if seekable else 0
+                yield FrameBatch(window.data, frames[:count])
+
+
+def _decompressed(file: io.BufferedReader) -> io.BufferedIOBase:
+    head = file.peek(8)
+    for magic, decompressor in DECOMPRESSORS.items():
+        if head.startswith(magic):
+            return decompressor(file)
+    return file
+
+
+def _reader(window: Window) -> Callable[[Window, Any], Iterator[int]]:
+    if not window.has(1):
+        raise FormatError("is empty")
+    magic = window.peek(4) if window.has(4) else b""
+    if magic in pcap.LAYOUTS:
+        return pcap.read_pcap
+    if magic == pcapng.MAGIC:
+        return pcapng.read_pcapng
+    raise FormatError("is not a pcap or pcapng capture")

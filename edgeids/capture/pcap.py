@@ -1,0 +1,71 @@
+"""The classic pcap format."""
+
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from edgeids.capture.batch import SECOND
+from edgeids.capture.octets import u32
+from edgeids.capture.window import MAX_RECORD, FormatError, Window
+from edgeids.jit import Array, kernel
+
+FILE_HEADER = 24
+LINK_TYPE_MASK = 0xFFFF  # the upper bits describe a frame check sequence
+
+
+class Layout(NamedTuple):
+    big_endian: bool
+    ticks_per_microsecond: int
+    record_header: int
+
+
+_VARIANTS = {0xA1B2C3D4: (1, 16), 0xA1B23C4D: (1000, 16), 0xA1B2CD34: (1, 24)}
+LAYOUTS = {
+    struct.pack(order + "I", magic): Layout(order == ">", *variant)
+    for magic, variant in _VARIANTS.items()
+    for order in "<>"
+}
+
+
+@kernel
+def _index(
+    data: Array, at: int, end: int, layout: Layout, link_type: int, frames: Array
+) -> tuple[int, int]:
+    """Describe whole records until `frames` is full; return their count and where they end."""
+    big_endian, ticks, header = layout
+    count = 0
+    while count < len(frames) and at + header <= end:
+        captured = u32(data, at + 8, big_endian)
+        if captured > MAX_RECORD - header or at + header + captured > end:
+            break
+        frame = frames[count]
+        fraction = u32(data, at + 4, big_endian)
+        frame.time = u32(data, at, big_endian) * SECOND
+        frame.time += fraction if ticks == 1 else fraction // 1000
+        frame.offset = at + header
+        frame.captured = captured
+        frame.length = max(captured, min(u32(data, at + 12, big_endian), MAX_RECORD))
+        frame.link_type = link_type
+        at += header + captured
+        count += 1
+    return count, at
+
+
+def read_pcap(window: Window, frames: Array) -> Iterator[int]:
+    """Fill `frames` again and again, yielding how many are valid each time."""
+    header = window.peek(FILE_HEADER)
+    layout = LAYOUTS[header[:4]]
+    word = struct.Struct(">I" if layout.big_endian else "<I")
+    link_type = word.unpack_from(header, 20)[0] & LINK_TYPE_MASK
+    window.skip(FILE_HEADER)
+    while window.has(1):
+        count, window.start = _index(
+            window.data, window.start, window.end, layout, link_type, frames
+        )
+        if count:
+            yield count
+            continue
+        (captured,) = word.unpack_from(window.peek(layout.record_header), 8)
+        if layout.record_header + captured > MAX_RECORD:
+            raise FormatError(f"is damaged (a packet claims {captured:,} bytes)")
+        window.peek(layout.record_header + captured)

@@ -1,0 +1,85 @@
+"""Several capture files as one stream in time order."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from edgeids.capture.batch import BATCH_FRAMES, NO_TIME, SECOND, FrameBatch
+from edgeids.capture.files import STANDARD_INPUT, CaptureFile
+from edgeids.errors import InputError
+
+OVERLAP_TOLERANCE = SECOND  # a capture with several threads rotates slightly out of order
+
+
+def expand(paths: Iterable[str | Path]) -> list[str]:
+    """The paths as given, with each folder replaced by the files below it."""
+    names = []
+    for path in map(str, paths):
+        found = []
+        if path != STANDARD_INPUT:
+            for folder, subfolders, files in os.walk(path):
+                subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+                # Not pathlib, which would tidy the path that the user gave.
+                found += [os.path.join(folder, name) for name in files if name[0] != "."]  # noqa: PTH118
+        names += sorted(found) or [path]
+    return names
+
+
+def _raise(error: InputError) -> None:
+    raise error
+
+
+class CaptureStream:
+    """Iterate for the batches of all files, ordered by each file's first packet.
+
+    A frame's `source` indexes `names`. An unusable file is passed to `on_error`, and unless
+    that raises the other files are still read.
+    """
+
+    def __init__(
+        self,
+        paths: Iterable[str | Path],
+        *,
+        on_error: Callable[[InputError], None] = _raise,
+        on_warning: Callable[[str], None] = lambda message: None,
+        batch_frames: int = BATCH_FRAMES,
+    ) -> None:
+        self.names = expand(paths)
+        self._files = [CaptureFile(name, at, batch_frames) for at, name in enumerate(self.names)]
+        self._on_error = on_error
+        self._on_warning = on_warning
+        self.bytes_read = 0
+
+    def __iter__(self) -> Iterator[FrameBatch]:
+        files = sorted(self._files, key=_first_time) if len(self._files) > 1 else self._files
+        previous, previous_end, hinted = None, NO_TIME, False
+        for file in files:
+            before = self.bytes_read
+            try:
+                for batch in file:
+                    times = batch.frames["time"]
+                    overlaps = NO_TIME < times[0] < previous_end - OVERLAP_TOLERANCE
+                    if overlaps and previous and previous is not file and not hinted:
+                        hinted = True
+                        self._on_warning(
+                            f"{previous.path} and {file.path} overlap in time but are read as "
+                            "one stream; for unrelated captures use --separately"
+                        )
+                    previous, previous_end = file, int(times[-1])
+                    self.bytes_read = before + file.bytes_read
+                    yield batch
+            except InputError as error:
+                self._on_error(error)
+            if file.warning:
+                self._on_warning(file.warning)
+
+
+def _first_time(file: CaptureFile) -> float:
+    """Pipes cannot be read twice, so they go last. Errors are left for the real reading."""
+    if not file.rereadable:
+        return float("inf")
+    try:
+        batch = next(iter(CaptureFile(file.path, batch_frames=1)), None)
+    except InputError:
+        batch = None
+    return int(batch.frames["time"][0]) if batch else NO_TIME

@@ -1,0 +1,82 @@
+"""How kernels are compiled, and where their machine code is kept."""
+
+import functools
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any  # one element of a structured array, which kernels get by reference
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels never allocate, so they can do without reference counting, which would otherwise cost
+# two atomic operations for every array passed to a helper.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_KERNEL_PACKAGES = ("capture", "flows", "detect")
+
+
+def _fingerprint() -> str:
+    """Numba misses a change to a callee in another file, so the cache is keyed on all of them."""
+    root = Path(__file__).parent
+    sources = [root / "jit.py", root / "intrinsics.py"]
+    sources += sorted(path for name in _KERNEL_PACKAGES for path in (root / name).glob("*.py"))
+    build = (str(root), sys.version, numba.__version__, numba.config.BOUNDSCHECK)
+    digest = hashlib.sha256(repr(build).encode())
+    for source in sources:
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+@functools.cache
+def _scratch_directory() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="edgeids-")
+
+
+@functools.cache
+def cache_directory() -> Path:
+    """The folder of compiled kernels. It holds pickles, so only its owner may enter."""
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "edgeids"
+    try:
+        base = Path(os.environ.get("EDGEIDS_CACHE_DIR") or user_cache).expanduser()
+        directory = base / _fingerprint()
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if directory.stat().st_uid == os.getuid() and os.access(directory, os.W_OK):
+            return directory
+    except (OSError, RuntimeError):
+        pass
+    # With nowhere safe to keep them, kernels are compiled for this run alone.
+    return Path(_scratch_directory().name)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk."""
+    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_directory())
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = previous
+
+
+def inline(function: Function) -> Function:
+    """Let kernels use a small function at no cost."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def routine(function: Function) -> Function:
+    """Let kernels call a function that is too large to copy into each caller."""
+    return cast(Function, register_jitable(forceinline=False, **_OPTIONS)(function))
+
+
+def record(**fields: Any) -> np.dtype[np.void]:
+    """A record type, its fields laid out widest first so that none needs padding."""
+    widest_first = sorted(fields.items(), key=lambda field: -np.dtype(field[1]).alignment)
+    return np.dtype(widest_first, align=True)
