@@ -1,0 +1,1 @@
+"""Frames to features: decoding, the flow table, host context and the catalogue."""

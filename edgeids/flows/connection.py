@@ -1,0 +1,191 @@
+"""A flow, and how each packet changes what is known about the conversation.
+
+Unlike the row statistics, these totals run for the whole connection and leave out the copies
+that a mirror port makes. Detection rests on them.
+"""
+
+from edgeids.capture.batch import SECOND
+from edgeids.flows.packet import (
+    ACK,
+    DOMAIN_BYTES,
+    ENDPOINT,
+    FIN,
+    HINT_FRAGMENT,
+    HINT_HTTP_REQUEST,
+    HINT_REJECTION,
+    RST,
+    SYN,
+    TCP,
+)
+from edgeids.flows.statistics import ROW
+from edgeids.jit import Record, inline, record
+
+COPY_DELAY = SECOND // 20  # shorter than any retransmission timer
+SEQUENCE_REACH = 1 << 22  # how far one packet of a real connection can be from the one before
+
+CLOSED_TIMEOUT = 5 * SECOND
+UNANSWERED_TIMEOUT = 60 * SECOND
+DATAGRAM_TIMEOUT = 120 * SECOND
+ESTABLISHED_TIMEOUT = 600 * SECOND
+
+TALK = record(
+    packets="i8",
+    bytes="i8",
+    sequence="i4",
+    acknowledged="i4",
+    last_signature="i4",
+    earlier_signature="i4",
+    # Since the flow was last observed:
+    new_bytes="i8",
+    new_packets="i4",
+    new_turns="i4",  # times this side began to speak: a client's are its requests
+    flags="u1",
+    window_closed="?",
+)
+
+FLOW = record(
+    hash="i8",
+    src=ENDPOINT,
+    dst=ENDPOINT,
+    start="i8",
+    last="i8",
+    last_data="i8",
+    fwd=TALK,
+    bwd=TALK,
+    row=ROW,
+    serial="i8",
+    observed="i8",
+    domain_hash="i8",
+    measured_age="i8",  # at the last observation that called for LOF and LDOF
+    source="i4",
+    initial_sequence="i4",
+    new_rejections="i4",
+    new_solicited="i4",  # ICMP errors about flows that we know
+    dribbles="i4",  # pieces of one unanswered request that came after a pause
+    protocol="i2",
+    vlan="i2",
+    inner_vlan="i2",
+    icmp_code="i2",
+    hints="i2",
+    first_hints="i2",
+    name_length="i2",
+    first_flags="u1",
+    gauges="u1",  # the bits of `context.Gauge` that count this flow now
+    service="u1",
+    established="?",
+    forward_spoke_last="?",
+    superseded="?",  # a new flow has its addresses and ports
+    reversed="?",  # the first packet came from the server
+    stray="?",  # a reply to nothing that was seen
+    changed="?",  # since `measured_age`
+    finish_counted="?",
+    domain=("u1", (DOMAIN_BYTES,)),
+)
+
+
+@inline
+def start_flow(flow: Record, packet: Record) -> None:
+    """Set the identity of a cleared flow. The packet is then added like any other."""
+    flow.hash, flow.src, flow.dst = packet.flow_hash, packet.src, packet.dst
+    flow.protocol, flow.icmp_code, flow.source = packet.protocol, packet.icmp_code, packet.source
+    flow.vlan, flow.inner_vlan = packet.vlan, packet.inner_vlan
+    flow.start = flow.last = packet.time
+    flow.first_flags, flow.first_hints = packet.flags, packet.hints
+    flow.initial_sequence = packet.sequence
+
+
+@inline
+def is_answered(flow: Record) -> bool:
+    return flow.established if flow.protocol == TCP else flow.bwd.packets > 0
+
+
+@inline
+def is_closed(flow: Record) -> bool:
+    return (
+        flow.fwd.flags | flow.bwd.flags
+    ) & RST != 0 or flow.fwd.flags & flow.bwd.flags & FIN != 0
+
+
+@inline
+def is_open(flow: Record) -> bool:
+    return flow.established and (flow.fwd.flags | flow.bwd.flags) & (FIN | RST) == 0
+
+
+@inline
+def idle_timeout(flow: Record) -> int:
+    if is_closed(flow):
+        return CLOSED_TIMEOUT
+    if flow.protocol == TCP and not flow.established:
+        return UNANSWERED_TIMEOUT
+    return ESTABLISHED_TIMEOUT if is_open(flow) else DATAGRAM_TIMEOUT
+
+
+@inline
+def is_copy(flow: Record, talk: Record, packet: Record) -> bool:
+    recent = packet.signature in (talk.last_signature, talk.earlier_signature)
+    return recent and packet.time - flow.last <= COPY_DELAY
+
+
+@inline
+def begins_another(flow: Record, talk: Record, packet: Record) -> bool:
+    """Whether a packet with this flow's addresses and ports belongs to a new connection."""
+    gap = packet.time - flow.last
+    if gap >= CLOSED_TIMEOUT and gap >= idle_timeout(flow):
+        return True
+    if packet.flags & (SYN | ACK) != SYN or is_copy(flow, talk, packet):
+        return False
+    return is_closed(flow) or (flow.established and packet.sequence != flow.initial_sequence)
+
+
+@inline
+def _proves_established(flow: Record, talk: Record, other: Record, packet: Record) -> bool:
+    """Works from one direction alone, and on a connection whose start was not seen."""
+    if packet.flags & (SYN | RST | ACK) != ACK or other.flags & RST:
+        return False
+    if other.flags & ACK or talk.flags & SYN:
+        return True
+    advance = (packet.sequence - talk.sequence) & 0xFFFFFFFF
+    acknowledged = (packet.acknowledged - talk.acknowledged) & 0xFFFFFFFF
+    return talk.packets > 0 and 0 < max(advance, acknowledged) < SEQUENCE_REACH
+
+
+@inline
+def _add_data(flow: Record, talk: Record, packet: Record, forward: bool) -> None:
+    takes_turn = flow.last_data == 0 or flow.forward_spoke_last != forward
+    if takes_turn or packet.hints & HINT_HTTP_REQUEST:
+        talk.new_turns += 1
+        flow.dribbles = 0
+    elif packet.time - flow.last_data > SECOND and packet.sequence != talk.sequence:
+        flow.dribbles += 1
+    flow.forward_spoke_last, flow.last_data = forward, packet.time
+    flow.new_rejections += packet.hints & HINT_REJECTION != 0
+    talk.bytes += packet.payload_length
+    talk.new_bytes += packet.payload_length
+
+
+@inline
+def add_to_connection(flow: Record, packet: Record, forward: bool) -> bool:
+    """False if the packet is only a copy."""
+    talk, other = (flow.fwd, flow.bwd) if forward else (flow.bwd, flow.fwd)
+    if is_copy(flow, talk, packet):
+        # One copy for each original, or a flood of identical packets would count as one.
+        if packet.signature == talk.last_signature:
+            talk.last_signature = 0
+        else:
+            talk.earlier_signature = 0
+        return False
+    talk.earlier_signature, talk.last_signature = talk.last_signature, packet.signature
+    if packet.payload_length:
+        _add_data(flow, talk, packet, forward)
+    if packet.protocol == TCP and not packet.hints & HINT_FRAGMENT:
+        flow.established = flow.established or _proves_established(flow, talk, other, packet)
+        talk.sequence, talk.acknowledged = packet.sequence, packet.acknowledged
+        talk.window_closed = packet.window == 0
+        talk.flags |= packet.flags
+    if not forward and talk.packets == 0:
+        flow.dst.mac, flow.dst.on_link = packet.src.mac, packet.src.on_link
+    talk.packets += 1
+    talk.new_packets += 1
+    flow.hints |= packet.hints
+    flow.last, flow.changed = packet.time, True
+    return True

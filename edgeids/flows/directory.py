@@ -1,0 +1,68 @@
+"""A fixed-size map from hashes to slots, which forgets its lowest-ranked entries.
+
+A hash has one set of WAYS slots, a cache line in all. An overfull directory forgets keys but,
+unlike a sketch, never credits one key with another's counts, so load alone raises no alert.
+"""
+
+import numpy as np
+
+from edgeids.intrinsics import prefetch
+from edgeids.jit import Array, inline, record
+
+WAYS = 8
+ABSENT = -1
+SET = record(tags=("i4", (WAYS,)), ranks=("i4", (WAYS,)))
+
+
+def new_directory(slots: int) -> Array:
+    """Room for `slots` entries, rounded down to whole sets."""
+    sets = max(1, slots // WAYS)
+    memory = np.zeros((sets + 1) * SET.itemsize, np.uint8)
+    start = -memory.ctypes.data % SET.itemsize
+    return memory[start : start + sets * SET.itemsize].view(SET)
+
+
+@inline
+def _set_number(directory: Array, digest: int) -> int:
+    return (digest & 0xFFFFFFFF) * len(directory) >> 32
+
+
+@inline
+def _tag(digest: int) -> int:
+    return digest >> 32 | 1
+
+
+@inline
+def expect(directory: Array, digest: int) -> None:
+    """Start fetching what a lookup will need."""
+    prefetch(directory[_set_number(directory, digest)])
+
+
+@inline
+def find(directory: Array, digest: int) -> int:
+    number, tag = _set_number(directory, digest), _tag(digest)
+    tags, found = directory[number].tags, ABSENT
+    for way in range(WAYS):
+        found = number * WAYS + way if tags[way] == tag else found
+    return found
+
+
+@inline
+def claim(directory: Array, digest: int) -> int:
+    """Give an absent hash the lowest-ranked slot of its set."""
+    number = _set_number(directory, digest)
+    entries, lowest = directory[number], 0
+    for way in range(1, WAYS):
+        lowest = way if entries.ranks[way] < entries.ranks[lowest] else lowest
+    entries.tags[lowest] = _tag(digest)
+    return number * WAYS + lowest
+
+
+@inline
+def rank_of(directory: Array, slot: int) -> int:
+    return directory[slot >> 3].ranks[slot & 7]
+
+
+@inline
+def set_rank(directory: Array, slot: int, rank: int) -> None:
+    directory[slot >> 3].ranks[slot & 7] = rank

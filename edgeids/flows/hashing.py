@@ -1,0 +1,42 @@
+"""Keyed hashes, so that nobody who lacks the key can aim traffic at one table entry."""
+
+import hashlib
+from typing import NamedTuple
+
+from edgeids.intrinsics import mix
+from edgeids.jit import Record, inline
+
+
+class HashKey(NamedTuple):
+    first: int
+    second: int
+    third: int
+
+
+def derive_key(seed: int) -> HashKey:
+    digest = hashlib.sha256(str(seed).encode()).digest()
+    return HashKey(*(int.from_bytes(digest[at : at + 8], signed=True) | 1 for at in (0, 8, 16)))
+
+
+@inline
+def combine(key: HashKey, left: int, right: int) -> int:
+    # One round leaves consecutive inputs on a lattice; the second scatters them.
+    return mix(mix(left ^ key.first, right ^ key.second), key.third)
+
+
+@inline
+def host_hash(key: HashKey, endpoint: Record) -> int:
+    return combine(key, endpoint.high, endpoint.low)
+
+
+@inline
+def flow_hash(key: HashKey, packet: Record) -> int:
+    """The same in both directions."""
+    src = mix(host_hash(key, packet.src) ^ packet.src.port, key.third)
+    dst = mix(host_hash(key, packet.dst) ^ packet.dst.port, key.third)
+    return combine(key, src + dst, packet.protocol)
+
+
+@inline
+def same_host(left: Record, right: Record) -> bool:
+    return left.low == right.low and left.high == right.high

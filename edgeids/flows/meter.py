@@ -1,0 +1,123 @@
+"""The flow meter: batches of frames in, batches of observations out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeids.capture.batch import BATCH_FRAMES, FrameBatch
+from edgeids.config import Config
+from edgeids.flows import layers
+from edgeids.flows.clock import CLOCK, move_clock, stamp_packets
+from edgeids.flows.context import new_context
+from edgeids.flows.decode import PACKETS_PER_FRAME, decode_frames, new_decoder
+from edgeids.flows.hashing import derive_key
+from edgeids.flows.observation import Observations, new_output
+from edgeids.flows.packet import PACKET
+from edgeids.flows.table import new_table
+from edgeids.flows.tracking import TRACKER_STATE, Tracker, track
+
+MEGABYTE = 1_000_000
+FLOW_TABLE_SHARE = 0.7  # of `memory_mb`; host context gets the rest
+OBSERVATION_BATCH = 1024
+
+
+@dataclass(frozen=True)
+class TrafficCounts:
+    frames: int
+    bytes: int
+    ip_packets: int
+    copies: int  # IP packets seen a second time, as from a mirror port
+    group_packets: int  # IP packets to a broadcast or multicast address
+    problems: dict[str, int]  # frames by `layers.CAUSES`
+    flows_started: int
+    flows_ended: int
+    flows_evicted: int
+    flows_two_way: int  # of those that ended
+    clock_steps_back: int
+
+
+class FlowMeter:
+    """Each batch of observations is valid only until the next one is asked for.
+
+    With `rows`, every flow also gives an observation that completes each of its rows.
+    """
+
+    def __init__(self, config: Config | None = None, *, rows: bool = False) -> None:
+        config = config or Config()
+        self.key = derive_key(config.hash_key)
+        table_memory = int(config.memory_mb * MEGABYTE * FLOW_TABLE_SHARE)
+        self._decoder = new_decoder(self.key)
+        self._tracker = Tracker(
+            new_table(table_memory),
+            new_context(self.key, config.memory_mb * MEGABYTE - table_memory),
+            new_output(OBSERVATION_BATCH),
+            np.zeros(1, TRACKER_STATE),
+        )
+        self._tracker.state["exporting"] = rows
+        self._clock = np.zeros(1, CLOCK)
+        self._packets = np.zeros(BATCH_FRAMES * PACKETS_PER_FRAME + 1, PACKET)
+        self._waiting = 0  # packets whose timestamp is still in doubt
+
+    @property
+    def capacity(self) -> int:
+        """How many flows can be open at once."""
+        return len(self._tracker.table.flows)
+
+    @property
+    def now(self) -> int:
+        """The engine's clock, in microseconds."""
+        return int(self._clock["now"][0])
+
+    def feed(self, batch: FrameBatch) -> Iterator[Observations]:
+        for start in range(0, len(batch.frames), BATCH_FRAMES):
+            frames = batch.frames[start : start + BATCH_FRAMES]
+            count = decode_frames(self._decoder, batch.data, frames, self._packets, self._waiting)
+            ready = stamp_packets(self._clock, self._packets, count, False)
+            yield from self._track(ready, finishing=False)
+            self._packets[: count - ready] = self._packets[ready:count]
+            self._waiting = count - ready
+
+    def tick(self, time: int) -> Iterator[Observations]:
+        """Move the clock on to `time`, in microseconds since 1970, although no packet came."""
+        ready = self._release_waiting()
+        move_clock(self._clock, time)
+        return self._track(ready, finishing=False)
+
+    def finish(self) -> Iterator[Observations]:
+        """End every open flow."""
+        return self._track(self._release_waiting(), finishing=True)
+
+    def run(self, batches: Iterable[FrameBatch]) -> Iterator[Observations]:
+        """Feed all the batches, then finish."""
+        for batch in batches:
+            yield from self.feed(batch)
+        yield from self.finish()
+
+    def counts(self) -> TrafficCounts:
+        decoded, tracked = self._decoder.state[0], self._tracker.state[0]
+        return TrafficCounts(
+            frames=int(decoded["frames"]),
+            bytes=int(decoded["bytes"]),
+            ip_packets=int(decoded["ip_packets"]),
+            copies=int(tracked["copies"]),
+            group_packets=int(tracked["group_packets"]),
+            problems=dict(zip(layers.CAUSES, self._decoder.problems.tolist(), strict=True)),
+            flows_started=int(tracked["started"]),
+            flows_ended=int(tracked["ended"]),
+            flows_evicted=int(tracked["evicted"]),
+            flows_two_way=int(tracked["two_way"]),
+            clock_steps_back=int(self._clock["steps_back"][0]),
+        )
+
+    def _release_waiting(self) -> int:
+        waiting, self._waiting = self._waiting, 0
+        return stamp_packets(self._clock, self._packets, waiting, True)
+
+    def _track(self, count: int, *, finishing: bool) -> Iterator[Observations]:
+        packets, done = self._packets[:count], False
+        while not done:
+            used, done = track(self._tracker, packets, self.now, finishing)
+            packets = packets[used:]
+            if self._tracker.output.filled[0]:
+                yield self._tracker.output.take()

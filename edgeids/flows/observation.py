@@ -1,0 +1,129 @@
+"""An observation: one flow at one instant, with its feature values. The meter's output."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeids.flows.catalogue import FEATURES
+from edgeids.flows.context import Context, one_sided_packets, update_context, view_context
+from edgeids.flows.features import VALUES, write_connection, write_context, write_row
+from edgeids.flows.outcome import outcome_of
+from edgeids.flows.packet import DOMAIN_BYTES, ENDPOINT, NEIGHBOUR_LOOKUP
+from edgeids.jit import Array, Record, inline, record, routine
+
+END_REASONS = ("", "closed", "idle", "evicted", "shutdown", "row_limit")
+ONGOING, CLOSED, IDLE, EVICTED, SHUTDOWN, ROW_LIMIT = range(len(END_REASONS))
+
+OBSERVATION = record(
+    time="i8",  # all three on the engine's clock
+    start="i8",
+    last="i8",
+    clock_offset="i8",
+    row_start="i8",  # since 1970
+    serial="i8",
+    client=ENDPOINT,
+    server=ENDPOINT,
+    fwd_ip_bytes="i8",
+    bwd_ip_bytes="i8",
+    # From the client, since the flow was last observed:
+    new_bytes="i8",
+    new_packets="i4",
+    new_one_sided="i4",
+    new_requests="i4",
+    new_rejections="i4",
+    slot="i4",
+    source="i4",
+    protocol="i2",
+    icmp_code="i2",
+    vlan="i2",
+    inner_vlan="i2",
+    outcome="u1",
+    end_reason="u1",  # anything but ONGOING completes a row
+    reversed="?",  # the flow's first packet came from `server`
+    first="?",
+    scored="?",  # there is news for the trees; otherwise it is only a row to export
+    measured="?",  # LOF and LDOF are due too
+    domain=("u1", (DOMAIN_BYTES,)),
+)
+
+
+class Observations(NamedTuple):
+    """`values[i]` has one column for each of `catalogue.FEATURES` and belongs to `flows[i]`."""
+
+    flows: Array
+    values: Array
+
+
+class Output(NamedTuple):
+    flows: Array
+    values: Array
+    filled: Array
+
+    def take(self) -> Observations:
+        """Empty the buffer. The result is valid until the meter runs again."""
+        count, self.filled[0] = int(self.filled[0]), 0
+        values = self.values.view(np.float64).reshape(-1, len(FEATURES))
+        return Observations(self.flows[:count], values[:count])
+
+
+def new_output(size: int) -> Output:
+    return Output(np.zeros(size, OBSERVATION), np.zeros(size, VALUES), np.zeros(1, np.int64))
+
+
+@inline
+def has_news(flow: Record) -> bool:
+    return flow.fwd.new_packets + flow.bwd.new_packets > 0
+
+
+@inline
+def _describe(seen: Record, flow: Record, outcome: int) -> None:
+    client = flow.bwd if flow.reversed else flow.fwd
+    seen.client, seen.server = (flow.dst, flow.src) if flow.reversed else (flow.src, flow.dst)
+    seen.start, seen.last, seen.serial = flow.start, flow.last, flow.serial
+    seen.row_start = flow.row.start + flow.row.clock_offset
+    seen.clock_offset = flow.row.clock_offset
+    seen.fwd_ip_bytes, seen.bwd_ip_bytes = flow.row.fwd.ip_bytes, flow.row.bwd.ip_bytes
+    seen.new_packets, seen.new_bytes = client.new_packets, client.new_bytes
+    seen.new_requests, seen.new_rejections = client.new_turns, flow.new_rejections
+    seen.new_one_sided = one_sided_packets(flow, outcome)
+    seen.protocol, seen.icmp_code, seen.source = flow.protocol, flow.icmp_code, flow.source
+    seen.vlan, seen.inner_vlan = flow.vlan, flow.inner_vlan
+    seen.outcome, seen.reversed, seen.first = outcome, flow.reversed, flow.observed == 0
+    for index in range(DOMAIN_BYTES):
+        seen.domain[index] = flow.domain[index]
+
+
+@inline
+def _forget_news(flow: Record, now: int, measured: bool) -> None:
+    flow.fwd.new_packets = flow.fwd.new_bytes = flow.fwd.new_turns = 0
+    flow.bwd.new_packets = flow.bwd.new_bytes = flow.bwd.new_turns = 0
+    flow.new_rejections = flow.new_solicited = 0
+    flow.observed = now
+    if measured:
+        flow.measured_age, flow.changed = now - flow.start, False
+
+
+@routine
+def observe(
+    context: Context, output: Output, flow: Record, slot: int, now: int, reason: int, scored: bool
+) -> None:
+    """Append an observation. One that is not `scored` changes nothing, and so no alert."""
+    ended = reason not in (ONGOING, ROW_LIMIT)
+    if scored:
+        update_context(context, flow, now, ended)
+    else:
+        view_context(context, flow, now)
+    seen, values = output.flows[output.filled[0]], output.values[output.filled[0]]
+    output.filled[0] += 1
+    outcome = outcome_of(flow)
+    _describe(seen, flow, outcome)
+    seen.time, seen.slot, seen.scored, seen.end_reason = now, slot, scored, reason
+    doubled = now - flow.start >= 2 * flow.measured_age
+    seen.measured = scored and flow.changed and (ended or doubled)
+    if flow.protocol == NEIGHBOUR_LOOKUP:
+        seen.end_reason = ONGOING
+    write_row(values, flow.row)
+    write_connection(values, flow, outcome)
+    write_context(values, context.snapshot)
+    if scored:
+        _forget_news(flow, now, seen.measured)

@@ -1,0 +1,72 @@
+"""How a flow's attempt to reach its server went, and which end the server is."""
+
+from edgeids.flows.connection import is_answered
+from edgeids.flows.packet import (
+    ACK,
+    HINT_DNS_QUERY,
+    HINT_REPLY,
+    HINT_TIME_EXCEEDED,
+    HINT_UNREACHABLE,
+    IPV4_PREFIX,
+    NEIGHBOUR_LOOKUP,
+    RST,
+    SYN,
+    TCP,
+)
+from edgeids.flows.services import has_ports, is_service_port
+from edgeids.jit import Record, inline
+
+# ABANDONED: the server accepted, and the client never completed the handshake.
+# UNADDRESSED: no answer was due, as for a broadcast or a packet that ran out of hops.
+ANSWERED, ABANDONED, REFUSED, SILENT, STRAY, UNADDRESSED = range(6)
+GROUP_BIT = 1 << 40
+
+
+@inline
+def is_group(endpoint: Record) -> bool:
+    """Multicast or broadcast."""
+    if endpoint.mac & GROUP_BIT:
+        return True
+    if endpoint.high == 0 and endpoint.low >> 32 == IPV4_PREFIX >> 32:
+        address = endpoint.low & 0xFFFFFFFF
+        # With no MAC address to go by, x.x.x.255 is taken for a subnet's broadcast.
+        return address >> 28 == 14 or (endpoint.mac == 0 and address & 0xFF == 0xFF)
+    return endpoint.high >> 56 & 0xFF == 0xFF
+
+
+@inline
+def began_with_reply(flow: Record) -> bool:
+    if flow.first_hints & (HINT_REPLY | HINT_DNS_QUERY) or not has_ports(flow.protocol):
+        return flow.first_hints & HINT_REPLY != 0
+    from_service, to_service = is_service_port(flow.src.port), is_service_port(flow.dst.port)
+    if flow.protocol != TCP:
+        return from_service and not to_service
+    if flow.first_flags & (ACK | RST) == 0:  # a probe stays a probe, whatever its source port
+        return False
+    if flow.first_flags & (SYN | RST):
+        return from_service or not to_service
+    return from_service and not to_service
+
+
+@inline
+def began_with_refusal(flow: Record) -> bool:
+    """A closed port's answer has sequence number 0, which a reset in mid-stream has not."""
+    return flow.first_flags & (RST | ACK) == RST | ACK and flow.initial_sequence == 0
+
+
+@inline
+def outcome_of(flow: Record) -> int:
+    server = flow.fwd if flow.reversed else flow.bwd
+    if is_answered(flow):
+        return ANSWERED
+    if flow.protocol == NEIGHBOUR_LOOKUP:
+        return UNADDRESSED if flow.first_hints & HINT_REPLY else SILENT
+    if is_group(flow.dst):
+        return UNADDRESSED
+    if flow.stray:
+        return STRAY
+    if server.flags & SYN:
+        return ABANDONED
+    if server.flags & RST or flow.hints & HINT_UNREACHABLE:
+        return REFUSED
+    return UNADDRESSED if flow.hints & HINT_TIME_EXCEEDED else SILENT

@@ -1,0 +1,178 @@
+"""Decaying counts of what a host, a pair or a service has been doing."""
+
+import math
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeids.flows.directory import ABSENT, WAYS, claim, find, new_directory, rank_of, set_rank
+from edgeids.intrinsics import clear
+from edgeids.jit import Array, Record, inline, record, routine
+
+# Each event counts exp(-age / horizon), so a steady rate reads as that rate times the horizon.
+HORIZONS = {"10s": 10.0, "5m": 300.0, "4h": 14400.0}
+HORIZON_SECONDS = tuple(HORIZONS.values())
+SHORT, MEDIUM, LONG = range(3)
+NEVER = 1 << 30
+
+
+class Scope(IntEnum):
+    """Whose behaviour a tally sums up."""
+
+    CHANNEL = 0  # one client, server and port
+    PAIR = 1  # one client and server
+    FAN = 2  # one client and port, on any server
+    SERVICE = 3  # one server and port, from any client
+    SERVER = 4
+    CLIENT = 5
+    DOMAIN = 6  # one client's questions about one DNS domain
+
+
+class Event(IntEnum):
+    """What is counted. DISTINCT events count each channel once, as of its latest use."""
+
+    ATTEMPTS = 0
+    FAILURES = 1
+    ABANDONED = 2
+    LAPSED = 3
+    DISTINCT = 4
+    DISTINCT_FAILED = 5
+    DISTINCT_KNOWN_PORT = 6
+    DISTINCT_DARK = 7
+    DISTINCT_NEARBY = 8
+    DISTINCT_PAIRS = 9
+    STRAYS = 10
+    ONE_SIDED_PACKETS = 11
+    ONE_SIDED_BYTES = 12
+    REQUESTS = 13
+    REPEATS = 14
+    REJECTIONS = 15
+    BRIEF_SESSIONS = 16
+    LOOKUPS = 17
+
+
+class NameEvent(IntEnum):
+    """What a DOMAIN tally counts instead."""
+
+    QUERIES = 0
+    NAMES = 1
+    NAME_BYTES = 2
+    ENCODED_NAMES = 3
+    UNUSUAL_NAMES = 4
+
+
+class Gauge(IntEnum):
+    """Connections counted for as long as they are in a state."""
+
+    OPEN = 0
+    STALLED = 1
+    DRIBBLING = 2
+
+
+EVENTS, GAUGES, SCOPES = len(Event), len(Gauge), len(Scope)
+TALLY = record(
+    counts=("f4", (len(HORIZONS), EVENTS)),
+    gauges=("i4", (GAUGES,)),
+    second="i4",  # when the counts were last decayed
+    usual_size="f4",  # of a server's answers
+)
+
+
+class Tallies(NamedTuple):
+    directory: Array
+    records: Array
+
+
+def new_tallies(memory: int) -> Tallies:
+    directory = new_directory(memory // (TALLY.itemsize + 8))
+    return Tallies(directory, np.zeros(len(directory) * WAYS, TALLY))
+
+
+_FADE_SECONDS = 1024
+_FADES = np.exp(-np.arange(_FADE_SECONDS)[:, None] / HORIZON_SECONDS).astype(np.float32)
+_NEGLIGIBLE = 1e-6  # rounded to 0, since subnormal floats are slow
+
+
+@inline
+def fade(seconds: int, horizon: int) -> float:
+    """The share of a count that is left after this long."""
+    if 0 <= seconds < _FADE_SECONDS:
+        return _FADES[seconds, horizon]
+    return 0.0 if seconds < 0 or seconds == NEVER else math.exp(-seconds / HORIZON_SECONDS[horizon])
+
+
+@routine
+def decay(tally: Record, second: int) -> None:
+    for horizon in range(len(HORIZON_SECONDS)):
+        left = max(fade(second - tally.second, horizon), _NEGLIGIBLE**2)
+        for event in range(EVENTS):
+            count = tally.counts[horizon, event] * np.float32(left)
+            tally.counts[horizon, event] = count if count > _NEGLIGIBLE else np.float32(0)
+    tally.second = second
+
+
+@inline
+def open_tally(tallies: Tallies, digest: int, second: int) -> int:
+    """The slot of a tally that is up to date, made if need be. The caller ranks it."""
+    slot = find(tallies.directory, digest)
+    if slot == ABSENT:
+        slot = claim(tallies.directory, digest)
+        clear(tallies.records[slot])
+        tallies.records[slot].second = second
+    elif tallies.records[slot].second != second:
+        decay(tallies.records[slot], second)
+    return slot
+
+
+@routine
+def copy_tally(tallies: Tallies, digest: int, second: int, copy: Record) -> None:
+    """Read a tally without changing anything."""
+    slot = find(tallies.directory, digest)
+    clear(copy)
+    if slot != ABSENT:
+        stored = tallies.records[slot]
+        add_tally(copy, stored)
+        copy.second, copy.usual_size = stored.second, stored.usual_size
+        if copy.second != second:
+            decay(copy, second)
+
+
+@inline
+def add_tally(tally: Record, change: Record) -> None:
+    for horizon in range(len(HORIZON_SECONDS)):
+        for event in range(EVENTS):
+            tally.counts[horizon, event] += change.counts[horizon, event]
+    for gauge in range(GAUGES):
+        # A tally that was forgotten and made anew never counted the connection that now ends.
+        tally.gauges[gauge] = max(0, tally.gauges[gauge] + change.gauges[gauge])
+
+
+@inline
+def count(tally: Record, event: int, amount: float) -> None:
+    for horizon in range(len(HORIZON_SECONDS)):
+        tally.counts[horizon, event] += amount
+
+
+@inline
+def count_distinct(tally: Record, event: int, unseen_for: int, amount: float) -> None:
+    """Top an item's weight back up to `amount`, so that repeats of it do not add up."""
+    for horizon in range(len(HORIZON_SECONDS)):
+        tally.counts[horizon, event] += amount * (1 - fade(unseen_for, horizon))
+
+
+@inline
+def unseen_for(seen: Array, digest: int, second: int) -> int:
+    """Seconds since `remember`, or NEVER."""
+    slot = find(seen, digest)
+    return NEVER if slot == ABSENT else second - rank_of(seen, slot)
+
+
+@routine
+def remember(seen: Array, digest: int, second: int, even_if_new: bool) -> int:
+    """Note that something was seen now; return what `unseen_for` said before."""
+    slot = find(seen, digest)
+    gap = NEVER if slot == ABSENT else second - rank_of(seen, slot)
+    if slot != ABSENT or even_if_new:
+        set_rank(seen, claim(seen, digest) if slot == ABSENT else slot, second)
+    return gap

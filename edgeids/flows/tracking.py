@@ -1,0 +1,184 @@
+"""The kernel that adds packets to flows, and observes flows as their timers fire."""
+
+from typing import NamedTuple
+
+from edgeids.capture.batch import SECOND
+from edgeids.flows import table as flow_table
+from edgeids.flows.connection import (
+    add_to_connection,
+    begins_another,
+    idle_timeout,
+    is_answered,
+    is_closed,
+    is_open,
+    start_flow,
+)
+from edgeids.flows.context import Context, count_question
+from edgeids.flows.observation import (
+    CLOSED,
+    EVICTED,
+    IDLE,
+    ONGOING,
+    ROW_LIMIT,
+    SHUTDOWN,
+    Output,
+    has_news,
+    observe,
+)
+from edgeids.flows.outcome import is_group
+from edgeids.flows.packet import (
+    HINT_DNS_QUERY,
+    HINT_TIME_EXCEEDED,
+    HINT_UNREACHABLE,
+    NEIGHBOUR_LOOKUP,
+)
+from edgeids.flows.statistics import ROW_SPAN, add_to_row
+from edgeids.flows.table import NEW, NO_FLOW, SETTLED, UNANSWERED, YOUNG, FlowTable
+from edgeids.intrinsics import clear, prefetch
+from edgeids.jit import Array, Record, inline, kernel, record, routine
+
+YOUNG_AGE = 5 * SECOND
+BURST_PACKETS = 256  # this many are observed after a second, not left to the flow's timer
+INDEX_AHEAD, FLOW_AHEAD = 12, 6
+OBSERVATIONS_PER_STEP = 2
+
+TRACKER_STATE = record(
+    serial="i8",
+    started="i8",
+    ended="i8",
+    evicted="i8",
+    two_way="i8",  # of the ended ones
+    copies="i8",
+    group_packets="i8",
+    exporting="?",
+)
+
+
+class Tracker(NamedTuple):
+    table: FlowTable
+    context: Context
+    output: Output
+    state: Array
+
+
+@inline
+def _note_icmp_error(table: FlowTable, flow: Record, packet: Record) -> None:
+    slot = flow_table.likely_slot(table, packet.quoted_hash)
+    if slot != NO_FLOW and table.flows[slot].hash == packet.quoted_hash:
+        table.flows[slot].hints |= packet.hints & (HINT_UNREACHABLE | HINT_TIME_EXCEEDED)
+        flow.new_solicited += 1
+
+
+@inline
+def _flow_of(table: FlowTable, state: Record, packet: Record) -> tuple[int, bool]:
+    slot, forward = flow_table.find_flow(table, packet)
+    if slot != NO_FLOW:
+        flow = table.flows[slot]
+        if not begins_another(flow, flow.fwd if forward else flow.bwd, packet):
+            return slot, forward
+        flow_table.unindex_flow(table, slot)
+    slot = flow_table.add_flow(table, packet.flow_hash)
+    start_flow(table.flows[slot], packet)
+    state.serial += 1
+    state.started += packet.protocol != NEIGHBOUR_LOOKUP
+    table.flows[slot].serial = state.serial
+    flow_table.enqueue(table, NEW, slot, packet.time)
+    return slot, True
+
+
+@inline
+def _add_packet(tracker: Tracker, packet: Record) -> None:
+    table, context, output, state = tracker.table, tracker.context, tracker.output, tracker.state[0]
+    slot, forward = _flow_of(table, state, packet)
+    flow, now = table.flows[slot], packet.time
+    if flow.observed and now - flow.row.start > ROW_SPAN:
+        if state.exporting:
+            observe(context, output, flow, slot, now, ROW_LIMIT, False)
+        clear(flow.row)
+    add_to_row(flow.row, packet, forward)
+    state.group_packets += packet.protocol != NEIGHBOUR_LOOKUP and is_group(packet.dst)
+    if not add_to_connection(flow, packet, forward):
+        state.copies += packet.protocol != NEIGHBOUR_LOOKUP
+        return
+    if packet.hints & HINT_DNS_QUERY:
+        count_question(context, flow, packet)
+    elif packet.quoted_hash:
+        _note_icmp_error(table, flow, packet)
+    is_burst = max(flow.fwd.new_packets, flow.bwd.new_packets) >= BURST_PACKETS
+    if is_burst and 0 < flow.observed <= now - SECOND:
+        observe(context, output, flow, slot, now, ONGOING, True)
+
+
+@inline
+def _next_queue(flow: Record, now: int) -> int:
+    if not is_answered(flow):
+        return UNANSWERED
+    return YOUNG if is_closed(flow) or now - flow.start < YOUNG_AGE else SETTLED
+
+
+@routine
+def _visit(tracker: Tracker, queue: int, now: int, forced_end: int) -> None:
+    """Observe the first flow of a queue if there is cause, then end it or queue it again."""
+    table, state = tracker.table, tracker.state[0]
+    slot = flow_table.dequeue(table, queue)
+    flow, reason = table.flows[slot], forced_end
+    if reason == EVICTED and queue in (NEW, UNANSWERED) and is_answered(flow):
+        reason = ONGOING
+    if flow.superseded or now - flow.last >= idle_timeout(flow):
+        reason = IDLE
+    if reason != ONGOING and is_closed(flow):
+        reason = CLOSED
+
+    scored = has_news(flow) or flow.observed == 0
+    if reason == ONGOING:
+        # A connection that is merely held open sends nothing, so it is observed as its age doubles.
+        held = is_open(flow) and now - flow.start >= 2 * (flow.observed - flow.start)
+        scored = scored or held
+        flow_table.enqueue(table, _next_queue(flow, now), slot, now)
+    else:
+        scored = scored or flow.changed or flow.gauges != 0
+    if scored or (reason != ONGOING and state.exporting):
+        observe(tracker.context, tracker.output, flow, slot, now, reason, scored)
+    if reason != ONGOING:
+        if flow.protocol != NEIGHBOUR_LOOKUP:
+            state.ended += 1
+            state.evicted += reason == EVICTED
+            state.two_way += flow.bwd.packets > 0
+        flow_table.remove_flow(table, slot)
+
+
+@inline
+def _look_ahead(table: FlowTable, packets: Array, at: int) -> None:
+    if at + INDEX_AHEAD < len(packets):
+        flow_table.expect_flow(table, packets[at + INDEX_AHEAD].flow_hash)
+        slot = flow_table.likely_slot(table, packets[at + FLOW_AHEAD].flow_hash)
+        if slot != NO_FLOW:
+            prefetch(table.flows[slot])
+
+
+@kernel
+def track(tracker: Tracker, packets: Array, now: int, finishing: bool) -> tuple[int, bool]:
+    """Add the packets, then fire the timers due before `now`, or end every flow if `finishing`.
+
+    Stops early when the output is full. Returns the packets used, and whether all was done.
+    """
+    table, output, at = tracker.table, tracker.output, 0
+    while output.filled[0] + OBSERVATIONS_PER_STEP <= len(output.flows):
+        until = packets[at].time if at < len(packets) else now
+        if table.pool[0].next_due < until:
+            queue, until = flow_table.earliest_queue(table)
+            forced_end = ONGOING
+        elif at == len(packets):
+            queue, due = flow_table.earliest_queue(table)
+            if not finishing or due == flow_table.NOT_DUE:
+                return at, True
+            forced_end = SHUTDOWN
+        elif flow_table.is_full(table):
+            queue, forced_end = flow_table.queue_to_evict(table), EVICTED
+        else:
+            _look_ahead(table, packets, at)
+            _add_packet(tracker, packets[at])
+            at += 1
+            continue
+        _visit(tracker, queue, until, forced_end)
+    return at, False
