@@ -1,0 +1,3 @@
+from edgeids.cli.main import main
+
+main()

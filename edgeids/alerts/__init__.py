@@ -1,0 +1,1 @@
+"""Incidents to alerts: wording, EVE JSON and delivery."""

@@ -1,0 +1,151 @@
+"""Alerts as Suricata EVE JSON events."""
+
+import datetime
+import functools
+import hashlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from edgeids.alerts.community_id import community_id
+from edgeids.alerts.explain import host, reason, source_role
+from edgeids.capture.batch import LATEST_TIME, SECOND
+from edgeids.detect.detector import Report
+from edgeids.detect.incident import LISTED, PHASES
+from edgeids.detect.model import Model
+from edgeids.detect.rules import Rule, attack_rules
+from edgeids.flows.addresses import address_bytes, is_ipv4, mac_text, protocol_name
+from edgeids.flows.catalogue import COLUMNS
+from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
+from edgeids.jit import Record
+
+Event = dict[str, Any]
+EPOCH = datetime.datetime(1970, 1, 1)
+DIRECTIONS = {
+    (True, True): "internal",
+    (True, False): "outbound",
+    (False, True): "inbound",
+    (False, False): "external",
+}
+COUNTS = ("flows", "packets", "bytes", "sources", "targets", "ports", "answered")
+
+
+class Origin(NamedTuple):
+    """Where packets come from: a frame's `source` indexes `names`."""
+
+    names: Sequence[str]
+    live: bool = False
+
+    def describe(self, flow: Record) -> Event:
+        field = "in_iface" if self.live else "pcap_filename"
+        return {field: self.names[flow["source"]]} if self.names else {}
+
+
+def timestamp(microseconds: int) -> str:
+    moment = EPOCH + datetime.timedelta(microseconds=max(0, min(int(microseconds), LATEST_TIME)))
+    return moment.isoformat(timespec="microseconds") + "+0000"
+
+
+def flow_id(start: Any, serial: Any) -> Any:
+    """51 bits, which JavaScript can hold. The start time keeps it apart from other runs' ids."""
+    return (start // SECOND & 0x7FFFF) << 32 | serial & 0xFFFFFFFF
+
+
+def flow_fields(flow: Record, src: Record, dst: Record) -> Event:
+    """The fields that identify a flow, seen from `src`."""
+    protocol = int(flow["protocol"])
+    ends = [(int(end["high"]), int(end["low"])) for end in (src, dst)]
+    fields: Event = {"flow_id": int(flow_id(flow["start"] + flow["clock_offset"], flow["serial"]))}
+    if flow["vlan"]:
+        fields["vlan"] = [int(tag) for tag in (flow["vlan"], flow["inner_vlan"]) if tag]
+    fields |= {"src_ip": host(src), "dest_ip": host(dst), "ip_v": 4 if is_ipv4(*ends[0]) else 6}
+    ports = int(src["port"]), int(dst["port"])
+    if protocol == NEIGHBOUR_LOOKUP and fields["ip_v"] == 6:
+        protocol, ports = ICMPV6, (135, 0)
+    if protocol in (TCP, UDP, SCTP):
+        fields["src_port"], fields["dest_port"] = ports
+    elif protocol in (ICMP, ICMPV6):
+        fields["icmp_type"], fields["icmp_code"] = ports[0], int(flow["icmp_code"])
+    is_arp = protocol == NEIGHBOUR_LOOKUP
+    fields["proto"] = "ARP" if is_arp else protocol_name(protocol)
+    # ARP has no Community ID of its own, so it gets that of its addresses under protocol 0.
+    addresses = address_bytes(*ends[0]), address_bytes(*ends[1])
+    fields["community_id"] = community_id(0 if is_arp else protocol, *addresses, *ports)
+    return fields
+
+
+class AlertWriter:
+    """Turns the detector's reports into events."""
+
+    def __init__(self, model: Model, origin: Origin) -> None:
+        self._model = model
+        self._origin = origin
+
+    def event(self, report: Report) -> Event:
+        incident, kind = report.incident, report.kind
+        flow = incident["example"]
+        event: Event = {
+            "timestamp": timestamp(incident["time"] + incident["clock_offset"]),
+            "event_type": "alert",
+            **self._origin.describe(flow),
+            **flow_fields(flow, flow["client"], flow["server"]),
+        }
+        ends = {"src_mac": flow["client"], "dest_mac": flow["server"]}
+        macs = {key: mac_text(int(end["mac"])) for key, end in ends.items() if _has_own_mac(end)}
+        if macs:
+            event["ether"] = macs
+        event["alert"] = {
+            "action": "allowed",
+            "gid": 1,
+            "signature_id": kind.signature_id,
+            "rev": 1,
+            "signature": f"EDGEIDS {kind.title}{' (digest)' if incident['is_digest'] else ''}",
+            "category": kind.category,
+            "severity": int(incident["severity"]),
+            "metadata": {"kind": [kind.name]},
+            "context": self._context(report, event),
+        }
+        return event
+
+    def _context(self, report: Report, event: Event) -> Event:
+        incident, offset = report.incident, report.incident["clock_offset"]
+        opened = int(incident["opened"] + incident["example"]["clock_offset"])
+        source = event.get("in_iface") or event.get("pcap_filename")
+        identity = (opened, int(incident["serial"]), event["community_id"], source)
+        inside = [
+            2 * incident[end] > incident["observations"] for end in ("from_inside", "to_inside")
+        ]
+        open_ports = incident["listed_ports"][: min(incident["open_ports"], LISTED)]
+        return {
+            "incident_id": hashlib.sha256(ascii(identity).encode()).hexdigest()[:16],
+            "phase": PHASES[incident["phase"]],
+            "reason": reason(report),
+            "direction": DIRECTIONS[bool(inside[0]), bool(inside[1])],
+            "source_role": source_role(report),
+            "digest": bool(incident["is_digest"]),
+            "first_seen": timestamp(incident["first"] + incident["example"]["clock_offset"]),
+            "last_seen": timestamp(incident["last"] + offset),
+            **{name: int(incident[name]) for name in COUNTS},
+            "answered_ports": sorted(open_ports.tolist()),
+            "lof": round(report.lof, 3),
+            "ldof": round(report.ldof, 3),
+            "confidence": round(float(incident["confidence"]), 3),
+            **self._rule(report),
+        }
+
+    @functools.cached_property
+    def _rules(self) -> list[Rule]:
+        rules = [rule for tree in self._model.trees for rule in attack_rules(tree)]
+        return sorted(rules, key=lambda rule: -rule.confidence)
+
+    def _rule(self, report: Report) -> Event:
+        """The branch of the tree that opened the incident, and the values that it tested."""
+        values = dict(zip(COLUMNS, report.incident["values"].tolist(), strict=True))
+        for rule in self._rules:
+            if self._model.kinds[rule.verdict] == report.kind.name and rule.matches(values):
+                tested = {name: round(values[name], 3) for name in rule.bounds}
+                return {"rule": " and ".join(rule.conditions()), "features": tested}
+        return {}
+
+
+def _has_own_mac(endpoint: Record) -> bool:
+    return bool(endpoint["on_link"] and endpoint["mac"])

@@ -1,0 +1,32 @@
+"""Alerts laid out for a person."""
+
+import shutil
+import textwrap
+
+import click
+
+from edgeids.alerts.eve import Event
+from edgeids.alerts.wording import printable
+
+SEVERITIES = {1: ("HIGH", "red"), 2: ("MEDIUM", "yellow"), 3: ("LOW", "cyan")}
+ROLES = {"reflector": " (a reflector)", "possibly_spoofed": " (possibly spoofed)"}
+INDENT = " " * 4
+
+
+def alert_text(event: Event, *, name_source: bool = False) -> str:
+    """A headline and the reason. Only an incident's opening is in colour."""
+    alert, context = event["alert"], event["alert"]["context"]
+    severity, colour = SEVERITIES[alert["severity"]]
+    opens = context["phase"] == "open"
+    label = severity if opens else {"update": "update", "close": "ended"}[context["phase"]]
+    title = f"{label:6} {alert['signature'].removeprefix('EDGEIDS ')}"
+    source = event["src_ip"] + ROLES.get(context["source_role"], "")
+    where = f" in {event.get('pcap_filename') or event.get('in_iface')}" if name_source else ""
+    headline = (
+        f"{event['timestamp'][:19].replace('T', ' ')}Z "
+        f"{click.style(title, fg=colour if opens else None, bold=opens)}  "
+        f"{source} -> {event['dest_ip']}, {context['direction']}{printable(where)}"
+    )
+    width = max(40, shutil.get_terminal_size().columns - len(INDENT))
+    reason = textwrap.indent(textwrap.fill(printable(context["reason"]), width), INDENT)
+    return f"{headline}\n{reason}"

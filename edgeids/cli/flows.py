@@ -1,0 +1,66 @@
+"""`edgeids flows`."""
+
+import sys
+
+import click
+
+from edgeids.cli import options
+from edgeids.cli.startup import start_engine
+
+
+@click.command("flows")
+@options.captures
+@click.option(
+    "--format",
+    "layout",
+    type=click.Choice(["csv", "eve"], case_sensitive=False),
+    help="The default is csv in a pipe, and a short table on a terminal.",
+)
+@click.option("--scores", is_flag=True, help="Add each flow's kind, LOF and LDOF.")
+@options.model
+@options.config
+def command(
+    captures: tuple[str, ...],
+    layout: str | None,
+    scores: bool,
+    model_path: str | None,
+    config_path: str | None,
+) -> None:
+    """Write one row of features for each flow.
+
+    A flow that lasts over 120 seconds is written as several rows with one flow_id.
+
+    \b
+    Examples:
+      edgeids flows capture.pcap > flows.csv
+      edgeids flows --format eve --scores capture.pcap
+    """
+    start_engine()
+    from edgeids.alerts import flow_rows as formats
+    from edgeids.alerts.eve import Origin
+    from edgeids.cli.reading import Reading
+    from edgeids.config import load_config
+    from edgeids.detect.detector import Detector
+    from edgeids.detect.model import load_model
+    from edgeids.flows.meter import FlowMeter
+    from edgeids.pipeline import flow_rows
+
+    config = load_config(config_path)
+    detector = Detector(load_model(model_path), config) if scores or model_path else None
+    meter = FlowMeter(config, rows=True)
+    layout = layout or ("table" if sys.stdout.isatty() else "csv")
+    header = {"csv": formats.csv_header(scores=bool(detector))}.get(layout, "")
+    with Reading(captures) as reading:
+        origin = Origin(reading.names)
+        for rows in flow_rows(meter, reading.batches(reading.names), detector):
+            sys.stdout.write(header)
+            header = ""
+            if layout == "eve":
+                sys.stdout.writelines(formats.eve_lines(rows, origin))
+            else:
+                lines = formats.csv_lines if layout == "csv" else formats.table_lines
+                sys.stdout.writelines(lines(rows))
+    if not reading.read_nothing:
+        sys.stdout.write(header)
+    reading.add(meter.counts())
+    reading.finish()

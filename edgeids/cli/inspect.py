@@ -1,0 +1,89 @@
+"""`edgeids inspect`."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from edgeids.alerts.wording import plural, printable
+from edgeids.cli import options
+
+
+@click.command("inspect")
+@click.argument("file", required=False, type=options.FILE)
+@click.option("--json", "as_json", is_flag=True, help="Write the same as one JSON object.")
+def command(file: str | None, as_json: bool) -> None:
+    """Show a model's features and rules. With no FILE, those of the shipped model.
+
+    \b
+    Example:
+      edgeids inspect site-model.npz
+    """
+    description = _describe(file)
+    lines = [json.dumps(description)] if as_json else map(printable, _lines(description))
+    click.echo("\n".join(lines))
+
+
+def _describe(file: str | None) -> dict[str, Any]:
+    from edgeids.detect.model import read_model, shipped_model_path
+    from edgeids.detect.rules import attack_rules
+    from edgeids.flows.catalogue import FEATURES
+
+    model = read_model(shipped_model_path() if file is None else file)
+    meanings = {feature.name: feature.meaning for feature in FEATURES}
+    trees = [
+        {
+            "scaling": tree.scaling,
+            "features": [
+                {"name": name, "ncmd": round(score, 4), "meaning": meanings.get(name, "")}
+                for name, score in zip(tree.features, tree.scores, strict=True)
+            ],
+            "rules": [
+                {
+                    "kind": model.kinds[rule.verdict],
+                    "confidence": round(rule.confidence, 4),
+                    "conditions": rule.conditions(),
+                }
+                for rule in attack_rules(tree)
+            ],
+        }
+        for tree in model.trees
+    ]
+    reference = model.reference
+    return {
+        "identity": model.identity,
+        "dialect": model.dialect,
+        "kinds": model.kinds[1:],
+        "training": model.training,
+        "trees": trees,
+        "reference": {
+            "flows": len(reference.values),
+            "neighbours": reference.neighbours,
+            "features": reference.features,
+        },
+    }
+
+
+def _lines(model: dict[str, Any]) -> Iterator[str]:
+    yield f"Model {model['identity']}, on {model['dialect']} features"
+    yield f"Kinds: {', '.join(model['kinds'])}"
+    for key, value in model["training"].items():
+        yield f"{key.replace('_', ' ').capitalize()}: {value}"
+    for number, tree in enumerate(model["trees"], 1):
+        kinds = dict.fromkeys(rule["kind"] for rule in tree["rules"])
+        yield ""
+        yield f"Tree {number}: {', '.join(kinds) or 'always benign'}"
+        yield "  Features, with their nCMD scores:"
+        for feature in tree["features"]:
+            yield f"    {feature['ncmd']:6.3f}  {feature['name']:30} {feature['meaning']}"
+        for rule in tree["rules"]:
+            yield f"  {rule['kind']} (confidence {rule['confidence']:.0%})"
+            for at, condition in enumerate(rule["conditions"]):
+                yield f"    {'and' if at else ' if'} {condition}"
+    reference = model["reference"]
+    yield ""
+    yield (
+        f"LOF and LDOF: {reference['neighbours']} neighbours among "
+        f"{plural(reference['flows'], 'benign flow')}, by {', '.join(reference['features'])}"
+    )

@@ -1,0 +1,70 @@
+"""The `edgeids` command: finds the subcommand, and turns failures into one line and a status."""
+
+import importlib
+import os
+import sys
+
+import click
+
+from edgeids import __version__
+from edgeids.alerts.wording import printable
+from edgeids.errors import InputError
+
+# Each is the `command` of the module of its name. Help lists them without importing any.
+COMMANDS = {
+    "replay": "Detect attacks in capture files.",
+    "flows": "Write one row of features for each flow.",
+    "train": "Fit a model from labelled captures.",
+    "inspect": "Show a model's features and rules.",
+}
+LEARNING_PACKAGES = ("joblib", "sklearn")
+
+
+def complain(level: str, message: object) -> None:
+    click.echo(f"edgeids: {level}: {printable(str(message))}", err=True)
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return importlib.import_module(f"edgeids.cli.{cmd_name.replace('-', '_')}").command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            try:
+                super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except InputError as error:
+            complain("error", error)
+            ctx.exit(1)
+        except ModuleNotFoundError as error:
+            if error.name not in LEARNING_PACKAGES:
+                raise
+            complain("error", f"this needs {error.name}: in the clone, run pip install '.[learn]'")
+            ctx.exit(1)
+        except OSError as error:
+            # What is still buffered cannot be written either, and would fail again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if not isinstance(error, BrokenPipeError):  # as after `| head`, which is no fault
+                complain("error", f"{error.filename or 'output'}: {error.strerror or error}")
+                ctx.exit(1)
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="edgeids")
+def main() -> None:
+    """Intrusion detection for small edge boxes.
+
+    \b
+    Example:
+      edgeids replay capture.pcap
+    """

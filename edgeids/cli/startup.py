@@ -1,0 +1,34 @@
+"""Getting the engine ready. Commands call this before they import it."""
+
+import gc
+import os
+import sys
+
+import click
+
+
+def start_engine(*, with_scipy: bool = False) -> None:
+    """Import the engine as cheaply as can be, and compile its kernels if this is the first run."""
+    if not with_scipy:
+        # Numba imports scipy if it can and OpenBLAS starts a thread a core; we use neither.
+        sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()
+    from edgeids.jit import cache_directory
+    from edgeids.pipeline import compile_kernels
+
+    gc.freeze()
+    gc.enable()
+    marker = cache_directory() / "complete"
+    if not marker.exists():
+        import multiprocessing
+
+        click.echo(
+            "edgeids: compiling for this machine, which takes about a minute, once", err=True
+        )
+        # The compiler's memory is never given back, so a process that ends does the work.
+        compiler = multiprocessing.get_context("fork").Process(target=compile_kernels)
+        compiler.start()
+        compiler.join()
+        if compiler.exitcode == 0:
+            marker.touch()

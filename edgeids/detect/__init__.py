@@ -1,0 +1,1 @@
+"""Features to incidents: the model, its kernels, allow rules and the incident table."""

@@ -1,0 +1,119 @@
+"""The detector: observations in, scores and incident reports out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeids.capture.batch import SECOND
+from edgeids.config import Config
+from edgeids.detect.allow import pack_rules
+from edgeids.detect.incident import KIND_RULES
+from edgeids.detect.incidents import Judged, Policy, correlate, new_incident_table
+from edgeids.detect.kinds import BENIGN, KINDS, Kind, kind_named
+from edgeids.detect.model import Model
+from edgeids.detect.networks import pack_networks
+from edgeids.detect.reference import new_scorer, score_flows
+from edgeids.detect.trees import judge, plant
+from edgeids.errors import InputError
+from edgeids.flows.catalogue import COLUMNS, FEATURES
+from edgeids.flows.hashing import derive_key
+from edgeids.flows.observation import OBSERVATION, Observations
+from edgeids.jit import Array, Record
+
+# Verdicts against one host that open an incident.
+EVIDENCE_NEEDED = {"high": 1.0, "normal": 3.0, "low": 30.0, "off": np.inf}
+NOTHING = Observations(np.zeros(0, OBSERVATION), np.zeros((0, len(FEATURES))))
+
+
+class Scores(NamedTuple):
+    """One entry for each observation. LOF and LDOF are NaN where they were not due."""
+
+    verdicts: Array  # of `Detector.kinds`
+    lof: Array
+    ldof: Array
+
+
+class Report(NamedTuple):
+    """An incident at one of its phases, with the scores of its example flow."""
+
+    kind: Kind
+    incident: Record
+    lof: float
+    ldof: float
+
+
+def kinds_of(model: Model) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([BENIGN, *KINDS, *model.kinds]))
+
+
+def build_policy(kinds: tuple[str, ...], config: Config) -> Policy:
+    for name in (*config.sensitivity, *(rule.kind for rule in config.allow if rule.kind)):
+        if name not in kinds[1:]:
+            raise InputError(
+                f"the settings name a kind {name!r}; use one of {', '.join(kinds[1:])}"
+            )
+    rules = np.zeros(len(kinds), KIND_RULES)
+    for row, kind in zip(rules, map(kind_named, kinds), strict=True):
+        sensitivity = config.sensitivity.get(kind.name, "normal")
+        row["keyed"], row["shares"], row["is_probing"] = kind.keyed, kind.shares, kind.is_probing
+        row["quiet"] = kind.quiet_seconds * SECOND
+        row["evidence_needed"], row["enabled"] = EVIDENCE_NEEDED[sensitivity], sensitivity != "off"
+    return Policy(rules, pack_networks(config.home()), pack_rules(config.allow, kinds))
+
+
+class Detector:
+    def __init__(self, model: Model, config: Config | None = None) -> None:
+        config = config or Config()
+        self.model = model
+        self.kinds = kinds_of(model)
+        self._policy = build_policy(self.kinds, config)
+        self._forest = plant(model.trees, COLUMNS, [*map(self.kinds.index, model.kinds)])
+        self._scorer = new_scorer(model.reference, COLUMNS)
+        self._table = new_incident_table(derive_key(config.hash_key), len(self.kinds))
+        self._reports: list[Report] = []
+
+    def score(self, observations: Observations, also_measure: Array | None = None) -> Scores:
+        """Judge a batch and add it to the incidents. Collect their reports with `reports`."""
+        flows, values = observations
+        judged = self._judge(observations)
+        self._correlate(judged, int(flows["time"][-1]) if len(flows) else 0, closing_all=False)
+        wanted = flows["measured"] & ~judged.explained
+        wanted = wanted if also_measure is None else wanted | also_measure
+        return Scores(judged.verdicts, *self._measure(values, wanted))
+
+    def reports(self, now: int, *, closing_all: bool = False) -> list[Report]:
+        """Everything that is due by `now` on the engine's clock and was not yet returned."""
+        if closing_all or self._table.state["next_due"][0] < now:
+            self._correlate(self._judge(NOTHING), now, closing_all=closing_all)
+        reports, self._reports = self._reports, []
+        return reports
+
+    def verdict_counts(self) -> dict[str, int]:
+        return dict(zip(self.kinds, self._table.kinds["verdicts"].tolist(), strict=True))
+
+    def allowed_counts(self) -> list[int]:
+        """The verdicts that each allow rule has hidden."""
+        return self._policy.allow["hits"].tolist()
+
+    def _judge(self, observations: Observations) -> Judged:
+        count = len(observations.flows)
+        verdicts, confidences = np.empty(count, np.int64), np.empty(count)
+        judge(self._forest, observations.values, verdicts, confidences)
+        return Judged(*observations, verdicts, confidences, np.empty(count, np.bool_))
+
+    def _measure(self, values: Array, wanted: Array) -> tuple[Array, Array]:
+        lof, ldof = np.empty(len(values)), np.empty(len(values))
+        score_flows(self._scorer, values, wanted, lof, ldof)
+        return lof, ldof
+
+    def _correlate(self, judged: Judged, now: int, *, closing_all: bool) -> None:
+        table, at, done = self._table, 0, False
+        while not done:
+            at, done = correlate(table, self._policy, judged, at, now, closing_all)
+            if count := int(table.state["reports"][0]):
+                table.state["reports"] = 0
+                incidents = table.reports[:count].copy()
+                scores = self._measure(incidents["values"].copy(), np.ones(count, np.bool_))
+                for incident, lof, ldof in zip(incidents, *scores, strict=True):
+                    kind = kind_named(self.kinds[incident["kind"]])
+                    self._reports.append(Report(kind, incident, float(lof), float(ldof)))

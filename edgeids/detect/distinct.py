@@ -1,0 +1,48 @@
+"""Counting distinct hosts in fixed memory: exactly up to LIMIT, within about 3% beyond.
+
+Past the limit only hashes that end in `level` zero bits are kept, and each stands for 2**level.
+"""
+
+from edgeids.jit import Record, inline, record, routine
+
+SLOTS = 2048
+LIMIT = 1500
+DISTINCT = record(hashes=("i4", (SLOTS,)), kept="i4", level="i4")
+
+
+@inline
+def _insert(distinct: Record, value: int) -> bool:
+    at = value >> 19 & (SLOTS - 1)
+    while distinct.hashes[at] not in (0, value):
+        at = (at + 1) & (SLOTS - 1)
+    is_new = distinct.hashes[at] == 0
+    distinct.hashes[at] = value
+    distinct.kept += is_new
+    return is_new
+
+
+@inline
+def _thin(distinct: Record) -> None:
+    """Drop half. Starting at a gap lets each survivor be put back in its proper place."""
+    start = 0
+    while distinct.hashes[start]:
+        start += 1
+    distinct.level += 1
+    for step in range(SLOTS):
+        at = (start + step) & (SLOTS - 1)
+        value = distinct.hashes[at] + 0
+        if value:
+            distinct.hashes[at] = 0
+            distinct.kept -= 1
+            if value & ((1 << distinct.level) - 1) == 0:
+                _insert(distinct, value)
+
+
+@routine
+def add_distinct(distinct: Record, digest: int) -> int:
+    """Add a hash; return the count so far."""
+    value = digest & 0x3FFFFFFF | 0x40000000
+    if value & ((1 << distinct.level) - 1) == 0 and _insert(distinct, value):
+        while distinct.kept > LIMIT:
+            _thin(distinct)
+    return distinct.kept << distinct.level

@@ -1,0 +1,52 @@
+"""The kinds of incident, and what makes two flows part of the same one."""
+
+import zlib
+from typing import NamedTuple
+
+BENIGN = "benign"
+MINUTE = 60
+
+# What a flow shares with the incident's latest flagged flow, if it is part of the same attack.
+SAME_CLIENT, SAME_SERVER, SAME_PORT, ONE_SIDED = 1, 2, 4, 8
+SAME_CHANNEL = SAME_CLIENT | SAME_SERVER | SAME_PORT
+BY_SOURCE, BY_VICTIM = range(2)
+
+
+class Kind(NamedTuple):
+    name: str
+    signature_id: int
+    title: str
+    category: str  # one of Suricata's classifications, which SIEM rules match on
+    keyed: int = BY_SOURCE
+    shares: int = SAME_CHANNEL
+    quiet_seconds: int = 30 * MINUTE  # the least silence that closes an incident
+    is_probing: bool = False
+
+
+_SCAN = "Detection of a Network Scan"
+_DOS = "Detection of a Denial of Service Attack"
+_LOGIN = "Attempted User Privilege Gain"
+_COVERT = "Malware Command and Control Activity Detected"
+_OTHER = "Potentially Bad Traffic"
+_PAIR, _FAN = SAME_CLIENT | SAME_SERVER, SAME_CLIENT | SAME_PORT
+
+KINDS = {
+    kind.name: kind
+    for kind in (
+        Kind("port_scan", 9_100_001, "Port scan", _SCAN, shares=_PAIR, is_probing=True),
+        Kind("host_sweep", 9_100_002, "Host sweep", _SCAN, shares=_FAN, is_probing=True),
+        Kind("flood", 9_100_003, "Flood", _DOS, BY_VICTIM, SAME_SERVER | ONE_SIDED, 2 * MINUTE),
+        Kind("brute_force", 9_100_004, "Password guessing", _LOGIN),
+        Kind("http_flood", 9_100_005, "HTTP flood", _DOS, BY_VICTIM, quiet_seconds=2 * MINUTE),
+        Kind("slow_http", 9_100_006, "Slow HTTP attack", _DOS, BY_VICTIM, quiet_seconds=5 * MINUTE),
+        Kind("dns_tunnel", 9_100_007, "DNS tunnel", _COVERT),
+        Kind("anomaly", 9_100_008, "Unusual behaviour", _OTHER),
+    )
+}
+
+
+def kind_named(name: str) -> Kind:
+    """A user's own kind gets a signature id from its name, so that it is stable too."""
+    return KINDS.get(name) or Kind(
+        name, 9_200_000 + zlib.crc32(name.encode()) % 800_000, name, _OTHER
+    )

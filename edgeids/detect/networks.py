@@ -1,0 +1,34 @@
+"""Address prefixes in the form that kernels match."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgeids.config import Network
+from edgeids.flows.addresses import pack_address, split_address
+from edgeids.jit import Array, Record, inline
+
+PREFIX = np.dtype([(name, "i8") for name in ("high", "low", "high_mask", "low_mask")])
+
+
+def pack_networks(networks: Sequence[Network]) -> Array:
+    rows = []
+    for network in networks:
+        mask = (1 << 128) - (1 << network.max_prefixlen - network.prefixlen)
+        address = pack_address(network.network_address)
+        rows.append(split_address(address) + split_address(mask.to_bytes(16)))
+    return np.array(rows, PREFIX)
+
+
+@inline
+def contains(prefix: Record, host: Record) -> bool:
+    """A prefix of all zeros contains everything."""
+    return host.high & prefix.high_mask == prefix.high and host.low & prefix.low_mask == prefix.low
+
+
+@inline
+def any_contains(prefixes: Array, host: Record) -> bool:
+    found = False
+    for prefix in prefixes:
+        found |= contains(prefix, host)
+    return found

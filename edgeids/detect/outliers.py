@@ -1,0 +1,109 @@
+"""LOF and LDOF, both from one neighbour search.
+
+    reach(x, o) = max(distance(x, o), o's distance to its k-th neighbour, floor)
+    LOF(x)      = mean reach(x, o) * mean of 1 / (o's own mean reach), over the neighbours o
+    LDOF(x)     = mean distance to the neighbours / max(mean distance among them, floor)
+
+The floor is the policy for duplicates: distances below it are taken to mean nothing, so a point
+beside a crowd of identical ones scores about 1 and not infinity.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeids.detect.neighbours import (
+    NOBODY,
+    Index,
+    Search,
+    build_index,
+    find_nearest,
+    nearest,
+    new_search,
+)
+from edgeids.jit import Array, inline, kernel, routine
+
+DEFAULT_NEIGHBOURS = 20
+DEFAULT_FLOOR = 0.01
+LANES = 8  # rows of `gathered` are padded to whole vectors
+
+
+class Density(NamedTuple):
+    """Reference points, with what scoring needs to know about each."""
+
+    tree: Index
+    points: Array
+    k_distances: Array
+    densities: Array
+    floor: float
+    search: Search
+    gathered: Array  # [feature, neighbour], with a last row for their squared distances
+
+
+def fit_density(
+    points: Array, k: int = DEFAULT_NEIGHBOURS, floor: float = DEFAULT_FLOOR
+) -> Density:
+    points = np.ascontiguousarray(points, np.float32)
+    if points.ndim != 2 or not 2 <= k < len(points) or floor <= 0 or not np.isfinite(points).all():
+        raise ValueError(
+            f"need more than k = {k} finite points, k of 2 or more and a floor above 0"
+        )
+    index = build_index(points)
+    found, distances = nearest(index, points, k, own=True)
+    k_distances = np.maximum(distances[:, -1], floor)
+    densities = 1 / np.maximum(distances, k_distances[found]).mean(axis=1)
+    gathered = np.zeros((points.shape[1] + 1, -(-k // LANES) * LANES), np.float32)
+    return Density(index, points, k_distances, densities, floor, new_search(index, k), gathered)
+
+
+@inline
+def _inner_distance(density: Density) -> float:
+    """The mean distance between distinct pairs of the neighbours just found."""
+    found, gathered = density.search.found, density.gathered
+    k, features = len(found), density.points.shape[1]
+    squares, total = gathered[features], 0.0
+    for at in range(k):
+        for feature in range(features):
+            gathered[feature, at] = density.points[found[at], feature]
+    for at in range(1, k):
+        width = (at + LANES - 1) // LANES * LANES
+        for other in range(width):
+            squares[other] = 0
+        for feature in range(features):
+            column, value = gathered[feature], gathered[feature, at]
+            for other in range(width):
+                squares[other] += (column[other] - value) * (column[other] - value)
+        for other in range(at):
+            total += np.sqrt(squares[other])
+    return total / (k * (k - 1) // 2)
+
+
+@routine
+def score_point(density: Density, query: Array, excluded: int) -> tuple[float, float]:
+    """LOF and LDOF of one point, against all reference points but row `excluded`."""
+    search, k = density.search, len(density.search.found)
+    find_nearest(density.tree, query, excluded, search)
+    distance = reach = crowding = 0.0
+    for at in range(k):
+        apart = np.sqrt(search.squares[at])
+        distance += apart
+        reach += max(apart, density.k_distances[search.found[at]])
+        crowding += density.densities[search.found[at]]
+    inner = max(_inner_distance(density), density.floor)
+    return reach * crowding / (k * k), max(distance / k, density.floor) / inner
+
+
+@kernel
+def _score_all(density: Density, queries: Array, own: bool, lof: Array, ldof: Array) -> None:
+    for row in range(len(queries)):
+        lof[row], ldof[row] = score_point(density, queries[row], row if own else NOBODY)
+
+
+def score_points(density: Density, queries: Array | None = None) -> tuple[Array, Array]:
+    """LOF and LDOF of new points or, with none given, of each reference point among the rest."""
+    points = density.points if queries is None else np.ascontiguousarray(queries, np.float32)
+    if points.ndim != 2 or points.shape[1] != density.points.shape[1]:
+        raise ValueError(f"each point needs {density.points.shape[1]} features")
+    lof, ldof = np.zeros(len(points)), np.zeros(len(points))
+    _score_all(density, points, queries is None, lof, ldof)
+    return lof, ldof

@@ -1,0 +1,81 @@
+"""A reference set of ordinary flows, and scoring flows against it.
+
+Flows are compared on a grid in log space. Machine traffic repeats itself, so most flows fall in a
+cell that was scored a moment ago, and the search is spared.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeids.detect.neighbours import NOBODY
+from edgeids.detect.outliers import Density, fit_density, score_point
+from edgeids.intrinsics import mix
+from edgeids.jit import Array, kernel, record
+
+GRID = 0.5  # in natural logarithms: values within a factor of about 1.6 are alike
+MAX_POINTS = 65536
+MAX_FEATURES = 256
+MEMO_SLOTS = 1 << 16
+MEMO = record(cell="i8", lof="f4", ldof="f4")
+_ODD_CONSTANT = 0x2545F4914F6CDD1D
+
+
+def to_grid(values: Array) -> Array:
+    """Raw feature values as points in the space where distances are taken."""
+    return np.floor(np.log1p(np.maximum(values, 0)) / GRID + 0.5) * GRID
+
+
+@dataclass(frozen=True)
+class Reference:
+    features: tuple[str, ...]
+    values: Array  # raw, one row for each flow
+    neighbours: int
+
+    def check(self) -> None:
+        """Raise ValueError unless the kernels can use this."""
+        values, width = self.values, len(self.features)
+        if values.dtype.kind != "f" or values.ndim != 2 or values.shape[1] != width:
+            raise ValueError("the reference set does not match its features")
+        if not 0 < width <= MAX_FEATURES or not np.isfinite(values).all():
+            raise ValueError("the reference set has impossible values")
+        if not 2 <= self.neighbours < len(values) <= MAX_POINTS or self.neighbours > 256:
+            raise ValueError("the reference set has too few or too many flows or neighbours")
+
+
+class Scorer(NamedTuple):
+    density: Density
+    columns: Array
+    query: Array
+    memo: Array
+
+
+def new_scorer(reference: Reference, columns: Mapping[str, int]) -> Scorer:
+    density = fit_density(to_grid(reference.values), reference.neighbours, floor=GRID)
+    projection = np.array([columns[name] for name in reference.features])
+    query = np.zeros(len(projection), np.float32)
+    return Scorer(density, projection, query, np.zeros(MEMO_SLOTS, MEMO))
+
+
+@kernel
+def score_flows(scorer: Scorer, values: Array, wanted: Array, lof: Array, ldof: Array) -> None:
+    """Write LOF and LDOF for the wanted rows, and NaN for the rest."""
+    query = scorer.query
+    for row in range(len(values)):
+        lof[row] = ldof[row] = np.nan
+        if not wanted[row]:
+            continue
+        cell = 1
+        for at in range(len(query)):
+            value = values[row, scorer.columns[at]]
+            step = int(math.log1p(value) / GRID + 0.5) if value > 0 else 0
+            query[at] = step * GRID
+            cell = mix(cell + step + 1, _ODD_CONSTANT)
+        memo = scorer.memo[cell & (MEMO_SLOTS - 1)]
+        if memo.cell != cell:
+            memo.cell = cell
+            memo.lof, memo.ldof = score_point(scorer.density, query, NOBODY)
+        lof[row], ldof[row] = memo.lof, memo.ldof

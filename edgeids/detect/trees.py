@@ -1,0 +1,110 @@
+"""Decision trees, and the kernel that walks them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeids.jit import Array, inline, kernel
+
+LEAF = -1
+NODE = np.dtype(
+    [
+        ("threshold", "<f8"),  # in the feature's own unit; a value at or below it goes left
+        ("feature", "<i4"),  # of the tree's own features, or LEAF
+        ("left", "<i4"),
+        ("right", "<i4"),
+        ("verdict", "<i4"),  # of the model's kinds, where 0 is benign
+        ("confidence", "<f8"),  # the share of the leaf's training weight that had this verdict
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Children come after their parent, so a walk always ends."""
+
+    features: tuple[str, ...]
+    scores: tuple[float, ...]  # the nCMD score with which each feature was chosen
+    scaling: str  # what the tree was fitted on; thresholds are converted back from it
+    nodes: Array
+
+    def check(self, kinds: int) -> None:
+        """Raise ValueError unless a kernel can walk this tree safely."""
+        nodes = self.nodes
+        if nodes.dtype != NODE or nodes.ndim != 1 or not len(nodes):
+            raise ValueError("a tree has no nodes")
+        if len(self.scores) != len(self.features):
+            raise ValueError("a tree's features and scores differ in number")
+        splits = np.flatnonzero(nodes["feature"] != LEAF)
+        children = np.stack([nodes["left"][splits], nodes["right"][splits]])
+        in_order = np.all((children > splits) & (children < len(nodes)))
+        if not in_order or len(np.unique(children)) != children.size:
+            raise ValueError("a tree has a cycle or a missing node")
+        if np.any((nodes["feature"] < LEAF) | (nodes["feature"] >= len(self.features))):
+            raise ValueError("a tree tests a feature that it does not list")
+        if np.any((nodes["verdict"] < 0) | (nodes["verdict"] >= kinds)):
+            raise ValueError("a tree gives a verdict that the model does not list")
+        confidence = nodes["confidence"]
+        if np.isnan(nodes["threshold"]).any() or not np.all((confidence >= 0) & (confidence <= 1)):
+            raise ValueError("a tree has an impossible threshold or confidence")
+
+
+class Forest(NamedTuple):
+    """Trees in one array, each node pointing at a column of the rows to be judged."""
+
+    nodes: Array
+    roots: Array
+
+
+def plant(trees: Sequence[Tree], columns: Mapping[str, int], verdicts: Sequence[int]) -> Forest:
+    """Project each tree onto its own features' `columns`, and renumber its verdicts."""
+    roots = np.cumsum([0, *(len(tree.nodes) for tree in trees)])[:-1]
+    parts = [np.zeros(0, NODE)]
+    for root, tree in zip(roots, trees, strict=True):
+        nodes = tree.nodes.copy()
+        projection = np.array([*(columns[name] for name in tree.features), LEAF])
+        nodes["feature"] = projection[nodes["feature"]]
+        nodes["verdict"] = np.asarray(verdicts)[nodes["verdict"]]
+        nodes["left"] += root
+        nodes["right"] += root
+        parts.append(nodes)
+    return Forest(np.concatenate(parts), roots)
+
+
+@inline
+def _walk(nodes: Array, at: int, row: Array) -> int:
+    while nodes[at].feature != LEAF:
+        node = nodes[at]
+        at = node.left if row[node.feature] <= node.threshold else node.right
+    return at
+
+
+@kernel
+def judge(forest: Forest, values: Array, verdicts: Array, confidences: Array) -> None:
+    """Give each row the most confident verdict of attack, or 0 if no tree has one."""
+    for index in range(len(values)):
+        verdict, confidence = 0, 0.0
+        for root in forest.roots:
+            leaf = forest.nodes[_walk(forest.nodes, root, values[index])]
+            if leaf.verdict and leaf.confidence > confidence:
+                verdict, confidence = leaf.verdict, leaf.confidence
+        verdicts[index], confidences[index] = verdict, confidence
+
+
+def predict(forest: Forest, values: Array) -> Array:
+    """The verdict on each row of a table."""
+    verdicts = np.zeros(len(values), np.int64)
+    judge(forest, np.ascontiguousarray(values, np.float64), verdicts, np.zeros(len(values)))
+    return verdicts
+
+
+@kernel
+def keep_attack_verdicts(flows: Array, verdicts: Array, verdict_in_slot: Array) -> None:
+    """Replace a benign verdict by the flow's latest other one, if it has had any."""
+    for at in range(len(flows)):
+        slot = flows[at].slot
+        if flows[at].first or verdicts[at]:
+            verdict_in_slot[slot] = verdicts[at]
+        verdicts[at] = verdict_in_slot[slot]

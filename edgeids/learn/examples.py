@@ -1,0 +1,123 @@
+"""Training examples: a labelled capture, as the engine that will run the model observes it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeids.capture.stream import CaptureStream
+from edgeids.config import Config, Network
+from edgeids.detect.networks import pack_networks
+from edgeids.flows.catalogue import COLUMNS, FEATURES
+from edgeids.flows.meter import FlowMeter
+from edgeids.flows.observation import Observations
+from edgeids.flows.packet import NEIGHBOUR_LOOKUP
+from edgeids.jit import Array
+from edgeids.learn.labels import LabelledCapture
+
+BENIGN_ROWS, ATTACK_ROWS, EARLY_ROWS = 1500, 200, 40
+EXTREMES = 4  # rows kept for each feature's highest benign values, where false alerts come from
+
+
+class Onset(NamedTuple):
+    """An attack's first flows look benign because they are. Its label starts after this much."""
+
+    measure: str
+    amount: int
+
+
+ONSETS = {
+    "port_scan": Onset("first", 14),
+    "host_sweep": Onset("first", 18),
+    "flood": Onset("new_one_sided", 400),
+    "brute_force": Onset("first", 10),
+    "http_flood": Onset("new_requests", 200),
+    "slow_http": Onset("first", 40),
+    "dns_tunnel": Onset("new_packets", 12),
+}
+
+
+class Examples(NamedTuple):
+    """Rows of the catalogue's values from one capture."""
+
+    capture: LabelledCapture
+    benign: Array
+    ordinary: Array  # a fair sample of the benign rows for which LOF is worked out
+    attack: Array
+    early: Array  # of the attack before its onset: not yet this kind, and no other kind either
+
+
+class _Sample:
+    """Keeps the rows with the lowest keys, in bounded memory."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._keys = np.zeros(0)
+        self.rows = np.zeros((0, len(FEATURES)), np.float32)
+
+    def offer(self, rows: Array, keys: Array) -> None:
+        if len(self._keys) == self._size:
+            rows, keys = rows[keys < self._keys[-1]], keys[keys < self._keys[-1]]
+        if len(keys):
+            keys = np.concatenate([self._keys, keys])
+            kept = np.argsort(keys, kind="stable")[: self._size]
+            self._keys = keys[kept]
+            self.rows = np.concatenate([self.rows, rows], dtype=np.float32)[kept]
+
+
+def _extremes(rows: Array) -> Array:
+    if len(rows) <= EXTREMES:
+        return rows
+    context = rows[:, COLUMNS["channel_open"] :]
+    return rows[np.unique(np.argsort(-context, axis=0, kind="stable")[:EXTREMES])]
+
+
+def among(hosts: Array, networks: Sequence[Network]) -> Array:
+    """Which endpoints are in one of the networks; all of them if there is none."""
+    found = np.full(len(hosts), not networks)
+    for high, low, high_mask, low_mask in pack_networks(networks).tolist():
+        found |= (hosts["high"] & high_mask == high) & (hosts["low"] & low_mask == low)
+    return found
+
+
+def _split(capture: LabelledCapture, observations: Observations) -> tuple[Array, Array]:
+    """Which observations are benign, and which are the attack at work."""
+    flows, values = observations
+    if capture.is_benign:
+        return np.ones(len(flows), np.bool_), np.zeros(len(flows), np.bool_)
+    client, server = flows["client"], flows["server"]
+    onward = among(client, capture.attackers) & among(server, capture.victims)
+    back = among(server, capture.attackers) & among(client, capture.victims)
+    is_active = flows["first"] | (flows["new_packets"] > 0) | (values[:, COLUMNS["is_stalled"]] > 0)
+    if capture.kinds != ("host_sweep",):
+        is_active &= flows["protocol"] != NEIGHBOUR_LOOKUP
+    # What the victim sends back is no attack, and must never be reported as one.
+    return ~onward & (back | capture.rest_is_benign), onward & is_active
+
+
+def collect_examples(capture: LabelledCapture, config: Config | None = None) -> Examples:
+    random = np.random.default_rng(0)
+    benign, ordinary = _Sample(BENIGN_ROWS), _Sample(BENIGN_ROWS // 3)
+    attack, early = _Sample(ATTACK_ROWS), _Sample(EARLY_ROWS)
+    extremes = benign.rows
+    onset, progress, labelled = ONSETS.get(capture.kinds[0], Onset("first", 0)), 0, 0
+    for observations in FlowMeter(config).run(CaptureStream([capture.path])):
+        flows, values = observations
+        is_benign, is_attack = _split(capture, observations)
+        keys = random.random(len(flows))
+        benign.offer(values[is_benign], keys[is_benign])
+        is_ordinary = is_benign & flows["measured"] & capture.is_benign
+        ordinary.offer(values[is_ordinary], keys[is_ordinary])
+        extremes = _extremes(np.concatenate([extremes, values[is_benign]], dtype=np.float32))
+
+        rows, keys = values[is_attack], keys[is_attack]
+        reached = progress + np.cumsum(flows[onset.measure][is_attack])
+        progress = int(reached[-1]) if len(reached) else progress
+        is_due = reached >= onset.amount
+        early.offer(rows[~is_due], keys[~is_due])
+        # Every tenfold stretch of an attack gives as many rows, so its weak start is well covered.
+        place = labelled + np.cumsum(is_due)[is_due]
+        attack.offer(rows[is_due], keys[is_due] * (place + 20))
+        labelled += len(place)
+    all_benign = np.unique(np.concatenate([benign.rows, extremes]), axis=0)
+    return Examples(capture, all_benign, ordinary.rows, attack.rows, early.rows)

@@ -1,0 +1,118 @@
+"""The one path that every packet takes.
+
+    capture ──► flows ─────────────────► detect ──────────────────► alerts
+    frames      observations of flows    verdicts, scores, reports   EVE events
+
+Stages pass batches in buffers that are allocated at the start. Kernels do the work for each packet
+and flow; Python runs once a batch and once an alert.
+"""
+
+import struct
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from edgeids.alerts.eve import AlertWriter, Event, Origin
+from edgeids.alerts.flow_rows import FlowRows
+from edgeids.capture.batch import FrameBatch
+from edgeids.capture.stream import CaptureStream
+from edgeids.config import Config
+from edgeids.detect.detector import Detector, Scores
+from edgeids.detect.model import Model, load_model
+from edgeids.detect.trees import keep_attack_verdicts
+from edgeids.flows.meter import FlowMeter
+from edgeids.flows.observation import ONGOING, Observations
+
+Watcher = Callable[[Observations, Scores], None]
+
+
+class Pipeline:
+    """Feed it batches of frames, and it returns the alerts that they give rise to.
+
+    Each of `watchers` is shown every batch of observations with its scores.
+    """
+
+    def __init__(
+        self,
+        model: Model | None = None,
+        config: Config | None = None,
+        origin: Origin | None = None,
+        watchers: Iterable[Watcher] = (),
+    ) -> None:
+        model = model or load_model()
+        self.meter = FlowMeter(config)
+        self.detector = Detector(model, config)
+        self.writer = AlertWriter(model, origin or Origin(()))
+        self.watchers = list(watchers)
+
+    def feed(self, batch: FrameBatch) -> list[Event]:
+        return self._detect(self.meter.feed(batch))
+
+    def tick(self, time: int) -> list[Event]:
+        """Let flows and incidents time out on a quiet link. `time` is microseconds since 1970."""
+        return self._detect(self.meter.tick(time))
+
+    def finish(self) -> list[Event]:
+        """Score the open flows and close the open incidents."""
+        return self._detect(self.meter.finish(), closing_all=True)
+
+    def run(self, batches: Iterable[FrameBatch]) -> Iterator[Event]:
+        for batch in batches:
+            yield from self.feed(batch)
+        yield from self.finish()
+
+    def _detect(self, batches: Iterable[Observations], *, closing_all: bool = False) -> list[Event]:
+        for observations in batches:
+            scores = self.detector.score(observations)
+            for watcher in self.watchers:
+                watcher(observations, scores)
+        reports = self.detector.reports(self.meter.now, closing_all=closing_all)
+        return [self.writer.event(report) for report in reports]
+
+
+def replay(
+    *paths: str | Path, model: Model | None = None, config: Config | None = None
+) -> Iterator[Event]:
+    """The alerts for capture files, read as one stream."""
+    stream = CaptureStream(paths)
+    return Pipeline(model, config, Origin(stream.names)).run(stream)
+
+
+def flow_rows(
+    meter: FlowMeter, batches: Iterable[FrameBatch], detector: Detector | None = None
+) -> Iterator[FlowRows]:
+    """The rows of a meter made with `rows=True`. With a detector they carry scores.
+
+    A row's kind is the latest verdict of attack that its flow has had, if any.
+    """
+    verdict_in_slot = np.zeros(meter.capacity, np.int64)
+    for observations in meter.run(batches):
+        flows, values = observations
+        is_row = flows["end_reason"] != ONGOING
+        row_scores = None
+        if detector:
+            scores = detector.score(observations, also_measure=is_row)
+            keep_attack_verdicts(flows, scores.verdicts, verdict_in_slot)
+            kinds = [detector.kinds[verdict] for verdict in scores.verdicts[is_row].tolist()]
+            row_scores = [*zip(kinds, scores.lof[is_row], scores.ldof[is_row], strict=True)]
+            detector.reports(0)  # nobody wants them, so they must not pile up
+        yield FlowRows(flows[is_row], values[is_row], row_scores)
+
+
+def compile_kernels() -> None:
+    """Run every kernel once, which fills the cache."""
+    packet = bytes([0x45, 0, 0, 20, *bytes(16)])
+    pcap = struct.pack("<IHH4I4I", 0xA1B2C3D4, 2, 4, 0, 0, 64, 101, 0, 0, 20, 20) + packet
+    pcapng = struct.pack("<IIIHHqI", 0x0A0D0D0A, 28, 0x1A2B3C4D, 1, 0, -1, 28)
+    pcapng += struct.pack("<IIHHII", 1, 20, 101, 0, 64, 20)
+    pcapng += struct.pack("<III20sI", 3, 36, 20, packet, 36)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in (("a.pcap", pcap), ("b.pcapng", pcapng)):
+            Path(folder, name).write_bytes(content)
+        pipeline = Pipeline(config=Config(memory_mb=1))
+        pipeline.tick(0)
+        list(pipeline.run(CaptureStream([folder])))
+        meter = FlowMeter(Config(memory_mb=1), rows=True)
+        list(flow_rows(meter, CaptureStream([folder]), pipeline.detector))

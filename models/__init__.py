@@ -1,0 +1,1 @@
+"""The pre-trained model, installed as `edgeids.models`."""
