@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import caching
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -29,7 +30,7 @@ def _fingerprint() -> str:
     root = Path(__file__).parent
     sources = [root / "jit.py", root / "intrinsics.py"]
     sources += sorted(path for name in _KERNEL_PACKAGES for path in (root / name).glob("*.py"))
-    build = (str(root), sys.version, numba.__version__, numba.config.BOUNDSCHECK)
+    build = (sys.version, numba.__version__, numba.config.BOUNDSCHECK)
     digest = hashlib.sha256(repr(build).encode())
     for source in sources:
         digest.update(source.read_bytes())
@@ -57,13 +58,29 @@ def cache_directory() -> Path:
     return Path(_scratch_directory().name)
 
 
+class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
+    """Numba files a kernel under its source's path, so each copy of edgeids would compile anew."""
+
+    def get_cache_path(self) -> str:
+        return str(cache_directory())
+
+    def get_source_stamp(self) -> str:
+        return hashlib.sha256(Path(self._py_file).read_bytes()).hexdigest()
+
+
+class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _Storage
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
-    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_directory())
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = previous
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _Cache(function)
+    return cast(Function, compiled)
 
 
 def inline(function: Function) -> Function:
