@@ -67,6 +67,8 @@ class CaptureFile:
     def _batches(self) -> Iterator[FrameBatch]:
         with ExitStack() as stack:
             if self.path == STANDARD_INPUT:
+                if sys.stdin is None or sys.stdin.isatty():
+                    raise FormatError("nothing is piped to standard input")
                 file = cast(io.BufferedReader, sys.stdin.buffer)
             else:
                 file = stack.enter_context(Path(self.path).open("rb"))

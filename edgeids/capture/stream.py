@@ -52,26 +52,37 @@ class CaptureStream:
 
     def __iter__(self) -> Iterator[FrameBatch]:
         files = sorted(self._files, key=_first_time) if len(self._files) > 1 else self._files
-        previous, previous_end, hinted = None, NO_TIME, False
+        previous, previous_start, previous_end, hinted = None, NO_TIME, NO_TIME, False
         for file in files:
             before = self.bytes_read
             try:
                 for batch in file:
                     times = batch.frames["time"]
-                    overlaps = NO_TIME < times[0] < previous_end - OVERLAP_TOLERANCE
-                    if overlaps and previous and previous is not file and not hinted:
-                        hinted = True
-                        self._on_warning(
-                            f"{previous.path} and {file.path} overlap in time but are read as "
-                            "one stream; for unrelated captures use --separately"
-                        )
-                    previous, previous_end = file, int(times[-1])
+                    if previous is not file:
+                        start = int(times[0])
+                        if (
+                            previous
+                            and not hinted
+                            and _overlaps(previous_start, previous_end, start)
+                        ):
+                            hinted = True
+                            self._on_warning(
+                                f"{previous.path} and {file.path} overlap in time but are read as "
+                                "one stream; for unrelated captures use --separately"
+                            )
+                        previous, previous_start = file, start
+                    previous_end = int(times[-1])
                     self.bytes_read = before + file.bytes_read
                     yield batch
             except InputError as error:
                 self._on_error(error)
+                continue
             if file.warning:
                 self._on_warning(file.warning)
+
+
+def _overlaps(start: int, end: int, next_start: int) -> bool:
+    return NO_TIME < next_start < end - min(OVERLAP_TOLERANCE, (end - start) // 2)
 
 
 def _first_time(file: CaptureFile) -> float:

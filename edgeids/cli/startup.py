@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 
 import click
@@ -28,7 +29,11 @@ def start_engine(*, with_scipy: bool = False) -> None:
         )
         # The compiler's memory is never given back, so a process that ends does the work.
         compiler = multiprocessing.get_context("fork").Process(target=compile_kernels)
+        # Ctrl-C reaches it too. It ignores that and is ended from here, without a traceback.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        compiler.daemon = True
         compiler.start()
+        signal.signal(signal.SIGINT, handler)
         compiler.join()
         if compiler.exitcode == 0:
             marker.touch()

@@ -2,6 +2,7 @@
 
 import io
 import json
+import lzma
 import os
 import tempfile
 import tokenize
@@ -19,8 +20,8 @@ HEADER = "header.json"
 MAX_BYTES = 64_000_000  # unpacked; a tree of a million nodes takes half of it
 MAX_MEMBERS = 10_000
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, KeyError, ValueError),
-    *(RuntimeError, MemoryError, OverflowError, SyntaxError, TypeError),
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, tokenize.TokenError, EOFError, KeyError),
+    *(ValueError, RuntimeError, MemoryError, OverflowError, SyntaxError, TypeError),
 )
 
 
