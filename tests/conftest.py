@@ -1,0 +1,68 @@
+"""Fixtures that several test files share. `traffic.py` builds packets and capture files."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import hypothesis
+import jsonschema
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of third-party captures and specifications, which is no part of the project."""
+    folder = Path(os.environ.get("EDGEIDS_CORPUS") or ROOT.parent / "shared")
+    if not (folder / "captures" / "manifest.csv").is_file():
+        pytest.skip("no capture corpus: set EDGEIDS_CORPUS to its folder")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def manifest(corpus):
+    """One dictionary for each capture of the corpus, with `path` made absolute."""
+    with (corpus / "captures" / "manifest.csv").open(encoding="utf-8") as file:
+        return [row | {"path": corpus / "captures" / row["path"]} for row in csv.DictReader(file)]
+
+
+@pytest.fixture(scope="session")
+def validate_eve(corpus):
+    """A function that raises unless an event fits Suricata's schema."""
+    schema = json.loads((corpus / "specs" / "eve-schema.json").read_text("utf-8"))
+    return jsonschema.Draft202012Validator(schema).validate
+
+
+@pytest.fixture(scope="session")
+def compiled():
+    """Fills the kernel cache, so that no command under test has to say that it is compiling."""
+    code = "from edgeids.cli.startup import start_engine; start_engine()"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.fixture(scope="session")
+def edgeids(compiled):
+    """A function that runs the real command. Other keywords go to `subprocess.run`."""
+
+    def run(*arguments, status=0, **options):
+        command = [sys.executable, "-m", "edgeids", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, timeout=300, **options)
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run

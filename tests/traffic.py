@@ -1,0 +1,151 @@
+"""Builds packets and capture files quickly, and runs them through the engine.
+
+A capture is a list of (seconds after START, frame) pairs.
+"""
+
+import csv
+import ipaddress
+import struct
+
+import numpy as np
+
+from edgeids.alerts.flow_rows import csv_header, csv_lines
+from edgeids.capture.batch import FRAME, FrameBatch
+from edgeids.config import Config
+from edgeids.flows.meter import FlowMeter
+from edgeids.pipeline import flow_rows
+
+START = 1_700_000_000
+CLIENT, SERVER = "10.0.0.1", "10.0.0.2"
+FLAGS = "FSRPAUEC"
+SMALL = Config(memory_mb=8)
+
+
+def _mac(address):
+    return b"\x02\x00" + address.packed[-4:]
+
+
+def ip(protocol, payload, src=CLIENT, dst=SERVER):
+    """An Ethernet frame with IPv4 or IPv6, as the addresses say. Checksums are left at 0."""
+    src, dst = ipaddress.ip_address(src), ipaddress.ip_address(dst)
+    if src.version == 4:
+        header = struct.pack(">HBBHIBBH", 0x0800, 0x45, 0, 20 + len(payload), 0, 64, protocol, 0)
+    else:
+        header = struct.pack(">HIHBB", 0x86DD, 6 << 28, len(payload), protocol, 64)
+    return _mac(dst) + _mac(src) + header + src.packed + dst.packed + payload
+
+
+def tcp(flags, payload=b"", *, src=CLIENT, dst=SERVER, sport=40000, dport=80, back=False, **fields):
+    """`back` swaps the ends. `fields` are seq, ack, window and options."""
+    if back:
+        src, dst, sport, dport = dst, src, dport, sport
+    options = fields.get("options", b"")
+    header = struct.pack(
+        ">HHIIBBHI",
+        *(sport, dport, fields.get("seq", 1), fields.get("ack", 0)),
+        (5 + len(options) // 4) << 4,
+        sum(1 << FLAGS.index(flag) for flag in flags),
+        *(fields.get("window", 8192), 0),
+    )
+    return ip(6, header + options + payload, src, dst)
+
+
+def udp(payload=b"", *, src=CLIENT, dst=SERVER, sport=40000, dport=80, back=False):
+    if back:
+        src, dst, sport, dport = dst, src, dport, sport
+    return ip(17, struct.pack(">4H", sport, dport, 8 + len(payload), 0) + payload, src, dst)
+
+
+def spaced(frames, start=0.0, gap=0.1):
+    return [(start + at * gap, frame) for at, frame in enumerate(frames)]
+
+
+def connection(seq=100, **ends):
+    """Nine frames: a handshake, 300 bytes asked and 1,000 answered, and a full close."""
+    return [
+        tcp("S", seq=seq, **ends),
+        tcp("SA", seq=900, ack=seq + 1, back=True, **ends),
+        tcp("A", seq=seq + 1, ack=901, **ends),
+        tcp("PA", b"q" * 300, seq=seq + 1, ack=901, **ends),
+        tcp("PA", b"a" * 1000, seq=901, ack=seq + 301, back=True, **ends),
+        tcp("FA", seq=seq + 301, ack=1901, **ends),
+        tcp("A", seq=1901, ack=seq + 302, back=True, **ends),
+        tcp("FA", seq=1901, ack=seq + 302, back=True, **ends),
+        tcp("A", seq=seq + 302, ack=1902, **ends),
+    ]
+
+
+def port_scan(ports=1000, start=0.0, gap=0.002, open_ports=(22, 80), **ends):
+    """A SYN scan of ports 1 and up, which the server answers."""
+    capture = []
+    for port in range(1, ports + 1):
+        time = start + (port - 1) * gap
+        flags, seq = ("SA", 7) if port in open_ports else ("RA", 0)
+        capture.append((time, tcp("S", dport=port, **ends)))
+        capture.append((time + 0.0005, tcp(flags, dport=port, seq=seq, ack=2, back=True, **ends)))
+    return capture
+
+
+def syn_flood(packets, start=0.0, gap=0.0001, dst=SERVER):
+    """Every packet from another public address."""
+    sources = (0x0B000000 + at * 7919 % 0x50000000 for at in range(packets))
+    frames = [tcp("S", src=src, dst=dst, sport=1024 + src % 60000, seq=src) for src in sources]
+    return spaced(frames, start, gap)
+
+
+def merged(*captures):
+    return sorted((packet for capture in captures for packet in capture), key=lambda pair: pair[0])
+
+
+def microseconds(seconds):
+    return START * 10**6 + round(seconds * 10**6)
+
+
+def pcap(capture, link_type=1, snap_length=262144):
+    parts = [struct.pack("<IHH4I", 0xA1B2C3D4, 2, 4, 0, 0, snap_length, link_type)]
+    for seconds, frame in capture:
+        kept = frame[:snap_length]
+        stamp = divmod(microseconds(seconds), 10**6)
+        parts += [struct.pack("<4I", *stamp, len(kept), len(frame)), kept]
+    return b"".join(parts)
+
+
+def write_pcap(path, capture, **options):
+    path.write_bytes(pcap(capture, **options))
+    return path
+
+
+def batch(capture, link_type=1, snap_length=262144):
+    """The capture as the readers would deliver it."""
+    kept = [frame[:snap_length] for _, frame in capture]
+    frames = np.zeros(len(capture), FRAME)
+    frames["time"] = [microseconds(seconds) for seconds, _ in capture]
+    frames["length"] = [len(frame) for _, frame in capture]
+    frames["captured"] = [*map(len, kept)]
+    frames["offset"] = np.cumsum(frames["captured"]) - frames["captured"]
+    frames["link_type"] = link_type
+    return FrameBatch(np.frombuffer(b"".join(kept), np.uint8).copy(), frames)
+
+
+def parse_rows(lines):
+    text = ("start", "src_ip", "dst_ip", "end_reason", "kind")
+    return [
+        {name: cell if name in text else float(cell) for name, cell in row.items()}
+        for row in csv.DictReader(lines)
+    ]
+
+
+def metered(batches, config=SMALL):
+    """The rows that `edgeids flows` would write, in order of start, and the meter's counts."""
+    meter = FlowMeter(config, rows=True)
+    lines = [line for rows in flow_rows(meter, batches) for line in csv_lines(rows)]
+    rows = parse_rows([csv_header(scores=False), *lines])
+    return sorted(rows, key=lambda row: row["start"]), meter.counts()
+
+
+def flows(capture, **options):
+    return metered([batch(capture, **options)])[0]
+
+
+def packets_in(rows):
+    return sum(row["fwd_packets"] + row["bwd_packets"] for row in rows)
