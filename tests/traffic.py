@@ -101,7 +101,7 @@ def microseconds(seconds):
     return START * 10**6 + round(seconds * 10**6)
 
 
-def pcap(capture, link_type=1, snap_length=262144):
+def pcap(capture, link_type=1, snap_length=1 << 20):
     parts = [struct.pack("<IHH4I", 0xA1B2C3D4, 2, 4, 0, 0, snap_length, link_type)]
     for seconds, frame in capture:
         kept = frame[:snap_length]
@@ -115,7 +115,7 @@ def write_pcap(path, capture, **options):
     return path
 
 
-def batch(capture, link_type=1, snap_length=262144):
+def batch(capture, link_type=1, snap_length=1 << 20):
     """The capture as the readers would deliver it."""
     kept = [frame[:snap_length] for _, frame in capture]
     frames = np.zeros(len(capture), FRAME)

@@ -1,0 +1,59 @@
+"""The fixed-size flow table: its index, and what happens when it is full."""
+
+import random
+from collections import Counter
+
+import pytest
+from traffic import batch, connection, merged, metered, packets_in, spaced, syn_flood, udp
+
+from edgeids.config import Config
+from edgeids.flows.meter import FlowMeter
+
+CRAMPED = Config(memory_mb=1)
+
+
+def test_unanswered_flows_are_evicted_first():
+    kept = [spaced(connection(sport=port)[:5], gap=1.5) for port in range(2000, 2050)]
+    rows, counts = metered([batch(merged(syn_flood(10_000, 3.1, gap=0.0005), *kept))], CRAMPED)
+    assert [packets_in([row]) for row in rows if row["bwd_packets"]] == [5] * 50
+    assert packets_in(rows) == 10_250
+    assert counts.flows_evicted == sum(row["end_reason"] == "evicted" for row in rows) > 8000
+
+
+def test_evicted_flows_are_scored():
+    meter, scored = FlowMeter(CRAMPED), set()
+    for flows, _ in meter.run([batch(syn_flood(5000))]):
+        scored.update(flows["serial"][flows["scored"]].tolist())
+    assert len(scored) == 5000 > 2 * meter.capacity
+
+
+def test_table_full_of_answered_flows_still_makes_room():
+    frames = [udp(b"x", sport=port, back=back) for port in range(2000, 7000) for back in (0, 1)]
+    rows, counts = metered([batch(spaced(frames, gap=0.002))], CRAMPED)
+    assert packets_in(rows) == 10_000
+    assert sum(row["bwd_packets"] == 1 for row in rows) == 5000
+    assert counts.flows_evicted > 0
+
+
+@pytest.mark.parametrize("key", [0, 1, 2**70])
+def test_index_finds_every_flow_while_others_come_and_go(key):
+    """Nine tenths full and always expiring, so that entries collide and are moved."""
+    config, generator = Config(memory_mb=1, hash_key=key), random.Random(1)
+    rate = FlowMeter(config).capacity * 0.9 / 160
+    capture = [
+        (port / rate + generator.uniform(0, 45), udp(b"x", sport=2000 + port))
+        for port in range(3000)
+        for _ in range(3)
+    ]
+    rows, counts = metered([batch(merged(capture))], config)
+    assert counts.flows_evicted == 0
+    assert Counter(row["fwd_packets"] for row in rows) == {3: 3000}
+
+
+def test_hash_key_changes_no_row_statistic():
+    capture = merged(syn_flood(300), spaced(connection()))
+    first, second = (
+        [list(row.values())[:40] for row in metered([batch(capture)], Config(hash_key=key))[0]]
+        for key in (0, 99)
+    )
+    assert first == second
