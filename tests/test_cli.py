@@ -162,7 +162,8 @@ def test_the_other_files_are_still_read(edgeids, options):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["replay", "scan.pcap", "--model"], ["flows", "scan.pcap", "--model"], ["inspect"]]
+    "arguments",
+    [["replay", "scan.pcap", "--model"], ["flows", "scan.pcap", "--model"], ["inspect"]],
 )
 def test_damaged_model_gets_one_line(edgeids, arguments):
     Path("cut.npz").write_bytes(Path("tiny.npz").read_bytes()[:-50])
@@ -192,7 +193,9 @@ def run_into(output, *arguments):
     return done.returncode, done.stderr
 
 
-@pytest.mark.parametrize("arguments", [["replay", "scan.pcap"], ["flows", "scan.pcap"], ["inspect"]])
+@pytest.mark.parametrize(
+    "arguments", [["replay", "scan.pcap"], ["flows", "scan.pcap"], ["inspect"]]
+)
 def test_closed_pipe_ends_quietly(compiled, arguments):
     read_end, write_end = os.pipe()
     os.close(read_end)

@@ -12,7 +12,9 @@ from traffic import flows, tcp, udp
 from edgeids.flows.catalogue import ROW_FEATURES
 
 SECOND = 10**6
-FLAG_NAMES = dict(zip("FSRPAUEC", ["fin", "syn", "rst", "psh", "ack", "urg", "ece", "cwr"], strict=True))
+FLAG_NAMES = dict(
+    zip("FSRPAUEC", ["fin", "syn", "rst", "psh", "ack", "urg", "ece", "cwr"], strict=True)
+)
 
 
 class Packet(NamedTuple):

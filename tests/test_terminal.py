@@ -55,7 +55,9 @@ def test_alerts_are_text_in_colour(on_terminal):
     shown = on_terminal("replay", "--model", "tiny.npz", "scan.pcap")
     text = ESCAPES.sub("", shown)
     assert text != shown
-    assert text.startswith("2023-11-14 22:13:21Z HIGH   Port scan  10.0.0.1 -> 10.0.0.2, internal\n")
+    assert text.startswith(
+        "2023-11-14 22:13:21Z HIGH   Port scan  10.0.0.1 -> 10.0.0.2, internal\n"
+    )
     assert "\n    tried 1,000 ports on 10.0.0.2 in 2 s; 22 and 80 answered\n" in text
     assert "Reading" not in text
 
