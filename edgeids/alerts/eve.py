@@ -3,6 +3,7 @@
 import datetime
 import functools
 import hashlib
+import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -36,8 +37,11 @@ class Origin(NamedTuple):
     live: bool = False
 
     def describe(self, flow: Record) -> Event:
-        field = "in_iface" if self.live else "pcap_filename"
-        return {field: self.names[flow["source"]]} if self.names else {}
+        if not self.names:
+            return {}
+        # A name need not be UTF-8, and strict JSON readers refuse what Python makes of that.
+        name = os.fsencode(self.names[flow["source"]]).decode(errors="replace")
+        return {"in_iface" if self.live else "pcap_filename": name}
 
 
 def timestamp(microseconds: int) -> str:

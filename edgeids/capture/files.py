@@ -61,8 +61,7 @@ class CaptureFile:
                 raise InputError(f"{self.path}: {error}") from error
             self.warning = f"{self.path}: {error}; read the {self.frames_read:,} packets before"
         if seen_types and seen_types.isdisjoint(link_types.SUPPORTED):
-            numbers = ", ".join(map(str, sorted(seen_types)[:8]))
-            raise InputError(f"{self.path}: link type {numbers} is not supported")
+            raise InputError(f"{self.path}: {link_types.refusal(seen_types)}")
 
     def _batches(self) -> Iterator[FrameBatch]:
         with ExitStack() as stack:

@@ -1,5 +1,7 @@
 """The link types that can be decoded, by their LINKTYPE_ numbers."""
 
+from collections.abc import Iterable
+
 NULL = 0
 ETHERNET = 1
 PPP = 9
@@ -20,3 +22,7 @@ RAW_IP = (RAW, IPV4, IPV6, 12, 14)
 SUPPORTED = frozenset(
     (NULL, ETHERNET, PPP, PPP_HDLC, PPPOE, CISCO_HDLC, WIFI, LOOP, SLL, RADIOTAP, SLL2, *RAW_IP)
 )
+
+
+def refusal(numbers: Iterable[int]) -> str:
+    return f"link type {', '.join(map(str, sorted(numbers)[:8]))} is not supported"

@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from edgeids.capture import link_types
 from edgeids.capture.batch import SECOND
 from edgeids.capture.octets import u32
 from edgeids.capture.window import MAX_RECORD, FormatError, Window
@@ -57,6 +58,8 @@ def read_pcap(window: Window, frames: Array) -> Iterator[int]:
     layout = LAYOUTS[header[:4]]
     word = struct.Struct(">I" if layout.big_endian else "<I")
     link_type = word.unpack_from(header, 20)[0] & LINK_TYPE_MASK
+    if link_type not in link_types.SUPPORTED:
+        raise FormatError(link_types.refusal([link_type]))
     window.skip(FILE_HEADER)
     while window.has(1):
         count, window.start = _index(

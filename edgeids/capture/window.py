@@ -43,7 +43,7 @@ class Window:
         goal = kept + (MAX_RECORD // 2 if self._eager else 1)
         try:
             while self.end < goal and not self._failure:
-                count = self._stream.readinto1(self.data[self.end : kept + MAX_RECORD // 2].data)
+                count = self._read(self.data[self.end : kept + MAX_RECORD // 2].data)
                 if not count:
                     break
                 self.end += count
@@ -53,6 +53,14 @@ class Window:
             cut = isinstance(self._failure, EOFError)
             raise FormatError("is cut off" if cut else f"is damaged ({self._failure})")
         return self.end > kept
+
+    def _read(self, room: memoryview) -> int:
+        if self._eager:
+            return self._stream.readinto1(room)
+        # On a pipe, readinto1 would wait for more although the stream has bytes buffered.
+        chunk = self._stream.read1(len(room))
+        room[: len(chunk)] = chunk
+        return len(chunk)
 
     def has(self, size: int) -> bool:
         """Read until `size` bytes, at most MAX_RECORD, are at hand or the stream ends."""
