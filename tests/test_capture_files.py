@@ -203,9 +203,10 @@ def test_damage_keeps_the_packets_before_it(read, content):
         (gzip.compress(b"some text\n"), "is not a pcap or pcapng capture"),
         (pcap([])[:10], "is cut off"),
         (pcap(CAPTURE, link_type=189), "link type 189 is not supported"),
+        (section() + interface(189) + packet(1), "link type 189 is not supported"),
         (section() + interface() * 4097, "has more than 4,096 interfaces"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_unusable_file_is_named_with_the_cause(read, content, cause):
     with pytest.raises(InputError, match=f"capture: {cause}"):

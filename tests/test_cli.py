@@ -91,7 +91,7 @@ def test_alert_comes_while_the_pipe_is_still_open(compiled):
     with subprocess.Popen([*COMMAND, "replay", "--model", "tiny.npz", "-"], **pipes) as process:
         process.stdin.write(pcap(port_scan(10, gap=1)))
         process.stdin.flush()
-        assert select.select([process.stdout], [], [], 120)[0]
+        assert select.select([process.stdout], [], [], 60)[0]
         assert json.loads(process.stdout.readline())["alert"]["context"]["phase"] == "open"
         process.communicate()
     assert process.returncode == 0

@@ -4,7 +4,9 @@ import ipaddress
 import os
 import shutil
 import subprocess
+import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from traffic import metered, packets_in
@@ -36,8 +38,8 @@ def tshark_packets(path):
     command = ["tshark", "-n", "-r", path, "-T", "fields", "-E", "occurrence=l"]
     for option in ("ip.defragment", "ipv6.defragment", "tcp.desegment_tcp_streams"):
         command += ["-o", f"{option}:FALSE"]
-    # Tunnels that edgeids does not open.
-    command += ["--disable-protocol", "teredo", "--disable-protocol", "gtp"]
+    for unopened_tunnel in ("capwap.data", "gtp", "teredo"):
+        command += ["--disable-protocol", unopened_tunnel]
     command += [word for field in FIELDS for word in ("-e", field)]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     return [dict(zip(FIELDS, line.split("\t"), strict=True)) for line in lines]
@@ -91,3 +93,11 @@ def test_conversations_agree_with_tshark(manifest):
         }
     assert differences == {}
     assert compared > 1000
+
+
+def test_scorecard_runs_to_its_end(compiled, corpus):
+    scorecard = corpus / "tools" / "scorecard.py"
+    command = [sys.executable, scorecard, "--edgeids", Path(sys.executable).with_name("edgeids")]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "caught" in done.stdout.splitlines()[-1]
