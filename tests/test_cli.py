@@ -203,6 +203,11 @@ def test_closed_pipe_ends_quietly(compiled, arguments):
         assert run_into(output, *arguments) == (0, "")
 
 
+def test_closed_standard_error_leaves_the_results_whole(compiled):
+    command = ["sh", "-c", '"$@" 2>&-', "sh", *COMMAND, "flows", "scan.pcap"]
+    assert len(rows(subprocess.run(command, capture_output=True, text=True, check=True))) == 1000
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 @pytest.mark.parametrize("command", READERS)
 def test_full_disk_is_an_error(compiled, command):

@@ -38,6 +38,9 @@ class LazyGroup(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> None:
+        for name in ("stdout", "stderr"):
+            if getattr(sys, name) is None:  # closed, as by `2>&-`
+                setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))
         try:
             try:
                 super().invoke(ctx)
