@@ -54,3 +54,9 @@ def test_links_lead_somewhere():
     for source in [ROOT / "README.md", *DOCS.glob("*.md")]:
         for target in re.findall(r"\]\(([^):#]+)[)#]", source.read_text("utf-8")):
             assert (source.parent / target).exists(), f"{source.name} links to {target}"
+
+
+def test_demo_capture_raises_alerts(edgeids, tmp_path):
+    generator = [sys.executable, "-m", "edgeids.learn.scenarios.demo"]
+    subprocess.run([*generator, tmp_path / "demo.pcap"], check=True)
+    assert '"phase": "open"' in edgeids("replay", tmp_path / "demo.pcap").stdout
