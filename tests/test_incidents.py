@@ -92,6 +92,13 @@ def test_flood_from_many_addresses_is_one_incident_on_its_victim():
     assert closed["sources"] == pytest.approx(20_000, rel=0.1)
 
 
+@pytest.mark.parametrize("key", range(6))
+def test_estimated_sources_never_outnumber_the_flows(key):
+    model, config = model_of(flood=("syn_flags", 0)), Config(memory_mb=8, hash_key=key)
+    (closed,) = contexts(alerts(syn_flood(4000), model, config), "close")
+    assert 3500 < closed["sources"] <= 4000
+
+
 def test_unasked_replies_are_from_reflectors():
     replies = [tcp("SA", src=f"198.51.100.{host}", sport=443, dport=5555) for host in range(1, 99)]
     (closed,) = contexts(alerts(spaced(replies), model_of(flood=("syn_flags", 0))), "close")

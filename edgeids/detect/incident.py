@@ -1,7 +1,7 @@
 """One incident: its record, what each flow adds to it, and when it is due to be reported."""
 
 from edgeids.capture.batch import SECOND
-from edgeids.detect.distinct import DISTINCT, add_distinct
+from edgeids.detect.distinct import DISTINCT, LIMIT, add_distinct
 from edgeids.detect.kinds import ONE_SIDED, SAME_CLIENT, SAME_PORT, SAME_SERVER
 from edgeids.detect.networks import any_contains
 from edgeids.flows.catalogue import FEATURES
@@ -115,8 +115,9 @@ def add_flow(key: HashKey, home: Array, incident: Record, members: Record, flow:
         incident.abandoned += flow.outcome == ABANDONED
         incident.refused += flow.outcome == REFUSED
         incident.strays += flow.outcome == STRAY
-    incident.sources = add_distinct(members.sources, host_hash(key, flow.client))
-    incident.targets = add_distinct(members.targets, host_hash(key, flow.server))
+    most = max(incident.flows, LIMIT)  # an estimate must not claim more hosts than flows
+    incident.sources = min(most, add_distinct(members.sources, host_hash(key, flow.client)))
+    incident.targets = min(most, add_distinct(members.targets, host_hash(key, flow.server)))
     port = flow.server.port if has_ports(flow.protocol) else 65536 + flow.protocol
     incident.ports += _set_bit(members.ports, port)
     if flow.outcome in (ANSWERED, ABANDONED):
