@@ -148,5 +148,8 @@ def test_rows_equal_a_plain_calculation(packets):
     rows = flows([(packet.time / SECOND, frame_of(packet)) for packet in packets])
     parts = split(packets, lambda row, packet: packet.time - row[0].time > 120 * SECOND)
     for row, part in zip(rows, parts, strict=True):
-        measured = {feature.name: row[feature.name] for feature in ROW_FEATURES}
-        assert measured == pytest.approx(row_features(part), rel=1e-5, abs=1e-9)
+        # A deviation comes from sums of squares, whose rounding can cost it a microsecond or two.
+        assert {feature.name: row[feature.name] for feature in ROW_FEATURES} == {
+            name: pytest.approx(value, rel=1e-5, abs=2e-6 if name.endswith("_std") else 1e-9)
+            for name, value in row_features(part).items()
+        }
