@@ -19,6 +19,7 @@ from traffic import (
     port_scan,
     spaced,
     syn_flood,
+    tcp,
     udp,
     write_pcap,
 )
@@ -59,6 +60,16 @@ def test_no_alerts_is_success_and_the_summary_names_what_was_skipped(edgeids):
     assert "skipped: 1 not IP, 1 truncated link header, 1 truncated IP header" in done.stderr
     assert "counted, but malformed: 1 truncated transport header" in done.stderr
     assert "0 incidents" in done.stderr
+
+
+def test_summary_lists_strange_flows_but_not_those_of_an_incident(edgeids):
+    huge = bytes(60_000)
+    flood = [tcp("U", huge, src=f"203.0.113.{host}") for host in range(1, 20)]
+    path = write_pcap(Path("a.pcap"), spaced([udp(huge, dst="10.0.0.9"), *flood]))
+    summary = edgeids("replay", "--model", "tiny.npz", path).stderr
+    assert "1 incident: 1 flood" in summary
+    (strange,) = [line for line in summary.splitlines() if "LDOF" in line]
+    assert "10.0.0.1 -> 10.0.0.9 UDP port 80: sent 60 kB" in strange
 
 
 def test_flows_as_csv_with_scores(edgeids):

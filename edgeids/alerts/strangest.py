@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeids.alerts.eve import Event
 from edgeids.alerts.explain import host, service
 from edgeids.alerts.wording import duration, size
 from edgeids.detect.detector import Scores
+from edgeids.detect.kinds import BY_VICTIM, kind_named
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.observation import Observations
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP
@@ -33,9 +35,13 @@ class Strangest:
     def flows(self) -> list[StrangeFlow]:
         return heapq.nlargest(self._count, self._best.values(), key=lambda flow: flow.lof)
 
-    def forget(self, client: str) -> None:
-        """Drop a host that now has an incident: its first flows were strange for that reason."""
-        self._best = {name: kept for name, kept in self._best.items() if name.split()[0] != client}
+    def forget(self, alert: Event) -> None:
+        """Drop the host that an incident is about: its first flows were strange for that reason."""
+        by_victim = kind_named(alert["alert"]["metadata"]["kind"][0]).keyed == BY_VICTIM
+        word, subject = (2, alert["dest_ip"]) if by_victim else (0, alert["src_ip"])
+        self._best = {
+            name: kept for name, kept in self._best.items() if name.split()[word] != subject
+        }
         self._bar = self._bar if len(self._best) == self._count else ORDINARY_LOF
 
     def add(self, observations: Observations, scores: Scores) -> None:

@@ -58,7 +58,7 @@ def command(
             for event in pipeline.run(reading.batches(names)):
                 if event["alert"]["context"]["phase"] == "open":
                     incidents.update(event["alert"]["metadata"]["kind"])
-                    strangest.forget(event["src_ip"])
+                    strangest.forget(event)
                 _show(event, for_people=for_people, name_source=len(reading.names) > 1)
             reading.add(pipeline.meter.counts())
             allowed += sum(pipeline.detector.allowed_counts())
