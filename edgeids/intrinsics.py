@@ -46,6 +46,33 @@ def _prefetch(_: Any, target: Any) -> Any:
     return types.void(target), generate
 
 
+def _word_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(32).as_pointer())
+
+
+def _load_acquire(_: Any, data: Any, at: Any) -> Any:
+    """The aligned 32-bit word at byte `at`. What its writer wrote before it is visible after."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = builder.load_atomic(_word_at(context, builder, signature, arguments), "acquire", 4)
+        return builder.zext(word, ir.IntType(64))
+
+    return types.int64(data, types.int64), generate
+
+
+def _store_release(_: Any, data: Any, at: Any, value: Any) -> Any:
+    """Write the aligned 32-bit word at byte `at`, once all earlier reads and writes are done."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = builder.trunc(arguments[2], ir.IntType(32))
+        builder.store_atomic(word, _word_at(context, builder, signature, arguments), "release", 4)
+
+    return types.void(data, types.int64, types.int64), generate
+
+
 mix = intrinsic(_mix)
 clear = intrinsic(_clear)
 prefetch = intrinsic(_prefetch)
+load_acquire = intrinsic(_load_acquire)
+store_release = intrinsic(_store_release)

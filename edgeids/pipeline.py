@@ -17,6 +17,7 @@ import numpy as np
 from edgeids.alerts.eve import AlertWriter, Event, Origin
 from edgeids.alerts.flow_rows import FlowRows
 from edgeids.capture.batch import FrameBatch
+from edgeids.capture.blocks import SOURCE, BlockReader
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
 from edgeids.detect.detector import Detector, Scores
@@ -41,10 +42,11 @@ class Pipeline:
         origin: Origin | None = None,
         watchers: Iterable[Watcher] = (),
     ) -> None:
-        model = model or load_model()
+        model = model or load_model(config.model if config else None)
         self.meter = FlowMeter(config)
         self.detector = Detector(model, config)
-        self.writer = AlertWriter(model, origin or Origin(()))
+        self.origin = origin or Origin(())
+        self.writer = AlertWriter(model, self.origin)
         self.watchers = list(watchers)
 
     def feed(self, batch: FrameBatch) -> list[Event]:
@@ -53,6 +55,15 @@ class Pipeline:
     def tick(self, time: int) -> list[Event]:
         """Let flows and incidents time out on a quiet link. `time` is microseconds since 1970."""
         return self._detect(self.meter.tick(time))
+
+    def step_clock(self, step: int) -> None:
+        """The capture's clock was set forward by `step` microseconds, but no time has passed."""
+        self.meter._clock["offset"] += step
+
+    def reload(self, model: Model, config: Config) -> None:
+        """Change model and settings. Flows and incidents stay, as do `memory_mb` and `hash_key`."""
+        self.detector.reload(model, config)
+        self.writer = AlertWriter(model, self.origin)
 
     def finish(self) -> list[Event]:
         """Score the open flows and close the open incidents."""
@@ -113,6 +124,7 @@ def compile_kernels() -> None:
             Path(folder, name).write_bytes(content)
         pipeline = Pipeline(config=Config(memory_mb=1))
         pipeline.tick(0)
+        pipeline.feed(BlockReader(bytearray(64), 64).read(np.zeros(0, SOURCE)))
         list(pipeline.run(CaptureStream([folder])))
         meter = FlowMeter(Config(memory_mb=1), rows=True)
         list(flow_rows(meter, CaptureStream([folder]), pipeline.detector))

@@ -1,5 +1,6 @@
 """Allow rules: traffic that the operator expects, and that no detector may report."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,33 +15,61 @@ ANY = -1
 NO_RULE = -1
 FOREVER = 1 << 62
 
+# One row for each combination of a rule's values.
 RULE = record(
-    source=PREFIX, destination=PREFIX, mac="i8", port="i8", kind="i8", expires="i8", hits="i8"
+    number="i8",  # of the rule in the settings
+    source=PREFIX,
+    destination=PREFIX,
+    mac="i8",
+    first_port="i8",
+    last_port="i8",
+    kind="i8",
+    expires="i8",
+    hits="i8",
 )
 
 
+def _prefixes(networks: Sequence[str] | None) -> Array:
+    return pack_networks([*map(parse_network, networks)]) if networks else np.zeros(1, PREFIX)
+
+
 def pack_rules(rules: Sequence[AllowRule], kinds: Sequence[str]) -> Array:
-    packed = np.zeros(len(rules), RULE)
-    for row, rule in zip(packed, rules, strict=True):
-        for field, text in (("source", rule.source), ("destination", rule.destination)):
-            if text:
-                row[field] = pack_networks([parse_network(text)])[0]
-        row["mac"] = int(rule.mac.replace(":", "").replace("-", ""), 16) if rule.mac else ANY
-        row["port"] = ANY if rule.port is None else rule.port
-        row["kind"] = kinds.index(rule.kind) if rule.kind else ANY
-        row["expires"] = int(rule.expires.timestamp() * SECOND) if rule.expires else FOREVER
+    packed = np.zeros(sum(rule.combinations for rule in rules), RULE)
+    rows = iter(packed)
+    for number, rule in enumerate(rules):
+        for source, destination, mac, ports, kind in itertools.product(
+            _prefixes(rule.source),
+            _prefixes(rule.destination),
+            [int(mac.replace(":", ""), 16) for mac in rule.mac or ()] or [ANY],
+            rule.port or [(ANY, ANY)],
+            [*map(kinds.index, rule.kind or ())] or [ANY],
+        ):
+            row = next(rows)
+            row["number"], row["source"], row["destination"] = number, source, destination
+            row["mac"], row["kind"], (row["first_port"], row["last_port"]) = mac, kind, ports
+            row["expires"] = int(rule.expires.timestamp() * SECOND) if rule.expires else FOREVER
     return packed
+
+
+def hits_by_rule(packed: Array) -> list[int]:
+    return np.bincount(packed["number"], packed["hits"]).astype(np.int64).tolist()
+
+
+@inline
+def _covers_port(rule: Record, flow: Record) -> bool:
+    in_range = rule.first_port <= flow.server.port <= rule.last_port
+    return rule.first_port == ANY or (in_range and has_ports(flow.protocol))
 
 
 @inline
 def allowing_rule(rules: Array, flow: Record, kind: int) -> int:
-    """The first rule that hides this flow as this kind, or NO_RULE."""
+    """The first row that hides this flow as this kind, or NO_RULE."""
     for number in range(len(rules)):
         rule = rules[number]
         if (
             rule.kind in (ANY, kind)
             and rule.mac in (ANY, flow.client.mac)
-            and (rule.port == ANY or (rule.port == flow.server.port and has_ports(flow.protocol)))
+            and _covers_port(rule, flow)
             and contains(rule.source, flow.client)
             and contains(rule.destination, flow.server)
             and flow.time + flow.clock_offset < rule.expires

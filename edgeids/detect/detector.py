@@ -6,7 +6,7 @@ import numpy as np
 
 from edgeids.capture.batch import SECOND
 from edgeids.config import Config
-from edgeids.detect.allow import pack_rules
+from edgeids.detect.allow import hits_by_rule, pack_rules
 from edgeids.detect.incident import KIND_RULES
 from edgeids.detect.incidents import Judged, Policy, correlate, new_incident_table
 from edgeids.detect.kinds import BENIGN, KINDS, Kind, kind_named
@@ -47,7 +47,7 @@ def kinds_of(model: Model) -> tuple[str, ...]:
 
 
 def build_policy(kinds: tuple[str, ...], config: Config) -> Policy:
-    for name in (*config.sensitivity, *(rule.kind for rule in config.allow if rule.kind)):
+    for name in (*config.sensitivity, *(kind for rule in config.allow for kind in rule.kind or ())):
         if name not in kinds[1:]:
             raise InputError(
                 f"the settings name a kind {name!r}; use one of {', '.join(kinds[1:])}"
@@ -63,14 +63,31 @@ def build_policy(kinds: tuple[str, ...], config: Config) -> Policy:
 
 class Detector:
     def __init__(self, model: Model, config: Config | None = None) -> None:
-        config = config or Config()
-        self.model = model
+        self._config = config or Config()
         self.kinds = kinds_of(model)
-        self._policy = build_policy(self.kinds, config)
-        self._forest = plant(model.trees, COLUMNS, [*map(self.kinds.index, model.kinds)])
-        self._scorer = new_scorer(model.reference, COLUMNS)
-        self._table = new_incident_table(derive_key(config.hash_key), len(self.kinds))
+        self._policy = build_policy(self.kinds, self._config)
+        self._load(model, self.kinds)
+        self._table = new_incident_table(derive_key(self._config.hash_key), len(self.kinds))
         self._reports: list[Report] = []
+
+    def reload(self, model: Model, config: Config) -> None:
+        """Change model and settings, keeping the open incidents. If it raises, nothing changed."""
+        # Incidents hold their kind by number, so kinds are only ever added.
+        kinds = tuple(dict.fromkeys([*self.kinds, *kinds_of(model)]))
+        policy = build_policy(kinds, config)
+        if model is not self.model:
+            self._load(model, kinds)
+        hits = dict(zip(self._config.allow[::-1], self.allowed_counts()[::-1], strict=True))
+        for number, rule in enumerate(config.allow):
+            first_row = policy.allow["number"].searchsorted(number)
+            policy.allow["hits"][first_row] = hits.pop(rule, 0)
+        if len(kinds) > len(self.kinds):
+            larger = new_incident_table(self._table.key, len(kinds))
+            for old, new in zip(self._table, larger, strict=True):
+                if isinstance(old, np.ndarray):
+                    new[: len(old)] = old  # type: ignore[index]
+            self._table = larger
+        self.kinds, self._policy, self._config = kinds, policy, config
 
     def score(self, observations: Observations, also_measure: Array | None = None) -> Scores:
         """Judge a batch and add it to the incidents. Collect their reports with `reports`."""
@@ -93,7 +110,12 @@ class Detector:
 
     def allowed_counts(self) -> list[int]:
         """The verdicts that each allow rule has hidden."""
-        return self._policy.allow["hits"].tolist()
+        return hits_by_rule(self._policy.allow)
+
+    def _load(self, model: Model, kinds: tuple[str, ...]) -> None:
+        forest = plant(model.trees, COLUMNS, [*map(kinds.index, model.kinds)])
+        self._scorer = new_scorer(model.reference, COLUMNS)
+        self.model, self._forest = model, forest
 
     def _judge(self, observations: Observations) -> Judged:
         count = len(observations.flows)

@@ -1,0 +1,87 @@
+"""Frames out of the blocks of a TPACKET_V3 ring, without copying them.
+
+The layout is that of <linux/if_packet.h> on a little-endian machine.
+"""
+
+import mmap
+
+import numpy as np
+
+from edgeids.capture import link_types
+from edgeids.capture.batch import BATCH_FRAMES, FRAME, SECOND, FrameBatch
+from edgeids.capture.octets import le16, le32
+from edgeids.intrinsics import load_acquire, store_release
+from edgeids.jit import Array, Record, inline, kernel, record
+
+BLOCK_STATUS, BLOCK_FRAMES, BLOCK_FIRST_FRAME = 8, 12, 16
+NEXT_FRAME, SECONDS, NANOSECONDS, CAPTURED, LENGTH, STATUS = range(0, 24, 4)
+LINK_HEADER, NETWORK_HEADER, VLAN_TAG, INTERFACE_INDEX = 24, 26, 32, 52
+OWNED_BY_KERNEL, OWNED_BY_USER, VLAN_VALID = 0, 1, 16
+SMALLEST_FRAME = 64  # less than the header alone
+
+# One for each interface that was ever watched. A frame's `source` is its row.
+SOURCE = record(index="i8", link_type="i8", packets="i8", bytes="i8")
+CURSOR = record(block_size="i8", next_block="i8", held="i8")
+
+
+@inline
+def _read_frame(ring: Array, at: int, sources: Array, frame: Record) -> bool:
+    index = le32(ring, at + INTERFACE_INDEX)
+    for number in range(len(sources)):
+        source = sources[number]
+        if source.index != index:
+            continue
+        start = le16(ring, at + LINK_HEADER)
+        # A device that we know no link header for may still have one.
+        is_raw = source.link_type == link_types.RAW
+        skipped = max(0, le16(ring, at + NETWORK_HEADER) - start) if is_raw else 0
+        frame.time = le32(ring, at + SECONDS) * SECOND + le32(ring, at + NANOSECONDS) // 1000
+        frame.offset = at + start + skipped
+        frame.captured = max(0, le32(ring, at + CAPTURED) - skipped)
+        frame.length = max(0, le32(ring, at + LENGTH) - skipped)
+        frame.link_type, frame.source = source.link_type, number
+        frame.vlan = (
+            le32(ring, at + VLAN_TAG) & 0xFFF if le32(ring, at + STATUS) & VLAN_VALID else 0
+        )
+        source.packets += 1
+        source.bytes += frame.length
+        return True
+    return False
+
+
+@kernel
+def _read_blocks(ring: Array, cursors: Array, sources: Array, frames: Array) -> int:
+    """Give back the blocks of the last call, then list the frames of those that are ready."""
+    cursor = cursors[0]
+    blocks = len(ring) // cursor.block_size
+    while cursor.held:
+        start = (cursor.next_block - cursor.held) % blocks * cursor.block_size
+        store_release(ring, start + BLOCK_STATUS, OWNED_BY_KERNEL)
+        cursor.held -= 1
+    count = 0
+    while cursor.held <= blocks // 16:  # the kernel cannot fill what we hold
+        start = cursor.next_block * cursor.block_size
+        if not load_acquire(ring, start + BLOCK_STATUS) & OWNED_BY_USER:
+            break
+        if count + le32(ring, start + BLOCK_FRAMES) > len(frames):
+            break
+        at = start + le32(ring, start + BLOCK_FIRST_FRAME)
+        for _ in range(le32(ring, start + BLOCK_FRAMES)):
+            count += _read_frame(ring, at, sources, frames[count])
+            at += le32(ring, at + NEXT_FRAME)
+        cursor.next_block = (cursor.next_block + 1) % blocks
+        cursor.held += 1
+    return count
+
+
+class BlockReader:
+    def __init__(self, memory: mmap.mmap | bytearray, block_size: int) -> None:
+        self._ring = np.frombuffer(memory, np.uint8)
+        self._cursor = np.zeros(1, CURSOR)
+        self._cursor["block_size"] = block_size
+        self._frames = np.zeros(max(BATCH_FRAMES, block_size // SMALLEST_FRAME), FRAME)
+
+    def read(self, sources: Array) -> FrameBatch:
+        """The frames that are ready, which stay valid until the next call."""
+        count = _read_blocks(self._ring, self._cursor, sources, self._frames)
+        return FrameBatch(self._ring, self._frames[:count])

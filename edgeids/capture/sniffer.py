@@ -1,0 +1,86 @@
+"""Live capture through scapy, for systems without AF_PACKET. It copies packet by packet."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scapy.arch
+import scapy.layers.inet6  # noqa: F401 (registers the link types of tunnels and loopback)
+from scapy.config import conf
+from scapy.error import Scapy_Exception
+
+from edgeids.capture.batch import FRAME, SECOND, FrameBatch
+from edgeids.capture.filters import SNAP_LENGTH
+from edgeids.capture.interfaces import Interface
+from edgeids.config import CaptureSettings
+from edgeids.jit import Array
+
+BATCH = 256
+
+
+class Sniffer:
+    name = "scapy"
+
+    def __init__(self) -> None:
+        self._listeners: dict[Any, Interface] = {}
+        self._data = np.zeros(BATCH * SNAP_LENGTH, np.uint8)
+        self._frames = np.zeros(BATCH, FRAME)
+        self.needs_attaching = False
+
+    def attach(self, interfaces: Sequence[Interface], settings: CaptureSettings) -> dict[str, str]:
+        """Capture on these and no others. Returns the reason for each that cannot be used."""
+        for listener in self._listeners:
+            listener.close()
+        self._listeners, self.needs_attaching, failures = {}, False, {}
+        conf.ifaces.reload()
+        listen: Any = conf.L2listen
+        for interface in interfaces:
+            options = {"filter": settings.filter or None, "promisc": settings.promiscuous}
+            try:
+                self._listeners[listen(iface=interface.name, **options)] = interface
+            except (OSError, ValueError, Scapy_Exception) as error:
+                failures[interface.name] = str(error)
+        return failures
+
+    def read(self, sources: Array, timeout: float) -> FrameBatch:
+        count = 0
+        while count < BATCH and (ready := self._ready(0 if count else timeout)):
+            for listener in ready[: BATCH - count]:
+                count += self._receive(listener, sources, count)
+        frames = self._frames[:count]
+        return FrameBatch(self._data, frames[np.argsort(frames["time"], kind="stable")])
+
+    def take_drops(self) -> int:
+        """Scapy does not tell."""
+        return 0
+
+    def _ready(self, timeout: float) -> list[Any]:
+        if not self._listeners:
+            time.sleep(timeout)
+            return []
+        return list(next(iter(self._listeners)).select(list(self._listeners), timeout))
+
+    def _receive(self, listener: Any, sources: Array, slot: int) -> bool:
+        try:
+            layer, content, stamp = listener.recv_raw()
+        except OSError:
+            del self._listeners[listener]
+            listener.close()
+            self.needs_attaching = True
+            return False
+        if not content:
+            return False
+        interface, kept, frame = (
+            self._listeners[listener],
+            content[:SNAP_LENGTH],
+            self._frames[slot],
+        )
+        frame["source"] = source = sources["index"].tolist().index(interface.number)
+        frame["time"], frame["offset"] = int((stamp or time.time()) * SECOND), slot * SNAP_LENGTH
+        frame["captured"], frame["length"] = len(kept), len(content)
+        frame["link_type"] = conf.l2types.layer2num.get(layer, interface.link_type)
+        self._data[slot * SNAP_LENGTH :][: len(kept)] = np.frombuffer(kept, np.uint8)
+        sources[source]["packets"] += 1
+        sources[source]["bytes"] += len(content)
+        return True

@@ -1,0 +1,87 @@
+"""Reading the configuration file, and pointing at the line that is wrong."""
+
+import bisect
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from edgeids.config.section import Place, Section, plain_word
+from edgeids.config.settings import CaptureSettings, Config
+from edgeids.errors import InputError
+
+MAX_BYTES = 1_000_000
+STATEMENT = re.compile(r"""^[ \t]*(\[|[\w"'. -]++=)""", re.MULTILINE)
+HOMES = {
+    **dict.fromkeys(("home_networks", "model", "memory_mb", "hash_key"), "above the first [table]"),
+    **dict.fromkeys((*CaptureSettings.__struct_fields__, "interface"), "under [capture]"),
+    "listen": "under [metrics]",
+}
+SomeSection = TypeVar("SomeSection", bound=Section)
+
+
+def load_config(path: str | Path | None) -> Config:
+    """The settings in a TOML file, or the defaults if there is none."""
+    if path is None:
+        return Config()
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path}: is larger than 1 MB, so it is not a configuration file")
+        text = content.decode("utf-8-sig")
+        document = tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8") from error
+    except RecursionError as error:
+        raise InputError(f"{path}: has brackets nested too deeply") from error
+    except ValueError as error:
+        advice = "; text, addresses and times such as 5m go in quotes"
+        unquoted = str(error).startswith(("Invalid value", "Expected newline", "Unclosed array"))
+        raise InputError(f"{path}: is not TOML: {error}{advice if unquoted else ''}") from error
+    try:
+        return _with_paths_from(Path(path).absolute().parent, Config.read(document))
+    except ValueError as error:
+        raise InputError(f"{path}{_explain(text, getattr(error, 'place', ()), error)}") from None
+
+
+def _explain(text: str, place: Place, error: ValueError) -> str:
+    if not place:
+        return f": {error}"
+    steps = [f"number {step + 1}" if isinstance(step, int) else step[:40] for step in place]
+    problem, home = str(error), HOMES.get(plain_word(steps[-1]))
+    if home and (problem.startswith("is not a key") or plain_word(steps[0]) == "sensitivity"):
+        problem = f"belongs {home}"
+    return f", line {_line_of(text, place)}: {' '.join(steps)}: {problem}"
+
+
+def _line_of(text: str, place: Place) -> int:
+    """The parser keeps no positions, so find the first statement after which the place exists."""
+    starts = [match.start() for match in STATEMENT.finditer(text)] or [0]
+
+    def exists_before(end: int) -> bool:
+        try:
+            found: Any = tomllib.loads(text[:end])
+            for step in place:
+                found = found[step]
+        except (ValueError, LookupError, TypeError):
+            return False
+        return True
+
+    statement = bisect.bisect_left(starts[1:], True, key=exists_before)
+    return text.count("\n", 0, starts[statement]) + 1
+
+
+def _with_paths_from(folder: Path, section: SomeSection) -> SomeSection:
+    """A relative path starts at the file's folder, wherever the command was started."""
+    changes: dict[str, object] = {}
+    for name, value in msgspec.structs.asdict(section).items():
+        if isinstance(value, Path):
+            changes[name] = folder / (value.expanduser() if value.parts[:1] == ("~",) else value)
+        elif name == "sinks":
+            changes[name] = tuple(_with_paths_from(folder, sink) for sink in value)
+    return msgspec.structs.replace(section, **changes)

@@ -1,0 +1,129 @@
+"""Everything that can be set, with its default."""
+
+import datetime
+import math
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+import msgspec
+
+from edgeids.config import values
+from edgeids.config.section import Section, at, tables
+from edgeids.config.sinks import SinkSettings, read_sinks
+from edgeids.config.values import Address, Network, PortRange, parse_network, several, some
+
+PRIVATE_NETWORKS = (
+    "10.0.0.0/8",
+    "172.16.0.0/12",
+    "192.168.0.0/16",
+    "169.254.0.0/16",
+    "127.0.0.0/8",
+    "fc00::/7",
+    "fe80::/10",
+    "::1/128",
+)
+METRICS_ADDRESS = Address("127.0.0.1", 9757)
+# Every flow is compared with each of these in turn.
+MOST_ALLOW_COMBINATIONS = 4096
+MOST_HOME_NETWORKS = 1024
+MOST_INTERFACES = 64
+
+_level = values.choice("off", "low", "normal", "high", false="off", medium="normal")
+
+
+def _sensitivities(table: object) -> dict[str, str]:
+    if not isinstance(table, dict):
+        raise ValueError('must be a [sensitivity] table with lines such as port_scan = "low"')
+    levels = {}
+    for kind, level in table.items():
+        with at(kind):
+            levels[values.kind_name(kind)] = _level(level)
+    return levels
+
+
+def _listening_address(value: object) -> Address:
+    spelling = f":{value}" if str(value).strip().isdigit() else value
+    host, port = values.host_and_port(spelling, METRICS_ADDRESS.port)
+    return Address(host or METRICS_ADDRESS.host, port)
+
+
+metrics_address = values.or_off(_listening_address)
+
+
+class AllowRule(Section, frozen=True, kw_only=True):
+    """Traffic that raises no alert. A flow must match one value of every field that is given."""
+
+    synonyms: ClassVar = {
+        **dict.fromkeys(("src", "src_ip", "from"), "source"),
+        **dict.fromkeys(("dst", "dest", "dst_ip", "dest_ip", "to"), "destination"),
+        **{"dest_port": "port", "dst_port": "port", "until": "expires", "expiry": "expires"},
+    }
+
+    source: Annotated[tuple[str, ...] | None, some(values.network)] = None
+    destination: Annotated[tuple[str, ...] | None, some(values.network)] = None
+    mac: Annotated[tuple[str, ...] | None, some(values.mac)] = None
+    port: Annotated[tuple[PortRange, ...] | None, some(values.port_range)] = None
+    kind: Annotated[tuple[str, ...] | None, some(values.kind_name)] = None
+    expires: Annotated[datetime.datetime | None, values.moment] = None
+
+    def check(self) -> None:
+        if not any(self._conditions):
+            raise ValueError("an allow rule needs a source, destination, mac, port or kind")
+
+    @property
+    def combinations(self) -> int:
+        return math.prod(len(condition) for condition in self._conditions if condition)
+
+    @property
+    def _conditions(self) -> tuple[tuple[object, ...] | None, ...]:
+        return self.source, self.destination, self.mac, self.port, self.kind
+
+
+class CaptureSettings(Section, frozen=True, kw_only=True):
+    synonyms: ClassVar = {"bpf": "filter", "bpf_filter": "filter", "promisc": "promiscuous"}
+
+    interfaces: Annotated[tuple[str, ...], several(values.interface_name)] = ()
+    filter: Annotated[str, values.text] = ""
+    promiscuous: Annotated[bool, values.truth] = True
+    ring_mb: Annotated[int, values.whole_number(1, 2048)] = 32
+    method: Annotated[str, values.choice("auto", "ring", "scapy")] = "auto"
+
+    def check(self) -> None:
+        if len(self.interfaces) > MOST_INTERFACES:
+            raise ValueError(f"at most {MOST_INTERFACES} interfaces can be watched")
+
+
+class MetricsSettings(Section, frozen=True, kw_only=True):
+    synonyms: ClassVar = {"address": "listen"}
+
+    listen: Annotated[Address | None, metrics_address] = METRICS_ADDRESS
+
+
+class Config(Section, frozen=True, kw_only=True):
+    """`Config()` is the defaults."""
+
+    synonyms: ClassVar = {"home_net": "home_networks"}
+
+    home_networks: Annotated[tuple[str, ...] | None, several(values.network)] = None
+    model: Annotated[Path | None, values.path] = None
+    memory_mb: Annotated[int, values.whole_number(1, 16384)] = 80
+    hash_key: Annotated[int, values.whole_number(0, 2**64 - 1)] = 0  # with 0 the daemon draws one
+    sensitivity: Annotated[dict[str, str], _sensitivities] = msgspec.field(default_factory=dict)
+    allow: Annotated[tuple[AllowRule, ...], tables(AllowRule.read)] = ()
+    capture: Annotated[CaptureSettings, CaptureSettings.read] = CaptureSettings()
+    metrics: Annotated[MetricsSettings, MetricsSettings.read] = MetricsSettings()
+    sinks: Annotated[tuple[SinkSettings, ...], read_sinks] = ()
+
+    def check(self) -> None:
+        if sum(rule.combinations for rule in self.allow) > MOST_ALLOW_COMBINATIONS:
+            raise ValueError(
+                f"the allow rules make more than {MOST_ALLOW_COMBINATIONS} combinations of "
+                "values; use networks and port ranges in place of long lists"
+            )
+        if len(self.home_networks or ()) > MOST_HOME_NETWORKS:
+            raise ValueError(f"there can be at most {MOST_HOME_NETWORKS} home networks")
+
+    def home(self) -> list[Network]:
+        """The networks that count as inside."""
+        texts = PRIVATE_NETWORKS if self.home_networks is None else self.home_networks
+        return [parse_network(text) for text in texts]

@@ -1,0 +1,191 @@
+"""Readers of single values, in the spellings that people type. Each accepts its own result."""
+
+import contextlib
+import datetime
+import ipaddress
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from edgeids.config.section import Reader, plain_word, suggestion
+
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+SEVERITIES = {"high": 1, "medium": 2, "low": 3}
+TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+SECONDS_IN = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
+SECONDS_IN |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
+
+
+class PortRange(NamedTuple):
+    first: int
+    last: int
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def wrong(value: object, right: str) -> ValueError:
+    shown = repr(value) if isinstance(value, str) else str(value)
+    # A table may hold a secret, as a sink's does.
+    return ValueError(f"{'this' if '{' in shown or '://' in shown else shown[:60]} is not {right}")
+
+
+def text(value: object) -> str:
+    if not isinstance(value, str) or "\0" in value:
+        raise wrong(value, "text in quotes")
+    return value.strip()
+
+
+def path(value: object) -> Path:
+    if not isinstance(value, Path) and not text(value):
+        raise wrong(value, "the name of a file")
+    return value if isinstance(value, Path) else Path(text(value))
+
+
+def truth(value: object) -> bool:
+    word = {"0": "false", "1": "true"}.get(str(value), plain_word(str(value)))
+    if word not in TRUTH:
+        raise wrong(value, "true or false")
+    return TRUTH[word]
+
+
+def whole_number(least: int, most: int) -> Reader:
+    def read(value: object) -> int:
+        digits = re.fullmatch(r"(\d{1,30})(\.0)?", str(value).strip())
+        if not digits or not least <= int(digits[1]) <= most:
+            raise wrong(value, f"a whole number from {least} to {most}")
+        return int(digits[1])
+
+    return read
+
+
+def seconds(least: float, most: float) -> Reader:
+    def read(value: object) -> float:
+        parts = re.fullmatch(r"(\d+\.?\d*) *(|s|[a-z]{2,}?|[mhd]$)s?", str(value).strip().lower())
+        if parts and parts[2] in SECONDS_IN:
+            total = float(parts[1]) * SECONDS_IN[parts[2]]
+            if least <= total <= most:
+                return total
+        raise wrong(value, f'a time from {least:g} to {most:g} seconds, such as 30 or "1m"')
+
+    return read
+
+
+def choice(*words: str, **synonyms: str) -> Reader:
+    def read(value: object) -> str:
+        word = plain_word(str(value))
+        if synonyms.get(word, word) not in words:
+            raise wrong(value, f"known; {suggestion(word, words)}")
+        return synonyms.get(word, word)
+
+    return read
+
+
+def or_off(reader: Reader) -> Reader:
+    """None for "off", false, 0 or nothing."""
+    return lambda value: (
+        None if plain_word(str(value)) in ("off", "false", "no", "none", "0", "") else reader(value)
+    )
+
+
+def several(reader: Reader) -> Reader:
+    """A list, one value, or values in one string with commas between."""
+
+    def read(value: Any) -> tuple[Any, ...]:
+        items = value if type(value) in (list, tuple) else [value]
+        parts = [
+            part
+            for item in items
+            for part in (re.split(r"[,;\n]", item) if isinstance(item, str) else [item])
+        ]
+        return tuple(dict.fromkeys(reader(part) for part in parts if str(part).strip()))
+
+    return read
+
+
+def some(reader: Reader) -> Reader:
+    """Like `several`, where leaving the key out means "any", so nothing would mean too much."""
+
+    def read(value: object) -> tuple[Any, ...]:
+        if not (items := several(reader)(value)):
+            raise ValueError("is empty; give it a value or leave the key out")
+        return items
+
+    return read
+
+
+def severity(value: object) -> int:
+    if str(value) in ("1", "2", "3"):
+        return int(str(value))
+    return SEVERITIES[choice(*SEVERITIES)(value)]
+
+
+def kind_name(value: object) -> str:
+    return plain_word(text(value))
+
+
+def parse_network(spelling: str) -> Network:
+    """An address or a prefix. Host bits are dropped, so `ip address` output can be pasted."""
+    return ipaddress.ip_network(re.sub(r"%[^/]*", "", spelling.strip()), strict=False)
+
+
+def network(value: object) -> str:
+    try:
+        return str(parse_network(str(value)))
+    except ValueError:
+        raise wrong(value, 'an address or network, such as "10.0.0.5" or "10.0.0.0/24"') from None
+
+
+def mac(value: object) -> str:
+    groups = re.split(r"[-:. ]", str(value).strip().lower())
+    digits = "".join(group.zfill(2) if group and len(groups) == 6 else group for group in groups)
+    if not re.fullmatch(r"[0-9a-f]{12}", digits):
+        raise wrong(value, 'a MAC address, such as "00:1a:2b:3c:4d:5e"')
+    return bytes.fromhex(digits).hex(":")
+
+
+def port_range(value: object) -> PortRange:
+    if isinstance(value, PortRange):
+        return value
+    ends = re.fullmatch(r"(\d{1,5})(?: *[-:] *(\d{1,5}))?", str(value).strip())
+    if not ends or not int(ends[1]) <= int(ends[2] or ends[1]) <= 65535:
+        raise wrong(value, 'a port from 0 to 65535 or a range, such as 22 or "8000-8100"')
+    return PortRange(int(ends[1]), int(ends[2] or ends[1]))
+
+
+def moment(value: object) -> datetime.datetime:
+    """A bare date lasts to its end. Without an offset, the time is the box's own."""
+    spelling = re.sub(r" *(UTC|Z)$", "Z", str(value).strip().upper())
+    if parts := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)([ T].+)?", spelling):
+        with contextlib.suppress(ValueError, OverflowError):
+            day = datetime.date(*map(int, parts.groups()[:3]))
+            clock = re.sub(r"^(\d):", r"0\1:", (parts[4] or " 23:59:59.999999")[1:].strip())
+            found = datetime.datetime.combine(day, datetime.time.fromisoformat(clock))
+            # The last year has no room for a time zone's offset, and only ever means "never".
+            return found.replace(year=min(found.year, 9998)).astimezone()
+    raise wrong(value, "a date with the year first, such as 2031-03-31 or 2031-03-31 18:00:00")
+
+
+def interface_name(value: object) -> str:
+    if not re.fullmatch(r"[^\s/:]+", name := text(value)) or not name.isprintable():
+        raise wrong(value, 'the name of an interface, such as "eth0"')
+    if name == "any":
+        raise ValueError("'any' is not an interface; list the ones to watch")
+    if len(name.encode()) > 15:
+        raise wrong(value, "the name of an interface, which has at most 15 characters")
+    return name
+
+
+def host_and_port(value: object, default_port: int) -> Address:
+    spelling = str(value).strip()
+    with contextlib.suppress(ValueError):
+        return Address(str(ipaddress.IPv6Address(spelling)), default_port)
+    parts = re.fullmatch(r"(?:\[([\w:.%]+)\]|((?:[\w-]{1,63}\.?)*+))(?::(\d{1,5}))?", spelling)
+    if not parts or not 0 < int(parts[3] or default_port) <= 65535:
+        raise wrong(value, f'a host and port, such as "127.0.0.1:{default_port}"')
+    return Address(parts[1] or parts[2], int(parts[3] or default_port))
