@@ -80,6 +80,9 @@ class Pipeline:
             for watcher in self.watchers:
                 watcher(observations, scores)
         reports = self.detector.reports(self.meter.now, closing_all=closing_all)
+        if self.origin.live:  # by the clock as it is now, though a flow may predate its last step
+            for report in reports:
+                report.incident["clock_offset"] = self.meter._clock["offset"][0]
         return [self.writer.event(report) for report in reports]
 
 

@@ -72,12 +72,15 @@ def _open(settings: CaptureSettings) -> Method:
 
 
 class LiveCapture:
-    """Call `survey` every second or so, to follow the interfaces and count drops."""
+    """Call `survey` every second or so, to follow the interfaces and count drops.
 
-    def __init__(self, settings: CaptureSettings) -> None:
+    A frame's `source` indexes `names`, which this fills. Flows refer to them, so none is removed.
+    """
+
+    def __init__(self, settings: CaptureSettings, names: list[str]) -> None:
         check_filter(settings)
         self.method = _open(settings)
-        self.names: list[str] = []  # by a frame's `source`; flows refer to them, so none is removed
+        self.names = names
         self.states: dict[str, str] = {}
         self.drops = 0
         self._sources = np.zeros(0, SOURCE)

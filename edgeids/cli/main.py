@@ -13,6 +13,10 @@ from edgeids.errors import InputError
 # Each is the `command` of the module of its name. Help lists them without importing any.
 COMMANDS = {
     "replay": "Detect attacks in capture files.",
+    "run": "Detect attacks on live interfaces.",
+    "check": "Verify a set-up, and say how to mend it.",
+    "status": "Ask the running daemon how it is doing.",
+    "test-alert": "Send a harmless alert to each sink.",
     "flows": "Write one row of features for each flow.",
     "train": "Fit a model from labelled captures.",
     "inspect": "Show a model's features and rules.",

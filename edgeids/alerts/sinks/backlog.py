@@ -1,0 +1,132 @@
+"""The alerts that wait for one sink, within a size cap, in memory or in a folder."""
+
+import contextlib
+import itertools
+import json
+import os
+import re
+import threading
+from collections import deque
+from pathlib import Path
+from typing import NamedTuple
+
+from edgeids.alerts.sinks.sink import Message
+from edgeids.config.values import SEVERITIES
+
+DISK_BLOCK = 4096  # what even the smallest file takes
+# Its place in the order, its severity, and the version of this format.
+FILE_NAME = re.compile(r"(\d{12})-([123])\.v1\.json")
+
+
+class Entry(NamedTuple):
+    number: int
+    severity: int
+    size: int
+    content: bytes | Path
+
+
+class Backlog:
+    """First in, first out. When it is full, the oldest of the lowest severity is dropped.
+
+    One thread may add while another takes. An entry stays until `remove`, so a crash during
+    delivery repeats an alert rather than losing it.
+    """
+
+    def __init__(self, capacity: int, folder: Path | None = None) -> None:
+        self.capacity, self.folder = capacity, folder
+        self.overflowed = self.damaged = 0
+        self.disk_error: OSError | None = None
+        self._queues: dict[int, deque[Entry]] = {rank: deque() for rank in SEVERITIES.values()}
+        self._lock = threading.Lock()
+        self._size = 0
+        found = self._find_files(folder) if folder else []
+        self._numbers = itertools.count(found[-1].number + 1 if found else 0)
+        for entry in found:
+            self._append(entry)
+
+    def __len__(self) -> int:
+        return sum(map(len, self._queues.values()))
+
+    def in_memory(self) -> int:
+        """How many would not outlive the process."""
+        with self._lock:
+            entries = itertools.chain(*self._queues.values())
+            return sum(isinstance(entry.content, bytes) for entry in entries)
+
+    def add(self, message: Message) -> None:
+        entry = Entry(next(self._numbers), message.rank, len(message.line), message.line)
+        if self.folder:
+            try:
+                path = self.folder / f"{entry.number:012}-{entry.severity}.v1.json"
+                _save(path, message.line)
+                entry, self.disk_error = entry._replace(content=path), None
+            except OSError as error:  # a full disk is no reason not to deliver
+                self.disk_error = error
+        self._append(entry)
+
+    def oldest(self) -> tuple[Entry, Message] | None:
+        while True:
+            with self._lock:
+                entry = min((queue[0] for queue in self._queues.values() if queue), default=None)
+            if entry is None:
+                return None
+            if isinstance(entry.content, bytes):
+                return entry, Message(entry.content, entry.severity)
+            try:
+                event = json.loads(line := entry.content.read_bytes())
+                if {"timestamp", "event_type"} <= event.keys():
+                    return entry, Message(line, entry.severity)
+            except (OSError, ValueError, AttributeError):
+                pass
+            self.damaged += self.remove(entry)
+
+    def remove(self, entry: Entry) -> bool:
+        """False if it was already dropped to make room."""
+        with self._lock:
+            queue = self._queues[entry.severity]
+            if not queue or queue[0] != entry:
+                return False
+            self._size -= _blocks(queue.popleft())
+        if isinstance(entry.content, Path):
+            with contextlib.suppress(OSError):
+                entry.content.unlink()
+        return True
+
+    def _append(self, entry: Entry) -> None:
+        with self._lock:
+            self._queues[entry.severity].append(entry)
+            self._size += _blocks(entry)
+        while victim := self._excess():
+            self.overflowed += self.remove(victim)
+
+    def _excess(self) -> Entry | None:
+        with self._lock:
+            if self._size <= self.capacity:
+                return None
+            return self._queues[max(rank for rank, queue in self._queues.items() if queue)][0]
+
+    def _find_files(self, folder: Path) -> list[Entry]:
+        try:
+            names = [FILE_NAME.fullmatch(path.name) for path in sorted(folder.glob("*"))]
+            return [
+                Entry(int(name[1]), int(name[2]), (path := folder / name[0]).stat().st_size, path)
+                for name in names
+                if name
+            ]
+        except OSError as error:
+            self.disk_error = error
+            return []
+
+
+def _blocks(entry: Entry) -> int:
+    return -(-entry.size // DISK_BLOCK) * DISK_BLOCK
+
+
+def _save(path: Path, content: bytes) -> None:
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    draft = path.with_name("draft")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,0 +1,140 @@
+"""Delivery to one sink, in threads of its own, so that nothing else waits for it."""
+
+import logging
+import queue
+import threading
+import time
+from dataclasses import dataclass, field, replace
+
+from edgeids.alerts.sinks.backlog import Backlog
+from edgeids.alerts.sinks.sink import Message, RejectedError, Sink, describe
+from edgeids.alerts.wording import plural
+
+INBOX = 4096
+FIRST_RETRY, LONGEST_RETRY = 0.5, 30.0
+DROP_CAUSES = ("overflow", "rejected", "damaged")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class SinkCounts:
+    delivered: int = 0
+    failures: int = 0
+    waiting: int = 0
+    dropped: dict[str, int] = field(default_factory=lambda: dict.fromkeys(DROP_CAUSES, 0))
+    error: str | None = None  # of the latest attempt
+    spool_error: str | None = None
+
+
+class Courier:
+    """One thread stores what `post` is given, and another sends it, so a hung send loses none."""
+
+    def __init__(self, name: str, sink: Sink, backlog: Backlog) -> None:
+        self.name, self.backlog = name, backlog
+        self._sink = sink
+        self._counts = SinkCounts()
+        self._inbox: queue.Queue[Message | None] = queue.Queue()
+        self._heartbeat: Message | None = None
+        self._has_work, self._try_now = threading.Event(), threading.Event()
+        self._is_last_round = self._is_abandoned = False
+        self._storer = threading.Thread(target=self._store, daemon=True)
+        self._sender = threading.Thread(target=self._send_all, daemon=True)
+        self._storer.start()
+        self._sender.start()
+
+    def post(self, message: Message) -> None:
+        if message.severity is None:  # a late heartbeat would be a lie, so it is never stored
+            self._heartbeat = message
+            self._has_work.set()
+        elif self._inbox.qsize() < INBOX:
+            self._inbox.put(message)
+        else:
+            self._counts.dropped["overflow"] += 1
+
+    def redirect(self, sink: Sink) -> None:
+        """Send what waits, and all that follows, to this sink."""
+        self._sink = sink
+        self._try_now.set()
+
+    def counts(self) -> SinkCounts:
+        backlog, dropped = self.backlog, self._counts.dropped.copy()
+        dropped["overflow"] += backlog.overflowed
+        dropped["damaged"] += backlog.damaged
+        return replace(
+            self._counts,
+            waiting=len(backlog) + self._inbox.qsize(),
+            dropped=dropped,
+            spool_error=describe(backlog.disk_error) if backlog.disk_error else None,
+        )
+
+    def begin_closing(self) -> None:
+        self._inbox.put(None)
+
+    def finish_closing(self, deadline: float) -> None:
+        """Wait for the last round of sending until `deadline`, on the monotonic clock."""
+        self._sender.join(max(0, deadline - time.monotonic()))
+        self._is_abandoned = True
+        lost = self.backlog.in_memory() + sum(map(bool, list(self._inbox.queue)))
+        if spooled := len(self.backlog) - self.backlog.in_memory():
+            log.warning("sink %s: %s left in its spool", self.name, plural(spooled, "alert"))
+        if lost:
+            log.error("sink %s: %s dropped undelivered", self.name, plural(lost, "alert"))
+
+    def _store(self) -> None:
+        while message := self._inbox.get():
+            before, dropped = self.backlog.disk_error, self.backlog.overflowed
+            self.backlog.add(message)
+            if (error := self.backlog.disk_error) and not before:
+                log.error("sink %s: alerts wait in memory: %s", self.name, describe(error))
+            if self.backlog.overflowed and not dropped:
+                log.error("sink %s: its backlog is full, so alerts are being dropped", self.name)
+            self._has_work.set()
+        self._is_last_round = True
+        self._try_now.set()
+        self._has_work.set()
+
+    def _send_all(self) -> None:
+        pause, sink = FIRST_RETRY, self._sink
+        while not self._is_abandoned:
+            self._has_work.clear()
+            self._try_now.clear()
+            is_last_round = self._is_last_round
+            if sink is not self._sink:
+                sink.close()
+                sink = self._sink
+            if waiting := self.backlog.oldest():
+                if self._attempt(sink, waiting[1]):
+                    self.backlog.remove(waiting[0])
+                    pause = FIRST_RETRY
+                    continue
+                if not is_last_round:
+                    self._try_now.wait(pause)
+                    pause = min(2 * pause, LONGEST_RETRY)
+            elif heartbeat := self._heartbeat:
+                self._heartbeat = None
+                self._attempt(sink, heartbeat)
+            elif not is_last_round:
+                self._has_work.wait()
+            self._heartbeat = None if waiting else self._heartbeat
+            if is_last_round:
+                break
+        sink.close()
+
+    def _attempt(self, sink: Sink, message: Message) -> bool:
+        """False if the message should be tried again."""
+        counts = self._counts
+        try:
+            sink.send(message)
+        except Exception as error:  # whatever it is, this thread must go on
+            sink.close()
+            if describe(error) != counts.error:
+                log.warning("sink %s: %s", self.name, describe(error))
+            counts.failures, counts.error = counts.failures + 1, describe(error)
+            is_rejected = isinstance(error, RejectedError)
+            counts.dropped["rejected"] += is_rejected and message.severity is not None
+            return is_rejected
+        if counts.error:
+            log.info("sink %s: delivering again", self.name)
+        counts.delivered, counts.error = counts.delivered + (message.severity is not None), None
+        return True

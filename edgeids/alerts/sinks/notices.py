@@ -1,0 +1,42 @@
+"""Events about the sensor itself, in the same EVE form as its alerts."""
+
+import datetime
+import socket
+import uuid
+from typing import Any
+
+TEST_SIGNATURE_ID = 9_100_000
+
+
+def _event(event_type: str) -> dict[str, Any]:
+    now = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%S.%f%z")
+    return {"timestamp": now, "event_type": event_type, "host": socket.gethostname()}
+
+
+def heartbeat(uptime: float, packets: int, drops: int) -> dict[str, Any]:
+    capture = {"kernel_packets": packets + drops, "kernel_drops": drops}
+    return _event("stats") | {"stats": {"uptime": int(uptime), "capture": capture}}
+
+
+def trial_alert(severity: int) -> dict[str, Any]:
+    """Between two addresses that are reserved for documentation."""
+    context = {
+        "incident_id": uuid.uuid4().hex[:16],
+        "phase": "open",
+        "reason": "sent by edgeids test-alert; there is no attack",
+        "direction": "external",
+        "source_role": "attacker",
+    }
+    alert = {
+        "action": "allowed",
+        "gid": 1,
+        "signature_id": TEST_SIGNATURE_ID,
+        "rev": 1,
+        "signature": "EDGEIDS Test alert",
+        "category": "Not Suspicious Traffic",
+        "severity": severity,
+        "metadata": {"kind": ["test"]},
+        "context": context,
+    }
+    flow = {"src_ip": "192.0.2.1", "src_port": 49152, "dest_ip": "192.0.2.2", "dest_port": 9}
+    return _event("alert") | flow | {"proto": "TCP", "alert": alert}

@@ -1,0 +1,43 @@
+"""Options that the daemon's commands share. Each overrides the configuration file."""
+
+from typing import Any
+
+import click
+
+from edgeids.cli.options import FILE
+from edgeids.config import CaptureSettings
+from edgeids.config.settings import METRICS_ADDRESS, MetricsSettings
+from edgeids.service.setup import SYSTEM_CONFIG
+
+
+def _metrics(address: Any) -> MetricsSettings:
+    return MetricsSettings(listen=address)
+
+
+def joined(flagged: tuple[str, ...], further: tuple[str, ...]) -> tuple[str, ...]:
+    """Both `-i eth0 -i eth1` and `-i eth0 eth1` name two interfaces."""
+    try:
+        return CaptureSettings(interfaces=(*flagged, *further)).interfaces
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="-i") from error
+
+
+config = click.option(
+    "--config", "config_path", type=FILE, help=f"Settings, in TOML. [default: {SYSTEM_CONFIG}]"
+)
+interface = click.option(
+    "-i", "--interface", "flagged", multiple=True, metavar="IFACE", help="An interface to watch."
+)
+further_interfaces = click.argument("further", nargs=-1, metavar="[IFACE]...")
+metrics = click.option(
+    "--metrics",
+    type=_metrics,
+    metavar="HOST:PORT",
+    help=f"Where the daemon serves metrics, or off. [default: {METRICS_ADDRESS}]",
+)
+state_dir = click.option(
+    "--state-dir",
+    type=FILE,
+    metavar="FOLDER",
+    help="Where undelivered alerts wait. [default: ~/.local/state/edgeids]",
+)

@@ -1,0 +1,97 @@
+"""The daemon's loop: a step of the sensor, then whichever chores and signals are due."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from edgeids import __version__
+from edgeids.alerts.wording import plural
+from edgeids.errors import InputError
+from edgeids.service import feed, systemd
+from edgeids.service.reporter import Reporter
+from edgeids.service.sensor import Sensor
+from edgeids.service.server import StatusServer
+from edgeids.service.setup import Setup
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Chore:
+    """Runs between batches, so it must be quick."""
+
+    period: float
+    action: Callable[[], None]
+    due: float = 0.0
+
+
+class Daemon:
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._signals: set[int] = set()
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda number, _: self._signals.add(number))
+        config = setup.read()
+        self.sensor = sensor = Sensor(config, setup.state_directory())
+        self.reporter = reporter = Reporter(sensor)
+        self._chores = [
+            Chore(0.9, sensor.capture.survey),
+            Chore(0.9, reporter.note_activity),
+            Chore(0.4, lambda: sensor.dispatcher.send_heartbeats(reporter.heartbeat)),
+            Chore(10, sensor.follow_prefixes),
+            Chore(feed.SAMPLE_SECONDS, reporter.sample_feed),
+        ]
+        if period := systemd.watchdog_period():
+            self._chores.append(Chore(period, lambda: systemd.notify(watchdog=1)))
+        if config.metrics.listen:
+            StatusServer(config.metrics.listen, reporter.status).start()
+
+    def run(self) -> None:
+        """Until SIGTERM or SIGINT."""
+        listen = self.sensor.config.metrics.listen
+        served = f"; metrics at http://{listen}/metrics" if listen else ""
+        log.info("ready: version %s, model %s%s", __version__, self.sensor.model_identity, served)
+        systemd.notify(ready=1, status=self._watching())
+        while not self._signals & {signal.SIGINT, signal.SIGTERM}:
+            self.sensor.step()
+            self.reporter.loop_ran = now = time.monotonic()
+            for chore in self._chores:
+                if now >= chore.due:
+                    chore.due = now + chore.period
+                    chore.action()
+            if signal.SIGHUP in self._signals:
+                self._signals.discard(signal.SIGHUP)
+                self._reload()
+        self._stop()
+
+    def _reload(self) -> None:
+        systemd.notify_reloading()
+        try:
+            self.sensor.reload(self._setup.read())
+        except InputError as error:
+            log.error("not reloaded; the old settings and model stay in use: %s", error)
+            self.reporter.reload_failed = True
+            self.sensor.tallies.reloads["failure"] += 1
+        else:
+            log.info("reloaded: model %s", self.sensor.model_identity)
+            self.reporter.reload_failed = False
+            self.sensor.tallies.reloads["success"] += 1
+        systemd.notify(ready=1, status=self._watching())
+
+    def _stop(self) -> None:
+        systemd.notify(stopping=1)
+        self.sensor.finish()
+        status = self.reporter.status()
+        log.info(
+            "stopped after %s (%s dropped), %s and %s",
+            plural(self.sensor.pipeline.meter.counts().frames, "packet"),
+            f"{status.kernel_drops:,}",
+            plural(status.flows_ended, "flow"),
+            plural(sum(status.alerts.values()), "incident"),
+        )
+
+    def _watching(self) -> str:
+        stale = "; the last reload failed" if self.reporter.reload_failed else ""
+        return f"Watching {', '.join(self.sensor.capture.states)}{stale}"

@@ -1,0 +1,114 @@
+"""The Prometheus metrics, worked out from the status at scrape time."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from edgeids.capture.interfaces import UP
+from edgeids.service.status import Distribution, Status
+
+
+def _family(
+    kind: type[Counter | Gauge], name: str, meaning: str, values: Any, *labels: str
+) -> Metric:
+    """With labels, `values` maps each label value, or tuple of them, to a number."""
+    family = kind(f"edgeids_{name}", meaning, labels=labels)
+    for key, value in (values if labels else {(): values}).items():
+        family.add_metric(key if isinstance(key, tuple) else [str(key)], float(value))
+    return family
+
+
+def _histogram(name: str, meaning: str, values: Distribution) -> Metric:
+    bounds = [*map(str, values.bounds), "+Inf"]
+    buckets = [*zip(bounds, itertools.accumulate(values.counts), strict=True)]
+    return HistogramMetricFamily(f"edgeids_{name}", meaning, buckets, values.total)
+
+
+def _each(items: Mapping[str, object], field: str) -> dict[str, Any]:
+    return {name: getattr(item, field) for name, item in items.items()}
+
+
+def _capture(status: Status) -> Iterator[Metric]:
+    interfaces = status.interfaces
+    is_up = {name: interface.state == UP for name, interface in interfaces.items()}
+    silence = _each(interfaces, "silent_seconds")
+    for kind, name, meaning, values in (
+        (Counter, "packets", "Packets read.", _each(interfaces, "packets")),
+        (Counter, "bytes", "Their length on the wire.", _each(interfaces, "bytes")),
+        (Gauge, "interface_up", "1 while it has a link and is being captured on.", is_up),
+        (Gauge, "interface_silence_seconds", "Time since its last packet.", silence),
+    ):
+        yield _family(kind, name, meaning, values, "interface")
+    yield _family(Counter, "kernel_drops", "Packets that found the ring full.", status.kernel_drops)
+    yield _family(
+        Counter, "undecodable_frames", "Frames not fully decoded.", status.undecodable, "cause"
+    )
+    yield _family(Counter, "duplicate_packets", "Packets seen a second time.", status.duplicates)
+    yield _family(Gauge, "feed_fault", "1 while the feed has it.", status.feed_faults, "fault")
+    yield _histogram(
+        "latency_seconds", "From capturing a batch's first packet to its alerts.", status.latency
+    )
+
+
+def _detection(status: Status) -> Iterator[Metric]:
+    yield _family(Gauge, "flows_active", "Flows in the table.", status.flows_active)
+    yield _family(Gauge, "flows_capacity", "Flows that the table holds.", status.flow_capacity)
+    yield _family(Counter, "flows_ended", "Flows ended, evicted ones too.", status.flows_ended)
+    yield _family(Counter, "flows_evicted", "Flows ended to make room.", status.flows_evicted)
+    yield _family(Counter, "verdicts", "The trees' verdicts on flows.", status.verdicts, "kind")
+    allowed = dict(enumerate(status.allowed, 1))
+    yield _family(Counter, "allowed_verdicts", "Verdicts hidden by an allow rule.", allowed, "rule")
+    yield _family(Counter, "alerts", "Incidents opened.", status.alerts, "kind")
+    yield _family(Gauge, "incidents_open", "Incidents not closed.", status.open_incidents, "kind")
+    yield _histogram("lof_score", "Local outlier factors of flows.", status.lof)
+    yield _histogram("ldof_score", "Local distance-based outlier factors of flows.", status.ldof)
+
+
+def _delivery(status: Status) -> Iterator[Metric]:
+    sinks = status.sinks
+    is_up = {name: not (sink.error or sink.spool_error) for name, sink in sinks.items()}
+    for kind, name, meaning, values in (
+        (Counter, "sink_delivered", "Alert events delivered.", _each(sinks, "delivered")),
+        (Counter, "sink_failures", "Attempts to deliver that failed.", _each(sinks, "failures")),
+        (Gauge, "sink_backlog", "Alert events that wait.", _each(sinks, "waiting")),
+        (Gauge, "sink_up", "0 if the last attempt to deliver or to spool failed.", is_up),
+    ):
+        yield _family(kind, name, meaning, values, "sink")
+    dropped = {
+        (name, cause): count for name in sinks for cause, count in sinks[name].dropped.items()
+    }
+    yield _family(Counter, "sink_dropped", "Alert events given up.", dropped, "sink", "cause")
+
+
+def _service(status: Status) -> Iterator[Metric]:
+    build = {(status.version, status.capture_method): 1}
+    yield _family(Gauge, "build_info", "What is running.", build, "version", "capture")
+    yield _family(Gauge, "model_info", "The model in use.", {status.model: 1}, "identity")
+    yield _family(Counter, "reloads", "Reloads of settings and model.", status.reloads, "result")
+    is_current = not status.reload_failed
+    yield _family(Gauge, "last_reload_successful", "0 if old settings are in use.", is_current)
+    yield _family(Counter, "clock_steps", "Times the system clock was set.", status.clock_steps)
+    yield _family(Gauge, "loop_age_seconds", "Time since the loop ran.", status.loop_age_seconds)
+
+
+class _StatusCollector(Collector):
+    def __init__(self, status: Callable[[], Status]) -> None:
+        self._status = status
+
+    def collect(self) -> Iterator[Metric]:
+        status = self._status()
+        for group in (_capture, _detection, _delivery, _service):
+            yield from group(status)
+
+
+def new_registry(status: Callable[[], Status]) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    registry.register(_StatusCollector(status))
+    ProcessCollector(registry=registry)
+    return registry

@@ -1,0 +1,135 @@
+"""The working parts of the daemon: live capture, the pipeline and the sinks, joined."""
+
+import logging
+import secrets
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from edgeids.alerts.eve import Event, Origin
+from edgeids.alerts.sinks.dispatcher import Dispatcher
+from edgeids.capture.batch import SECOND, FrameBatch
+from edgeids.capture.interfaces import own_prefixes, suggested_interfaces
+from edgeids.capture.live import LATENCY, LiveCapture, check_filter
+from edgeids.config import Config
+from edgeids.config.settings import MOST_HOME_NETWORKS, PRIVATE_NETWORKS
+from edgeids.detect.model import Model, load_model
+from edgeids.errors import InputError
+from edgeids.pipeline import Pipeline
+from edgeids.service.tallies import Tallies
+from edgeids.service.wall_clock import WallClock
+
+IDLE = SECOND // 2
+TICK_LAG = int(LATENCY * SECOND)  # the engine must not pass packets that the kernel still holds
+
+log = logging.getLogger(__name__)
+
+
+class Sensor:
+    def __init__(self, config: Config, state_directory: Path) -> None:
+        _require_interfaces(config)
+        model = load_model(config.model)
+        self.config = self._at_start = config
+        self.model_identity = model.identity
+        self.tallies = Tallies()
+        self.dispatcher = Dispatcher(state_directory / "spool")
+        sinks = self.dispatcher.prepare(config.sinks)
+        self._prefixes = own_prefixes()
+        keyed = replace(self._with_home(config), hash_key=config.hash_key or secrets.randbits(64))
+        names: list[str] = []
+        self.pipeline = Pipeline(model, keyed, Origin(names, live=True), [self.tallies.add_scores])
+        self.capture = LiveCapture(config.capture, names)
+        self.dispatcher.configure(sinks)
+        self.clock, self._ticked = WallClock(), 0
+
+    def step(self) -> None:
+        """Take one batch of frames through to the sinks. Waits at most IDLE for it."""
+        self._follow_clock()
+        began, batch = self.clock.now, self.capture.read(IDLE / SECOND)
+        has_stepped = self._follow_clock()
+        self._feed(batch)
+        # Not the present time: the process may have been held up since it read the ring.
+        until = int(batch.frames["time"][-1]) if len(batch.frames) else began + IDLE
+        until = min(until, self.clock.now)
+        # Frames that are not IP do not move the engine's clock, so a busy link gets ticks too.
+        if not has_stepped and abs(until - self._ticked) >= IDLE // 2:
+            self._publish(self.pipeline.tick(until - TICK_LAG))
+            self._ticked = until
+
+    def reload(self, config: Config) -> None:
+        """Flows and incidents stay. If this raises InputError, nothing has changed."""
+        _require_interfaces(config)
+        check_filter(config.capture)
+        sinks, model = self.dispatcher.prepare(config.sinks), load_model(config.model)
+        is_same = model.identity == self.model_identity and model.kinds == self._model.kinds
+        self.pipeline.reload(self._model if is_same else model, self._with_home(config))
+        self.dispatcher.configure(sinks)
+        if config.capture != self.config.capture:
+            self.capture.configure(config.capture)
+        self.config, self.model_identity = config, model.identity
+        before, after = _fixed_at_start(self._at_start), _fixed_at_start(config)
+        if changed := [name for name in before if before[name] != after[name]]:
+            log.warning("a change of %s takes a restart", " or ".join(changed))
+
+    def follow_prefixes(self) -> None:
+        """The box's own networks count as home, and DHCP or a router can change them."""
+        try:
+            prefixes = own_prefixes()
+        except OSError:
+            return
+        if prefixes != self._prefixes:
+            self._prefixes = prefixes
+            self.pipeline.reload(self._model, self._with_home(self.config))
+
+    def finish(self) -> None:
+        for batch in self.capture.drain():
+            self._feed(batch)
+        self._publish(self.pipeline.finish())
+        self.dispatcher.close()
+
+    @property
+    def _model(self) -> Model:
+        return self.pipeline.detector.model
+
+    def _with_home(self, config: Config) -> Config:
+        if config.home_networks is not None:
+            return config
+        networks = (*PRIVATE_NETWORKS, *self._prefixes)
+        return replace(config, home_networks=networks[:MOST_HOME_NETWORKS])
+
+    def _follow_clock(self) -> bool:
+        if step := self.clock.advance():
+            log.warning("the system clock was set by %+.1f s", step / SECOND)
+            self.pipeline.step_clock(step)
+        return bool(step)
+
+    def _feed(self, batch: FrameBatch) -> None:
+        if len(batch.frames):
+            self.clock.restamp(batch.frames)
+            self._publish(self.pipeline.feed(batch))
+            self.tallies.latency.add(max(0, time.time() - int(batch.frames["time"][0]) / SECOND))
+
+    def _publish(self, events: list[Event]) -> None:
+        for event in events:
+            self.tallies.add_alert(event)
+            self.dispatcher.send(event)
+
+
+def _require_interfaces(config: Config) -> None:
+    if not config.capture.interfaces:
+        example = (suggested_interfaces() or ["eth0"])[0]
+        raise InputError(
+            f'no interface to watch: give -i {example}, or set interfaces = ["{example}"] '
+            "under [capture]"
+        )
+
+
+def _fixed_at_start(config: Config) -> dict[str, object]:
+    return {
+        "memory_mb": config.memory_mb,
+        "hash_key": config.hash_key,
+        "ring_mb": config.capture.ring_mb,
+        "method": config.capture.method,
+        "listen": config.metrics.listen,
+    }

@@ -1,0 +1,49 @@
+"""The daemon's account of itself. The metrics and `edgeids status` both show this."""
+
+import msgspec
+
+from edgeids.alerts.sinks.courier import SinkCounts
+
+
+class InterfaceStatus(msgspec.Struct):
+    state: str
+    packets: int
+    bytes: int
+    silent_seconds: float  # since the last packet, or the start
+
+
+class Distribution(msgspec.Struct):
+    bounds: list[float]
+    counts: list[int]  # one more than bounds; not cumulative
+    total: float
+
+
+class Status(msgspec.Struct, kw_only=True):
+    """Holds no address and no secret."""
+
+    version: str
+    uptime_seconds: float
+    loop_age_seconds: float
+    is_stuck: bool
+    model: str
+    capture_method: str
+    interfaces: dict[str, InterfaceStatus]
+    kernel_drops: int
+    undecodable: dict[str, int]
+    duplicates: int
+    feed_faults: dict[str, bool]
+    flows_active: int
+    flow_capacity: int
+    flows_ended: int
+    flows_evicted: int
+    verdicts: dict[str, int]
+    allowed: list[int]
+    alerts: dict[str, int]
+    open_incidents: dict[str, int]
+    lof: Distribution
+    ldof: Distribution
+    latency: Distribution
+    sinks: dict[str, SinkCounts]
+    reloads: dict[str, int]
+    reload_failed: bool
+    clock_steps: int

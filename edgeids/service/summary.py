@@ -1,0 +1,53 @@
+"""The daemon's status, for a person."""
+
+from collections.abc import Iterator
+
+from edgeids.alerts.wording import duration, plural, size
+from edgeids.service.feed import FAULTS
+from edgeids.service.status import Status
+
+LONG_SILENCE = 600
+
+
+def facts(status: Status) -> Iterator[tuple[str, str]]:
+    """Headings and what to say under each."""
+    running = f"version {status.version}, up {duration(status.uptime_seconds)}"
+    yield "daemon", f"{running}, model {status.model}, capturing by {status.capture_method}"
+    for name, link in status.interfaces.items():
+        last = f", the last {duration(link.silent_seconds)} ago" if link.packets else ""
+        yield name, f"{link.state}; {plural(link.packets, 'packet')} ({size(link.bytes)}){last}"
+    undecoded = sum(count for cause, count in status.undecodable.items() if cause != "not_ip")
+    lost = f"{status.kernel_drops:,} dropped by the kernel, {undecoded:,} undecodable"
+    yield "packets", f"{lost}, {status.duplicates:,} seen twice"
+    active = f"{status.flows_active:,} active of {status.flow_capacity:,}"
+    yield "flows", f"{active}, {status.flows_ended:,} ended, {status.flows_evicted:,} evicted"
+    incidents = [
+        f"{count:,} {kind} ({status.open_incidents[kind]:,} open)"
+        for kind, count in status.alerts.items()
+        if count
+    ]
+    yield "incidents", ", ".join(incidents) or "none"
+    if hidden := [f"rule {at} hid {hits:,}" for at, hits in enumerate(status.allowed, 1) if hits]:
+        yield "allowed", f"{', '.join(hidden)} of the verdicts"
+    for name, sink in status.sinks.items():
+        dropped = f"{sum(sink.dropped.values()):,} dropped"
+        yield f"sink {name}", f"{sink.delivered:,} delivered, {sink.waiting:,} waiting, {dropped}"
+
+
+def problems(status: Status) -> Iterator[str]:
+    if status.is_stuck:
+        yield f"the loop has been stuck for {duration(status.loop_age_seconds)}: restart edgeids"
+    for name, link in status.interfaces.items():
+        if link.state != "up":
+            yield f"{name} is {link.state}: edgeids check says how to mend it"
+        elif link.silent_seconds > LONG_SILENCE:
+            silence = duration(link.silent_seconds)
+            yield f"no packet on {name} for {silence}: check the mirror port and the filter"
+    yield from (FAULTS[fault] for fault, is_present in status.feed_faults.items() if is_present)
+    for name, sink in status.sinks.items():
+        if sink.error:
+            yield f"sink {name} is failing: {sink.error}"
+        if sink.spool_error:
+            yield f"sink {name} cannot spool, so a restart would lose alerts: {sink.spool_error}"
+    if status.reload_failed:
+        yield "the last reload failed, so old settings are in use: edgeids check says why"

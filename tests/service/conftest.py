@@ -1,0 +1,55 @@
+"""Fixtures for the daemon's tests. Those that need root or a tool skip without it."""
+
+import functools
+import os
+import shutil
+import subprocess
+
+import pytest
+from lab import Daemon, Host, connect
+
+
+@pytest.fixture(scope="session")
+def need():
+    def skip_without(*tools, root=False):
+        if root and os.geteuid() != 0:
+            pytest.skip("needs root")
+        if missing := [tool for tool in tools if not shutil.which(tool)]:
+            pytest.skip(f"needs {', '.join(missing)}")
+
+    return skip_without
+
+
+@pytest.fixture(scope="session")
+def namespaces(need):
+    need("ip", "unshare", "setpriv", root=True)
+    if subprocess.run(["unshare", "--net", "--mount", "true"], capture_output=True).returncode:
+        pytest.skip("may not make namespaces here")
+
+
+@pytest.fixture
+def server(namespaces):
+    with Host() as host:
+        yield host
+
+
+@pytest.fixture
+def client(server):
+    """A host whose eth0 is cabled to the server's."""
+    with Host() as host:
+        connect(host, server)
+        yield host
+
+
+@pytest.fixture
+def start_daemon(server, tmp_path, compiled):
+    return functools.partial(Daemon, server, tmp_path)
+
+
+@pytest.fixture
+def settings_file(tmp_path):
+    def write(text):
+        (tmp_path / "site.toml").write_text(text, "utf-8")
+        return tmp_path / "site.toml"
+
+    return write
