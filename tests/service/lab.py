@@ -158,6 +158,7 @@ class Daemon:
         options = ["--config", self.settings, "--state-dir", folder / "state", *arguments]
         command = as_nobody([sys.executable, *program, "run", *options], folder)
         environment = {"PATH": os.environ["PATH"]}
+        self.launched = time.monotonic()
         with self._out.open("w") as out, self._err.open("w") as err:
             self.process = host.start(*command, stdout=out, stderr=err, env=environment)
         self.await_log("edgeids: ready")

@@ -1,0 +1,151 @@
+"""Measures the daemon on the tests' hosts, and prints the table for docs/deployment.md."""
+
+import os
+import re
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import traffic
+from lab import CLIENT, SERVER, Daemon, Host, connect, wait_for
+from receivers import Webhook
+
+from edgeids.cli.startup import start_engine
+
+Row = tuple[str, str, str]
+AT_ONCE, ROUNDS = 2000, 10
+QUIET_RATE, SCRAPE_SECONDS = 10, 15
+FILE_SINK = "[[sink]]\ntype = 'file'\npath = 'eve.json'\n"
+SINKS = f"""{FILE_SINK}
+[[sink]]
+type = "webhook"
+url = "http://{CLIENT}:8088/"
+heartbeat = "1m"
+"""
+
+
+def write_connections(path: Path, at_once: int, rounds: int) -> Path:
+    """Their MAC addresses are nobody's, so neither host answers them."""
+    frames = []
+    for first in range(1024, 1024 + at_once * rounds, at_once):
+        ports = range(first, first + at_once)
+        talks = [traffic.connection(src=CLIENT, dst=SERVER, sport=port) for port in ports]
+        frames += [frame for turn in zip(*talks, strict=True) for frame in turn]
+    return traffic.write_pcap(path, traffic.spaced(frames, gap=1e-6))
+
+
+def replay(host: Host, capture: Path, rate: int, seconds: int) -> subprocess.Popen[str]:
+    pace = (f"--pps={rate}", f"--pps-multi={1 + rate // 10_000}", f"--limit={rate * seconds}")
+    pace += ("--timer=nano",) if rate < 1000 else ()
+    command = ("tcpreplay", "-q", "-K", "-i", "eth0", "--loop=100000", *pace, capture)
+    return host.start(*command, stdout=subprocess.PIPE, text=True)
+
+
+def outcome(sender: subprocess.Popen[str]) -> tuple[int, float]:
+    """The packets that it sent, and how many a second."""
+    report, _ = sender.communicate()
+    sent, seconds = re.search(r"Actual: (\d+) packets .* in ([\d.]+) sec", report).groups()
+    return int(sent), int(sent) / float(seconds)
+
+
+def process_figure(process: subprocess.Popen, file: str, name: str) -> int:
+    return int(
+        re.search(rf"(?m)^{name}:\s*(\d+)", Path(f"/proc/{process.pid}/{file}").read_text())[1]
+    )
+
+
+def cpu_seconds(process: subprocess.Popen) -> float:
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def start_up(server: Host, folder: Path) -> Iterator[Row]:
+    times = []
+    for _ in range(5):
+        daemon = Daemon(server, folder, "-i", "eth0", settings=SINKS)
+        times.append(time.monotonic() - daemon.launched)
+        daemon.stop()
+    yield "Ready, with a warm cache (median of 5)", f"{statistics.median(times):.2f} s", "2 s"
+
+
+def under_load(client: Host, server: Host, folder: Path, rate: int, seconds: int) -> Iterator[Row]:
+    capture = write_connections(folder / "load.pcap", AT_ONCE, ROUNDS)
+    daemon = Daemon(server, folder, "-i", "eth0", settings=FILE_SINK)
+    before = cpu_seconds(daemon.process)
+    sent, reached = outcome(replay(client, capture, rate, seconds))
+    time.sleep(2)
+    used, lost = cpu_seconds(daemon.process) - before, sent - daemon.metric("edgeids_packets_total")
+    peak = process_figure(daemon.process, "status", "VmHWM") * 1024
+    daemon.stop()
+
+    command = ("tcpdump", "-n", "-i", "eth0", "-s", 256, "-B", 32768, "-w", "-")
+    peer = server.start(*command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    wait_for(lambda: b"listening" in peer.stderr.readline())
+    outcome(replay(client, capture, rate, seconds))
+    ratio = used / max(cpu_seconds(peer), 0.01)
+    peer.send_signal(signal.SIGINT)
+
+    load = f"{reached:,.0f} packets/s for {seconds} s"
+    yield f"Packets lost at {load}", f"{lost:,.0f} of {sent:,}", "0"
+    share = f"{used * reached / sent:.0%} of a core, {ratio:.0f} times tcpdump's, which only copies"
+    yield "CPU at that rate", share, ""
+    yield "Peak resident memory at that rate", f"{peak / 1e6:.0f} MB", "260 MB"
+
+
+def when_quiet(client: Host, server: Host, folder: Path, seconds: int) -> Iterator[Row]:
+    capture = write_connections(folder / "quiet.pcap", 1, 1000)
+    with client.inside():
+        hook = Webhook((CLIENT, 8088))
+    with hook:
+        daemon = Daemon(server, folder, "-i", "eth0", settings=SINKS)
+        sender = replay(client, capture, QUIET_RATE, seconds + 10)
+        time.sleep(10)  # the first flows load the remaining kernels
+
+        def totals() -> tuple[float, int]:
+            written = process_figure(daemon.process, "io", "write_bytes") + len(daemon.log)
+            return cpu_seconds(daemon.process), written
+
+        before, began = totals(), time.monotonic()
+        for _ in range(seconds // SCRAPE_SECONDS):
+            daemon.page("/metrics")
+            time.sleep(SCRAPE_SECONDS)
+        elapsed = time.monotonic() - began
+        cpu, written = ((now - then) / elapsed for now, then in zip(totals(), before, strict=True))
+        outcome(sender)
+        daemon.stop()
+    yield "CPU on a quiet link", f"{cpu:.2%} of a core", "1%"
+    yield "Disk writes on a quiet link", f"{written * 86400 / 1e6:.1f} MB a day", "10 MB"
+
+
+@click.command(help=__doc__)
+@click.option("--rate", default=400_000, type=click.IntRange(1), help="Packets a second of load.")
+@click.option("--seconds", default=20, type=click.IntRange(1), help="How long the load lasts.")
+@click.option("--quiet-seconds", default=90, type=click.IntRange(SCRAPE_SECONDS))
+def main(rate: int, seconds: int, quiet_seconds: int) -> None:
+    if os.geteuid() or not all(map(shutil.which, ("ip", "tcpreplay", "tcpdump"))):
+        sys.exit("this needs root, and: apt install iproute2 tcpreplay tcpdump")
+    start_engine()
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"On {os.cpu_count()} cores of {processor[1] if processor else os.uname().machine}:\n")
+    print("| Measure | Result | Limit |\n|---|---|---|")
+    # /tmp may be in memory, where writes would not be counted.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as name, Host() as client, Host() as server:
+        connect(client, server)
+        for rows in (
+            start_up(server, Path(name)),
+            under_load(client, server, Path(name), rate, seconds),
+            when_quiet(client, server, Path(name), quiet_seconds),
+        ):
+            for row in rows:
+                print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
