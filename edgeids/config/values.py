@@ -56,7 +56,7 @@ def truth(value: object) -> bool:
 
 def whole_number(least: int, most: int) -> Reader:
     def read(value: object) -> int:
-        digits = re.fullmatch(r"(\d{1,30})(\.0)?", str(value).strip())
+        digits = re.fullmatch(r"(\d{1,40})(\.0)?", str(value).strip())
         if not digits or not least <= int(digits[1]) <= most:
             raise wrong(value, f"a whole number from {least} to {most}")
         return int(digits[1])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lab import ROOT, wait_for
 
-PACKAGES = "systemd,systemd-sysv,dbus,python3-venv,iproute2,libpcap0.8,ca-certificates"
+PACKAGES = "systemd,systemd-sysv,dbus,python3-venv,libstdc++6,libpcap0.8,ca-certificates"
 NSPAWN = (
     *("systemd-nspawn", "--boot", "--private-network", "--register=no", "--keep-unit"),
     *("--link-journal=no", "--resolv-conf=off", "--console=pipe", "--quiet"),
