@@ -7,7 +7,6 @@ import sys
 import tomllib
 from pathlib import Path
 
-import msgspec
 from tiny_model import alerts
 from traffic import port_scan, write_pcap
 
@@ -43,7 +42,7 @@ def test_alert_page_has_every_field_and_kind_and_true_examples():
     assert all(f"| `{kind.name}` | {kind.signature_id} |" in text for kind in KINDS.values())
     assert re.sub(r"\x1b\[\d+m", "", alert_text(event)) in text
     (settings,) = re.findall(r"```toml\n(.*?)```", text, re.DOTALL)
-    assert msgspec.convert(tomllib.loads(settings), Config).allow
+    assert Config.read(tomllib.loads(settings)).allow
 
 
 def test_flow_page_has_every_column():
