@@ -1,0 +1,92 @@
+"""A small Debian in a folder, booted with a systemd and a network of its own."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+from lab import ROOT, wait_for
+
+PACKAGES = "systemd,systemd-sysv,dbus,python3-venv,libstdc++6,libpcap0.8,ca-certificates"
+NSPAWN = (
+    *("systemd-nspawn", "--boot", "--private-network", "--register=no", "--keep-unit"),
+    *("--link-journal=no", "--resolv-conf=off", "--console=pipe", "--quiet"),
+)
+
+
+def build_root(root):
+    """With the clone in /clone, and its dependencies in /wheels since the box has no network."""
+    sources = [Path("/etc/apt/sources.list.d/debian.sources"), Path("/etc/apt/sources.list")]
+    mirrors = [path for path in sources if path.exists()][:1]
+    bootstrap = ["mmdebstrap", "--quiet", "--variant=essential", f"--include={PACKAGES}"]
+    bootstrap += ["--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*"]
+    subprocess.run([*bootstrap, "", root, *mirrors], check=True, timeout=400)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    wanted = project["project"]["dependencies"] + project["build-system"]["requires"]
+    version = (root / "usr/bin/python3").readlink().name.removeprefix("python")
+    download = [sys.executable, "-m", "pip", "download", "-qq", "--only-binary=:all:"]
+    subprocess.run(
+        [*download, "--python-version", version, "-d", root / "wheels", *wanted], check=True
+    )
+    (root / "etc/pip.conf").write_text("[global]\nno-index = true\nfind-links = /wheels\n")
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "build", "*.egg-info")
+    shutil.copytree(ROOT, root / "clone", ignore=ignored)
+
+
+def _cgroups():
+    return {Path(folder) for folder, _, _ in os.walk("/sys/fs/cgroup")}
+
+
+class Box:
+    def __init__(self, root):
+        self.root = root
+
+    def __enter__(self):
+        self._cgroups_before = _cgroups()
+        quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+        name = f"--machine=edgeids-test-{os.getpid()}"
+        self._nspawn = subprocess.Popen([*NSPAWN, name, "--directory", self.root], **quiet)
+        try:
+            self._init = wait_for(self._find_init)
+            states = ("running\n", "degraded\n")
+            wait_for(lambda: self.run("systemctl is-system-running || true") in states)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *exception):
+        self._nspawn.send_signal(signal.SIGTERM)  # an orderly shutdown
+        self._nspawn.wait(120)
+        for folder in sorted(_cgroups() - self._cgroups_before, reverse=True):
+            if {"payload", "supervisor"} & {*folder.parts}:
+                with contextlib.suppress(OSError):
+                    folder.rmdir()
+
+    def _find_init(self):
+        assert self._nspawn.poll() is None, "systemd-nspawn has ended"
+        own = self._nspawn.pid
+        for child in Path(f"/proc/{own}/task/{own}/children").read_text().split():
+            with contextlib.suppress(OSError):
+                if Path(f"/proc/{child}/comm").read_text() == "systemd\n":
+                    return child
+        return None
+
+    def run(self, script, status=0):
+        """The output of a shell script that root runs in the box."""
+        spaces = ("--mount", "--uts", "--ipc", "--net", "--pid", "--root", "--wd")
+        command = ["nsenter", "--target", self._init, *spaces, "env", "-i", "HOME=/root"]
+        command += ["PATH=/usr/local/bin:/usr/sbin:/usr/bin", "sh", "-ec", script]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout
+
+    def show(self, name):
+        return self.run(f"systemctl show --value --property {name} edgeids").strip()
+
+    def journal(self):
+        return self.run("journalctl --sync; journalctl --unit edgeids --output cat")
