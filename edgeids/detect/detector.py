@@ -56,7 +56,7 @@ def build_policy(kinds: tuple[str, ...], config: Config) -> Policy:
     for row, kind in zip(rules, map(kind_named, kinds), strict=True):
         sensitivity = config.sensitivity.get(kind.name, "normal")
         row["keyed"], row["shares"], row["is_probing"] = kind.keyed, kind.shares, kind.is_probing
-        row["quiet"] = kind.quiet_seconds * SECOND
+        row["quiet"], row["packets_a_verdict"] = kind.quiet_seconds * SECOND, kind.packets_a_verdict
         row["evidence_needed"], row["enabled"] = EVIDENCE_NEEDED[sensitivity], sensitivity != "off"
     return Policy(rules, pack_networks(config.home()), pack_rules(config.allow, kinds))
 

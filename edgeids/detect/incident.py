@@ -21,7 +21,13 @@ DAY = 24 * HOUR
 LONGEST_QUIET = 12 * HOUR
 
 KIND_RULES = record(
-    keyed="i8", shares="i8", quiet="i8", evidence_needed="f8", is_probing="?", enabled="?"
+    packets_a_verdict="i8",
+    keyed="i8",
+    shares="i8",
+    quiet="i8",
+    evidence_needed="f8",
+    is_probing="?",
+    enabled="?",
 )
 
 INCIDENT = record(

@@ -36,7 +36,6 @@ SUSPECTS = 16384
 HISTORY = 8192
 REPORTS = 64
 EVIDENCE_LIFE = 1800 * SECOND
-PACKETS_A_VERDICT = 100  # one endless flow is as much evidence as many short ones
 FIRST_UPDATE, LONGEST_UPDATE_GAP = 10 * SECOND, 6 * HOUR
 NEVER = 1 << 62
 NO_INCIDENT = -1
@@ -208,14 +207,14 @@ def _join(table: IncidentTable, policy: Policy, slot: int, flow: Record, opening
 
 
 @inline
-def _weigh(suspect: Record, flow: Record) -> None:
+def _weigh(suspect: Record, rules: Record, flow: Record) -> None:
     pause = flow.time - suspect.last
     if pause > EVIDENCE_LIFE or suspect.evidence == 0:
         suspect.evidence, suspect.longest_pause = 0.0, 0
     else:
         suspect.longest_pause = max(suspect.longest_pause, pause)
     suspect.last = flow.time
-    suspect.evidence += 1 + flow.new_packets // PACKETS_A_VERDICT
+    suspect.evidence += 1 + flow.new_packets // rules.packets_a_verdict
 
 
 @inline
@@ -230,7 +229,7 @@ def _accuse(
         clear(table.suspects[place])
     suspect, opening = table.suspects[place], False
     if _incident_of(table, suspect) == NO_INCIDENT:
-        _weigh(suspect, flow)
+        _weigh(suspect, policy.kinds[kind], flow)
         if suspect.evidence < policy.kinds[kind].evidence_needed:
             set_rank(table.directory, place, flow.time // SECOND)
             return False

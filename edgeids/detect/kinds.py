@@ -21,6 +21,7 @@ class Kind(NamedTuple):
     shares: int = SAME_CHANNEL
     quiet_seconds: int = 30 * MINUTE  # the least silence that closes an incident
     is_probing: bool = False
+    packets_a_verdict: int = 100  # one long flow is as much evidence as several short ones
 
 
 _SCAN = "Detection of a Network Scan"
@@ -39,7 +40,7 @@ KINDS = {
         Kind("brute_force", 9_100_004, "Password guessing", _LOGIN),
         Kind("http_flood", 9_100_005, "HTTP flood", _DOS, BY_VICTIM, quiet_seconds=2 * MINUTE),
         Kind("slow_http", 9_100_006, "Slow HTTP attack", _DOS, BY_VICTIM, quiet_seconds=5 * MINUTE),
-        Kind("dns_tunnel", 9_100_007, "DNS tunnel", _COVERT),
+        Kind("dns_tunnel", 9_100_007, "DNS tunnel", _COVERT, packets_a_verdict=6),
         Kind("anomaly", 9_100_008, "Unusual behaviour", _OTHER),
     )
 }

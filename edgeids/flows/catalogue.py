@@ -80,10 +80,13 @@ CONNECTION_FEATURES = (
     Feature("is_web", "flag", "the service is a web server"),
     Feature("is_dns", "flag", "the service is DNS"),
     Feature("is_login", "flag", "the service is a remote login, such as SSH, FTP or RDP"),
-    Feature("is_account", "flag", "the service is mail, a file share, a directory or a database"),
-    Feature("is_known_port", "flag", "the service is a well-known one"),
+    Feature(
+        "is_guarded", "flag", "the service takes passwords: a login, mail, files or a database"
+    ),
+    Feature("is_known_port", "flag", "the port is a well-known one, or there is none"),
     Feature("is_answered", "flag", "the server answered and the client went on"),
     Feature("is_refused", "flag", "the server refused"),
+    Feature("is_probe", "flag", "the flow is new, failed, and no retry of a recent one"),
     Feature("is_stray", "flag", "the flow is a reply that nobody asked for"),
     Feature("is_one_sided", "flag", "the latest packets are pings, or part of no conversation"),
     Feature("is_stalled", "flag", "the connection is open and the server is kept waiting"),
@@ -117,7 +120,7 @@ _ABANDONED = Reading("abandoned", "handshakes left half open", Event.ABANDONED, 
 _REQUESTS = Reading("requests", "requests", Event.REQUESTS, None, _RECENT)
 _REPEATS = Reading("repeats", "requests with an answer of one size", Event.REPEATS, None, _RECENT)
 _REPEATED = Reading(
-    "repeat_share", "share of answers of one size", Event.REPEATS, Event.REQUESTS, _MEDIUM
+    "repeat_share", "share of answers of one size", Event.REPEATS, Event.ANSWERS, _MEDIUM
 )
 _REJECTED = Reading(
     "rejected_share", "rejected passwords a request", Event.REJECTIONS, Event.REQUESTS, _MEDIUM
@@ -129,13 +132,15 @@ SCOPE_WORDS = {
     Scope.FAN: "from this client to this port anywhere",
     Scope.SERVICE: "to this server and port",
     Scope.SERVER: "to this server",
-    Scope.CLIENT: "from this client",
     Scope.DOMAIN: "from this client about this domain",
 }
 
 READINGS = {
     Scope.CHANNEL: (
         *(_ATTEMPTS, _FAILURES, _ABANDONED, _ONE_SIDED, _REQUESTS, _REPEATS, _REPEATED, _REJECTED),
+        Reading(
+            "served_share", "share of requests answered", Event.ANSWERS, Event.REQUESTS, _MEDIUM
+        ),
         Reading("rejections", "rejected passwords", Event.REJECTIONS),
         Reading("brief_sessions", "finished connections under 10 kB", Event.BRIEF_SESSIONS),
         Reading(
@@ -169,13 +174,14 @@ READINGS = {
         *(_ATTEMPTS._replace(horizons=_RECENT), _FAILURES, _ONE_SIDED),
         Reading("one_sided_bytes", "unanswered payload", Event.ONE_SIDED_BYTES, None, _RECENT),
         Reading("sources", "distinct senders", Event.DISTINCT_PAIRS, None, _RECENT),
+        Reading(
+            "repliers",
+            "distinct senders of unasked replies",
+            Event.DISTINCT_REPLIERS,
+            None,
+            _RECENT,
+        ),
         Reading("strays", "replies that nobody asked for", Event.STRAYS, None, _RECENT),
-    ),
-    Scope.CLIENT: (
-        _FAILED._replace(horizons=_MEDIUM),
-        Reading("hosts", "distinct servers", Event.DISTINCT_PAIRS, None, _MEDIUM),
-        Reading("dark_contacts", "failed contacts never seen alive", Event.DISTINCT_DARK),
-        Reading("lookup_share", "DNS flows a server", Event.LOOKUPS, Event.DISTINCT_PAIRS, _MEDIUM),
     ),
     Scope.DOMAIN: (
         Reading("names", "distinct names", NameEvent.NAMES),
@@ -195,6 +201,7 @@ GAUGE_WORDS = {
     Gauge.OPEN: "open connections",
     Gauge.STALLED: "connections that keep the server waiting",
     Gauge.DRIBBLING: "connections that drip a request or refuse to read",
+    Gauge.UNSERVED: "waiting connections that have had no answer at all",
 }
 GAUGED = [(scope, gauge) for scope in (Scope.CHANNEL, Scope.SERVICE) for gauge in Gauge]
 GAUGE_FEATURES = tuple(

@@ -13,6 +13,7 @@ from edgeids.flows.packet import (
     HINT_FRAGMENT,
     HINT_HTTP_REQUEST,
     HINT_REJECTION,
+    HINT_TLS_HANDSHAKE,
     RST,
     SYN,
     TCP,
@@ -61,6 +62,7 @@ FLOW = record(
     initial_sequence="i4",
     new_rejections="i4",
     new_solicited="i4",  # ICMP errors about flows that we know
+    awaiting="i4",  # requests that were observed before their answer came
     dribbles="i4",  # pieces of one unanswered request that came after a pause
     protocol="i2",
     vlan="i2",
@@ -73,6 +75,9 @@ FLOW = record(
     gauges="u1",  # the bits of `context.Gauge` that count this flow now
     service="u1",
     established="?",
+    is_probe="?",  # until its first observation is over
+    requested="?",
+    served="?",
     forward_spoke_last="?",
     superseded="?",  # a new flow has its addresses and ports
     reversed="?",  # the first packet came from the server
@@ -123,7 +128,7 @@ def idle_timeout(flow: Record) -> int:
 @inline
 def is_copy(flow: Record, talk: Record, packet: Record) -> bool:
     recent = packet.signature in (talk.last_signature, talk.earlier_signature)
-    return recent and packet.time - flow.last <= COPY_DELAY
+    return recent and packet.signature != 0 and packet.time - flow.last <= COPY_DELAY
 
 
 @inline
@@ -150,7 +155,16 @@ def _proves_established(flow: Record, talk: Record, other: Record, packet: Recor
 
 
 @inline
-def _add_data(flow: Record, talk: Record, packet: Record, forward: bool) -> None:
+def _add_data(flow: Record, talk: Record, other: Record, packet: Record, forward: bool) -> None:
+    talk.bytes += packet.payload_length
+    talk.new_bytes += packet.payload_length
+    hello_goes_on = flow.hints & HINT_TLS_HANDSHAKE and other.packets and not other.bytes
+    if packet.hints & HINT_TLS_HANDSHAKE or hello_goes_on:
+        return
+    if forward and not flow.requested:
+        # A greeting or a certificate is no answer, and would make all answers look alike.
+        flow.requested, other.new_bytes = True, 0
+    flow.served = flow.served or (flow.requested and not forward)
     takes_turn = flow.last_data == 0 or flow.forward_spoke_last != forward
     if takes_turn or packet.hints & HINT_HTTP_REQUEST:
         talk.new_turns += 1
@@ -159,8 +173,6 @@ def _add_data(flow: Record, talk: Record, packet: Record, forward: bool) -> None
         flow.dribbles += 1
     flow.forward_spoke_last, flow.last_data = forward, packet.time
     flow.new_rejections += packet.hints & HINT_REJECTION != 0
-    talk.bytes += packet.payload_length
-    talk.new_bytes += packet.payload_length
 
 
 @inline
@@ -176,7 +188,7 @@ def add_to_connection(flow: Record, packet: Record, forward: bool) -> bool:
         return False
     talk.earlier_signature, talk.last_signature = talk.last_signature, packet.signature
     if packet.payload_length:
-        _add_data(flow, talk, packet, forward)
+        _add_data(flow, talk, other, packet, forward)
     if packet.protocol == TCP and not packet.hints & HINT_FRAGMENT:
         flow.established = flow.established or _proves_established(flow, talk, other, packet)
         talk.sequence, talk.acknowledged = packet.sequence, packet.acknowledged

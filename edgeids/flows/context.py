@@ -7,7 +7,7 @@ import numpy as np
 from edgeids.capture.batch import SECOND
 from edgeids.flows import services
 from edgeids.flows.connection import is_answered, is_open
-from edgeids.flows.directory import expect, new_directory, set_rank
+from edgeids.flows.directory import ABSENT, expect, find, new_directory, set_rank
 from edgeids.flows.hashing import HashKey, combine, host_hash
 from edgeids.flows.outcome import (
     ABANDONED,
@@ -16,11 +16,10 @@ from edgeids.flows.outcome import (
     SILENT,
     STRAY,
     UNADDRESSED,
-    began_with_refusal,
     began_with_reply,
     outcome_of,
 )
-from edgeids.flows.packet import HINT_PING, NEIGHBOUR_LOOKUP, RST, SYN, TCP
+from edgeids.flows.packet import HINT_PING, NEIGHBOUR_LOOKUP, RST, SYN, TCP, UDP
 from edgeids.flows.tally import (
     GAUGES,
     LONG,
@@ -53,6 +52,8 @@ CROWD = 2000  # distinct clients of one server in ten seconds: mostly forged, an
 PERSISTENT_REPLIER = 10
 STALL_AFTER = 3 * SECOND
 BRIEF_SESSION_BYTES = 10_000  # more than a key exchange and a few guesses take
+RETRY_SECONDS = 10
+PATIENCE = 14 * SECOND
 SAME_SIZE = 0.04
 DAY = 86400
 
@@ -96,7 +97,6 @@ def _find_scopes(key: HashKey, flow: Record, digests: Array) -> None:
     digests[Scope.FAN.value] = combine(key, client_hash, service | 1)
     digests[Scope.SERVICE.value] = combine(key, server_hash, service | 2)
     digests[Scope.SERVER.value] = _fact(key, Scope.SERVER.value, server_hash)
-    digests[Scope.CLIENT.value] = client_hash
     digests[Scope.DOMAIN.value] = flow.domain_hash
 
 
@@ -108,17 +108,17 @@ def _is_persistent_replier(context: Context, flow: Record, second: int) -> bool:
     slot = open_tally(context.tallies, sender, second)
     set_rank(context.tallies.directory, slot, second - 60)
     count(context.tallies.records[slot], Event.STRAYS.value, 1.0)
-    replies = context.tallies.records[slot].counts[SHORT, Event.STRAYS.value]
+    replies = context.tallies.records[slot].counts[MEDIUM, Event.STRAYS.value]
     digest = _fact(key, Scope.SERVER.value, host_hash(key, flow.dst))
     copy_tally(context.tallies, digest, second, receiver)
-    return replies >= max(PERSISTENT_REPLIER, receiver.counts[SHORT, Event.DISTINCT_PAIRS.value])
+    return replies >= max(PERSISTENT_REPLIER, receiver.counts[MEDIUM, Event.DISTINCT_PAIRS.value])
 
 
 @inline
 def _assign_roles(context: Context, flow: Record, second: int) -> None:
     if flow.protocol == NEIGHBOUR_LOOKUP or not began_with_reply(flow):
         return
-    flow.reversed = is_answered(flow) or began_with_refusal(flow)
+    flow.reversed = is_answered(flow)
     if not flow.reversed and flow.protocol == TCP and flow.first_flags & (SYN | RST):
         flow.reversed = _is_persistent_replier(context, flow, second)
     flow.stray = not flow.reversed
@@ -164,18 +164,24 @@ def _count_attempt(context: Context, flow: Record, outcome: int, keep: bool, sec
     pair_gap = remember(seen, scratch.digests[Scope.PAIR.value], second, keep)
     count_distinct(change, Event.DISTINCT_PAIRS.value, pair_gap, 1.0)
     if outcome == STRAY:
-        count(change, Event.STRAYS.value, 1.0)
+        # Half-seen QUIC is common, and useless as an amplifier.
+        is_quic = flow.protocol == UDP and flow.src.port == services.QUIC_PORT
+        count(change, Event.STRAYS.value, 0.0 if is_quic else 1.0)
+        count_distinct(change, Event.DISTINCT_REPLIERS.value, pair_gap, 0.0 if is_quic else 1.0)
         return
     count(change, Event.ATTEMPTS.value, 1.0)
     count(change, Event.ABANDONED.value, 1.0 if outcome == ABANDONED else 0.0)
-    count(change, Event.LOOKUPS.value, 1.0 if flow.service == services.DNS else 0.0)
-    _count_new_channel(context, flow, outcome, remember(seen, channel, second, keep), keep, second)
+    gap = remember(seen, channel, second, keep)
+    _count_new_channel(context, flow, outcome, gap, keep, second)
+    flow.is_probe = outcome != ANSWERED and gap > RETRY_SECONDS
     if outcome == ANSWERED:
         remember(seen, _fact(key, WORKED, channel), second, keep)
         remember(seen, _fact(key, ALIVE, host_hash(key, server)), second, keep)
     else:
         count(change, Event.FAILURES.value, 1.0)
-        if outcome != ABANDONED and unseen_for(seen, _fact(key, WORKED, channel), second) < DAY:
+        # A server that is down has stopped answering; an overloaded one still answers some.
+        silent_for = unseen_for(seen, _fact(key, WORKED, channel), second)
+        if outcome != ABANDONED and 1 < silent_for < DAY:
             count(change, Event.LAPSED.value, 1.0)
     if outcome != ANSWERED or flow.protocol == NEIGHBOUR_LOOKUP:
         _note_link_address(context, flow.src, flow.protocol == NEIGHBOUR_LOOKUP, second)
@@ -196,6 +202,16 @@ def one_sided_packets(flow: Record, outcome: int) -> int:
 
 
 @inline
+def _usual_size(tallies: Tallies, digests: Array) -> float:
+    """The size of the last answer that this client got, or else that anyone got."""
+    for scope in (Scope.CHANNEL.value, Scope.SERVICE.value):
+        slot = find(tallies.directory, digests[scope])
+        if slot != ABSENT and tallies.records[slot].usual_size:
+            return tallies.records[slot].usual_size
+    return 0.0
+
+
+@inline
 def _count_traffic(flow: Record, outcome: int, usual_size: float, change: Record) -> float:
     """Count the packets since the last observation; return the size of the server's answers."""
     client, server = (flow.bwd, flow.fwd) if flow.reversed else (flow.fwd, flow.bwd)
@@ -209,11 +225,13 @@ def _count_traffic(flow: Record, outcome: int, usual_size: float, change: Record
         flow.finish_counted = True
         is_brief = 0 < client.bytes + server.bytes < BRIEF_SESSION_BYTES
         count(change, Event.BRIEF_SESSIONS.value, 1.0 if is_brief else 0.0)
-    requests = client.new_turns
-    if requests == 0:
+    count(change, Event.REQUESTS.value, client.new_turns)
+    requests, flow.awaiting = flow.awaiting + client.new_turns, 0
+    if requests == 0 or (server.packets and not server.new_bytes and is_open(flow)):
+        flow.awaiting = requests
         return 0.0
     size = 1 + (server.new_bytes if server.packets else client.new_bytes) / requests
-    count(change, Event.REQUESTS.value, requests)
+    count(change, Event.ANSWERS.value, requests)
     if abs(size - usual_size) <= SAME_SIZE * size:
         count(change, Event.REPEATS.value, requests)
     return size
@@ -223,12 +241,16 @@ def _count_traffic(flow: Record, outcome: int, usual_size: float, change: Record
 def _count_states(flow: Record, now: int, ended: bool, change: Record) -> None:
     states = 0
     if is_open(flow) and not ended:
-        client = flow.bwd if flow.reversed else flow.fwd
+        client, server = (flow.bwd, flow.fwd) if flow.reversed else (flow.fwd, flow.bwd)
         awaited = flow.last_data == 0 or flow.forward_spoke_last != flow.reversed
         stalled = now - flow.start >= STALL_AFTER and (awaited or client.window_closed)
         dribbling = stalled and (flow.dribbles > 0 or client.window_closed)
         states = 1 << Gauge.OPEN.value | stalled << Gauge.STALLED.value
-        states |= dribbling << Gauge.DRIBBLING.value
+        if now - flow.last_data > PATIENCE:
+            flow.awaiting = 0  # what comes now is a time-out, not an answer
+        # Only a connection seen from its start, in both directions, is known to have got nothing.
+        unserved = stalled and not flow.served and client.flags & server.flags & SYN != 0
+        states |= dribbling << Gauge.DRIBBLING.value | unserved << Gauge.UNSERVED.value
     for gauge in range(GAUGES):
         change.gauges[gauge] = (states >> gauge & 1) - (flow.gauges >> gauge & 1)
     flow.gauges = states
@@ -266,8 +288,8 @@ def update_context(context: Context, flow: Record, now: int, ended: bool) -> Non
         copy_tally(tallies, digests[Scope.PAIR.value], second, scratch.other)
         returning = scratch.other.counts[MEDIUM, Event.ATTEMPTS.value] > 0
         _count_attempt(context, flow, outcome, returning or not crowded, second)
-    copy_tally(tallies, digests[Scope.SERVICE.value], second, scratch.other)
-    size = _count_traffic(flow, outcome, scratch.other.usual_size, change)
+    usual_size = _usual_size(tallies, digests) if outcome == ANSWERED else 0.0
+    size = _count_traffic(flow, outcome, usual_size, change)
     _count_states(flow, now, ended, change)
 
     for scope in range(Scope.DOMAIN.value):

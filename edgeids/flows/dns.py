@@ -14,6 +14,7 @@ HEADER = 12
 NAME_PREFIX = 48
 LONGEST_NAME = 255
 LONGEST_LABEL = 63
+LONGEST_WORD = 20
 TYPE_AND_CLASS = 4
 EDNS_RECORD = 11
 ORDINARY_TYPES = (1, 2, 6, 12, 28, 33, 43, 48, 64, 65)  # addresses, delegation, services
@@ -63,6 +64,17 @@ def _looks_encoded(data: Array, name: int, end: int) -> bool:
     return switches >= 5 or (letters >= 16 and vowels * 5 < letters)
 
 
+@inline
+def _spells_address(data: Array, name: int, end: int) -> bool:
+    """As reverse and block-list lookups do: a run of tiny labels, and no long one after it."""
+    at, labels = name, 0
+    while at < end and u8(data, at):
+        if u8(data, at) > (3 if labels < 4 else LONGEST_WORD):
+            return False
+        at, labels = at + u8(data, at) + 1, labels + 1
+    return labels > 4
+
+
 @routine
 def read_question(
     key: HashKey, data: Array, at: int, end: int, length: int, question: Record
@@ -76,6 +88,8 @@ def read_question(
     if u8(data, at + 2) & 0x78 or u8(data, name) > LONGEST_LABEL:  # an update, or not DNS
         return 0
     prefix_end = min(end, name + NAME_PREFIX)
+    if _spells_address(data, name, prefix_end):
+        return 0
     domain, name_end = _find_domain(data, name, min(end, name + LONGEST_NAME))
     for index in range(min(name_end - domain, DOMAIN_BYTES)):
         question.domain[index] = u8(data, domain + index)

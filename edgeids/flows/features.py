@@ -139,10 +139,11 @@ def write_connection(values: Record, flow: Record, outcome: int) -> None:
     values.is_neighbour_lookup = flow.protocol == NEIGHBOUR_LOOKUP
     values.is_web, values.is_dns = flow.service == services.WEB, flow.service == services.DNS
     values.is_login = flow.service == services.LOGIN
-    values.is_account = flow.service == services.ACCOUNT
-    values.is_known_port = flow.service not in (services.UNKNOWN, services.TRACEROUTE)
+    values.is_guarded = flow.service in (services.LOGIN, services.ACCOUNT)
+    port = flow.src.port if flow.reversed else flow.dst.port
+    values.is_known_port = services.is_service_port(port) or not services.has_ports(flow.protocol)
     values.is_answered, values.is_refused = outcome == ANSWERED, outcome == REFUSED
-    values.is_stray = outcome == STRAY
+    values.is_stray, values.is_probe = outcome == STRAY, flow.is_probe
     values.is_one_sided = one_sided_packets(flow, outcome) > 0
     values.is_stalled = flow.gauges >> Gauge.STALLED.value & 1
 

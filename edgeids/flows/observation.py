@@ -98,7 +98,7 @@ def _forget_news(flow: Record, now: int, measured: bool) -> None:
     flow.fwd.new_packets = flow.fwd.new_bytes = flow.fwd.new_turns = 0
     flow.bwd.new_packets = flow.bwd.new_bytes = flow.bwd.new_turns = 0
     flow.new_rejections = flow.new_solicited = 0
-    flow.observed = now
+    flow.observed, flow.is_probe = now, False
     if measured:
         flow.measured_age, flow.changed = now - flow.start, False
 

@@ -19,6 +19,7 @@ from edgeids.jit import Record, inline
 # ABANDONED: the server accepted, and the client never completed the handshake.
 # UNADDRESSED: no answer was due, as for a broadcast or a packet that ran out of hops.
 ANSWERED, ABANDONED, REFUSED, SILENT, STRAY, UNADDRESSED = range(6)
+EPHEMERAL = 32768
 GROUP_BIT = 1 << 40
 
 
@@ -39,19 +40,16 @@ def began_with_reply(flow: Record) -> bool:
     if flow.first_hints & (HINT_REPLY | HINT_DNS_QUERY) or not has_ports(flow.protocol):
         return flow.first_hints & HINT_REPLY != 0
     from_service, to_service = is_service_port(flow.src.port), is_service_port(flow.dst.port)
+    has_data = flow.fwd.bytes > 0
     if flow.protocol != TCP:
-        return from_service and not to_service
+        # NAT gives some clients low ports, and their unseen requests must not make a scan.
+        to_client = not to_service or (has_data and flow.src.port != flow.dst.port)
+        return from_service and (to_client if flow.bwd.packets == 0 else not to_service)
     if flow.first_flags & (ACK | RST) == 0:  # a probe stays a probe, whatever its source port
         return False
     if flow.first_flags & (SYN | RST):
         return from_service or not to_service
-    return from_service and not to_service
-
-
-@inline
-def began_with_refusal(flow: Record) -> bool:
-    """A closed port's answer has sequence number 0, which a reset in mid-stream has not."""
-    return flow.first_flags & (RST | ACK) == RST | ACK and flow.initial_sequence == 0
+    return not to_service and (from_service or flow.src.port < EPHEMERAL <= flow.dst.port)
 
 
 @inline

@@ -19,6 +19,7 @@ HINT_PING = 32
 HINT_UNREACHABLE = 64  # an ICMP error about the flow in `quoted_hash`
 HINT_TIME_EXCEEDED = 128
 HINT_FRAGMENT = 256  # any fragment but the first
+HINT_TLS_HANDSHAKE = 512
 
 IPV4_PREFIX = 0xFFFF << 32  # IPv4 addresses are kept as ::ffff:a.b.c.d
 DOMAIN_BYTES = 32

@@ -1,7 +1,7 @@
 """What the first bytes of a TCP payload show: a login, a web request, a rejected password."""
 
 from edgeids.capture.octets import be16, be32, u8
-from edgeids.flows.packet import HINT_HTTP_REQUEST, HINT_LOGIN, HINT_REJECTION
+from edgeids.flows.packet import HINT_HTTP_REQUEST, HINT_LOGIN, HINT_REJECTION, HINT_TLS_HANDSHAKE
 from edgeids.jit import Array, inline, routine
 
 PREFIX_BYTES = 20  # all that is read, so that a 128-byte snap length hides none of it
@@ -15,6 +15,7 @@ LOGIN_OPENINGS = _words(b"SSH-", b"RFB ")
 HTTP_METHODS = _words(b"GET ", b"POST", b"HEAD", b"PUT ")
 REJECTIONS = _words(b"530 ", b"535 ", b"535-", b"-ERR", b"-WRO")  # FTP, SMTP, POP3, Redis
 HTTP, UNAUTHORISED, IMAP_NO, LOGIN, INCORRECT = _words(b"HTTP", b" 401", b" NO ", b"ogin", b" inc")
+TLS_HANDSHAKE, TLS_DATA = 0x1603, 0x1703
 MYSQL_ACCESS_DENIED = 0xFF1504
 POSTGRES_ERROR, POSTGRES_FATAL = _words(b"E\0\0\0", b"SFAT")
 
@@ -44,8 +45,10 @@ def _is_rejection(data: Array, at: int, end: int) -> bool:
 @routine
 def payload_hints(data: Array, at: int, end: int) -> int:
     end = min(end, at + PREFIX_BYTES)
-    if at + 4 > end or 0x14 <= u8(data, at) <= 0x17:  # TLS records are most of all traffic
+    if at + 4 > end:
         return 0
+    if be16(data, at) in (TLS_HANDSHAKE, TLS_DATA):
+        return HINT_TLS_HANDSHAKE if be16(data, at) == TLS_HANDSHAKE else 0
     if be32(data, at) in LOGIN_OPENINGS:
         return HINT_LOGIN
     if be32(data, at) in HTTP_METHODS:

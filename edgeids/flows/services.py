@@ -24,6 +24,7 @@ _PORTS = {
         *(1433, 1521, 3306, 5432, 5985, 5986, 6379, 27017),
     ),
 }
+QUIC_PORT = 443
 TRACEROUTE_PORTS = (33434, 33690)
 
 PORT_CLASSES = np.zeros(65536, np.uint8)

@@ -25,8 +25,7 @@ class Scope(IntEnum):
     FAN = 2  # one client and port, on any server
     SERVICE = 3  # one server and port, from any client
     SERVER = 4
-    CLIENT = 5
-    DOMAIN = 6  # one client's questions about one DNS domain
+    DOMAIN = 5  # one client's questions about one DNS domain
 
 
 class Event(IntEnum):
@@ -49,7 +48,8 @@ class Event(IntEnum):
     REPEATS = 14
     REJECTIONS = 15
     BRIEF_SESSIONS = 16
-    LOOKUPS = 17
+    ANSWERS = 17
+    DISTINCT_REPLIERS = 18
 
 
 class NameEvent(IntEnum):
@@ -68,6 +68,7 @@ class Gauge(IntEnum):
     OPEN = 0
     STALLED = 1
     DRIBBLING = 2
+    UNSERVED = 3
 
 
 EVENTS, GAUGES, SCOPES = len(Event), len(Gauge), len(Scope)

@@ -7,6 +7,7 @@ import numpy as np
 
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config, Network
+from edgeids.detect.kinds import kind_named
 from edgeids.detect.networks import pack_networks
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.flows.meter import FlowMeter
@@ -15,25 +16,25 @@ from edgeids.flows.packet import NEIGHBOUR_LOOKUP
 from edgeids.jit import Array
 from edgeids.learn.labels import LabelledCapture
 
-BENIGN_ROWS, ATTACK_ROWS, EARLY_ROWS = 1500, 200, 40
+BENIGN_ROWS, ORDINARY_ROWS, ATTACK_ROWS, EARLY_ROWS = 600, 100, 200, 20
 EXTREMES = 4  # rows kept for each feature's highest benign values, where false alerts come from
 
 
 class Onset(NamedTuple):
     """An attack's first flows look benign because they are. Its label starts after this much."""
 
-    measure: str
     amount: int
+    of: tuple[str, ...] = ("first",)  # fields of the observations to add up, or one feature
 
 
 ONSETS = {
-    "port_scan": Onset("first", 14),
-    "host_sweep": Onset("first", 18),
-    "flood": Onset("new_one_sided", 400),
-    "brute_force": Onset("first", 10),
-    "http_flood": Onset("new_requests", 200),
-    "slow_http": Onset("first", 40),
-    "dns_tunnel": Onset("new_packets", 12),
+    "port_scan": Onset(16),
+    "host_sweep": Onset(22),
+    "flood": Onset(500, ("new_one_sided",)),
+    "brute_force": Onset(14, ("first", "new_rejections")),
+    "http_flood": Onset(160, ("new_requests",)),
+    "slow_http": Onset(60),
+    "dns_tunnel": Onset(14, ("domain_names_4h",)),
 }
 
 
@@ -44,7 +45,9 @@ class Examples(NamedTuple):
     benign: Array
     ordinary: Array  # a fair sample of the benign rows for which LOF is worked out
     attack: Array
-    early: Array  # of the attack before its onset: not yet this kind, and no other kind either
+    first: Array  # of the attack, up to half of its onset: benign
+    early: Array  # from there to the onset: perhaps this kind, but no other
+    warning: str | None  # about damage to the file
 
 
 class _Sample:
@@ -91,17 +94,21 @@ def _split(capture: LabelledCapture, observations: Observations) -> tuple[Array,
     is_active = flows["first"] | (flows["new_packets"] > 0) | (values[:, COLUMNS["is_stalled"]] > 0)
     if capture.kinds != ("host_sweep",):
         is_active &= flows["protocol"] != NEIGHBOUR_LOOKUP
+    if kind_named(capture.kinds[0]).is_probing:
+        is_active &= values[:, COLUMNS["is_probe"]] > 0
     # What the victim sends back is no attack, and must never be reported as one.
     return ~onward & (back | capture.rest_is_benign), onward & is_active
 
 
 def collect_examples(capture: LabelledCapture, config: Config | None = None) -> Examples:
     random = np.random.default_rng(0)
-    benign, ordinary = _Sample(BENIGN_ROWS), _Sample(BENIGN_ROWS // 3)
-    attack, early = _Sample(ATTACK_ROWS), _Sample(EARLY_ROWS)
+    benign, ordinary = _Sample(BENIGN_ROWS), _Sample(ORDINARY_ROWS)
+    attack, first, early = _Sample(ATTACK_ROWS), _Sample(EARLY_ROWS), _Sample(EARLY_ROWS)
     extremes = benign.rows
-    onset, progress, labelled = ONSETS.get(capture.kinds[0], Onset("first", 0)), 0, 0
-    for observations in FlowMeter(config).run(CaptureStream([capture.path])):
+    onset, progress, labelled = ONSETS.get(capture.kinds[0], Onset(0)), 0, 0
+    warnings: list[str] = []
+    stream = CaptureStream([capture.path], on_warning=warnings.append)
+    for observations in FlowMeter(config).run(stream):
         flows, values = observations
         is_benign, is_attack = _split(capture, observations)
         keys = random.random(len(flows))
@@ -111,13 +118,20 @@ def collect_examples(capture: LabelledCapture, config: Config | None = None) -> 
         extremes = _extremes(np.concatenate([extremes, values[is_benign]], dtype=np.float32))
 
         rows, keys = values[is_attack], keys[is_attack]
-        reached = progress + np.cumsum(flows[onset.measure][is_attack])
+        if onset.of[0] in COLUMNS:
+            reached = rows[:, COLUMNS[onset.of[0]]]
+        else:
+            reached = progress + np.sum(
+                [np.cumsum(flows[of][is_attack]) for of in onset.of], axis=0
+            )
         progress = int(reached[-1]) if len(reached) else progress
-        is_due = reached >= onset.amount
-        early.offer(rows[~is_due], keys[~is_due])
+        is_first, is_due = 2 * reached < onset.amount, reached >= onset.amount
+        first.offer(rows[is_first], -reached[is_first].astype(np.float64))
+        early.offer(rows[~is_first & ~is_due], keys[~is_first & ~is_due])
         # Every tenfold stretch of an attack gives as many rows, so its weak start is well covered.
         place = labelled + np.cumsum(is_due)[is_due]
         attack.offer(rows[is_due], keys[is_due] * (place + 20))
         labelled += len(place)
     all_benign = np.unique(np.concatenate([benign.rows, extremes]), axis=0)
-    return Examples(capture, all_benign, ordinary.rows, attack.rows, early.rows)
+    samples = (ordinary.rows, attack.rows, first.rows, early.rows)
+    return Examples(capture, all_benign, *samples, "; ".join(warnings) or None)

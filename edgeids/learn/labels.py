@@ -11,7 +11,9 @@ from edgeids.detect.model import KIND_NAME
 from edgeids.errors import InputError
 
 ANYONE = "*"
+GENERATED = "generated"  # the source of the captures that edgeids makes up
 SEPARATORS = ",;\t|"
+HEADER_WITHIN = 8192
 MAX_LIST_BYTES = 20_000_000
 
 
@@ -30,6 +32,10 @@ class LabelledCapture:
     @property
     def is_benign(self) -> bool:
         return self.kinds == (BENIGN,)
+
+    @property
+    def is_generated(self) -> bool:
+        return self.source == GENERATED
 
     @property
     def can_teach(self) -> bool:
@@ -78,6 +84,15 @@ def _find_header(lines: list[str]) -> tuple[int, str] | None:
             if {"path", "kind"} <= names:
                 return number, separator
     return None
+
+
+def is_capture_list(path: str | Path) -> bool:
+    """Whether a file starts as a list of captures does, and so is no table of flows."""
+    try:
+        with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+            return _find_header(file.read(HEADER_WITHIN).splitlines()) is not None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
 
 
 def read_labels(path: str | Path) -> list[LabelledCapture]:

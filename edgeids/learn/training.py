@@ -1,46 +1,81 @@
 """Fitting a model to examples: for each kind, nCMD picks features and a tree is grown on them."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier
 
 from edgeids.detect.kinds import BENIGN
-from edgeids.detect.model import Model
+from edgeids.detect.model import MAX_KINDS, Model
 from edgeids.detect.outliers import DEFAULT_NEIGHBOURS
 from edgeids.detect.reference import Reference, to_grid
 from edgeids.detect.trees import Tree
 from edgeids.errors import InputError
-from edgeids.flows.catalogue import COLUMNS, CONNECTION_FEATURES, CONTEXT_FEATURES
-from edgeids.learn.conversion import convert_tree, scale
+from edgeids.flows.catalogue import COLUMNS, FEATURES
+from edgeids.jit import Array
+from edgeids.learn.candidates import GENERAL, candidates
 from edgeids.learn.examples import Examples
-from edgeids.learn.ncmd import ncmd_terms
+from edgeids.learn.growing import ROWS_TO_ALERT, Rows, grow_trees
 
-CANDIDATES = tuple(feature.name for feature in (*CONNECTION_FEATURES, *CONTEXT_FEATURES))
+# What flagging a capture wrongly costs, where catching an attack gains 1.
+FALSE_ALARM_COST = 4.0
+MISNAMING_COST = 0.7
+HASTE_COST = 1.0  # on the first few flows of an attack, which any host might send
+THINNING_GRID = 0.1
+MOST_ROWS = 60
+_CELL_FACTORS = np.random.default_rng(0).integers(2**62, size=2 * len(GENERAL))
 VOLUME_FEATURES = ("client_bytes", "server_bytes", "client_packets", "age")
+DEFAULT_TOP = 10
 REFERENCE_FLOWS = 2048
 
 
-def _fit_tree(examples: Sequence[Examples], kind: str, verdict: int, top: int) -> Tree:
-    attack = [e.attack for e in examples if e.capture.kinds == (kind,)]
-    others = [e.benign for e in examples] + [
-        e.attack for e in examples if e.capture.kinds != (kind,)
-    ]
-    values = scale(
-        np.concatenate(others + attack)[:, [COLUMNS[name] for name in CANDIDATES]], "log"
-    )
-    labels = (np.arange(len(values)) >= sum(map(len, others))).astype(np.int64)
-    scores = ncmd_terms(values, labels, scale=values.std(axis=0))[0]
-    chosen = np.argsort(-scores, kind="stable")[:top]
-    classifier = DecisionTreeClassifier(max_depth=4, min_samples_leaf=5, random_state=0)
-    classifier.fit(values[:, chosen], labels)
-    return convert_tree(
-        classifier, [CANDIDATES[at] for at in chosen], [0, verdict], "log", scores[chosen]
-    )
+def _groups(examples: Examples, kind: str) -> Iterator[tuple[Array, int, float]]:
+    """A capture's rows in groups, each with its label and worth."""
+    yield examples.benign, 0, FALSE_ALARM_COST
+    if examples.capture.kinds == (kind,):
+        yield examples.attack, 1, 1.0
+        yield examples.first, 0, HASTE_COST
+    else:
+        yield np.concatenate([examples.first, examples.early, examples.attack]), 0, MISNAMING_COST
+
+
+def _thinned(values: Array) -> Array:
+    """A sample of the distinct rows, and those with the highest values."""
+    if len(values) <= MOST_ROWS:
+        return values
+    cells = np.round(values / THINNING_GRID).astype(np.int64) @ _CELL_FACTORS[: values.shape[1]]
+    distinct = np.unique(cells, return_index=True)[1][:MOST_ROWS]
+    return values[np.union1d(distinct, np.argsort(-values, axis=0, kind="stable")[:ROWS_TO_ALERT])]
+
+
+def _fit_trees(examples: Sequence[Examples], kind: str, verdict: int, top: int) -> Iterator[Tree]:
+    tests = candidates(kind)
+    columns = [COLUMNS[test.feature] for test in tests]
+    parts, labels, worth = [], [], []
+    for values, label, group_worth in (group for each in examples for group in _groups(each, kind)):
+        if len(values):
+            scaled = np.log1p(values[:, columns])
+            parts.append(scaled if label else _thinned(scaled))
+            labels.append(label)
+            worth.append(group_worth)
+    groups = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    rows = Rows(np.concatenate(parts), np.array(labels)[groups], groups, np.array(worth))
+    return grow_trees(rows, tests, verdict, top)
+
+
+def _telling_features(trees: Sequence[Tree]) -> list[str]:
+    """Each kind's best feature by nCMD among the counts."""
+    best: dict[int, tuple[float, str]] = {}
+    for tree in trees:
+        verdict = int(tree.nodes["verdict"].max())
+        for scored in zip(tree.scores, tree.features, strict=True):
+            if FEATURES[COLUMNS[scored[1]]].unit == "count":
+                best[verdict] = max(scored, best.get(verdict, scored))
+    return [name for _, name in best.values()]
 
 
 def _fit_reference(examples: Sequence[Examples], trees: Sequence[Tree]) -> Reference:
-    features = tuple(dict.fromkeys([*(tree.features[0] for tree in trees), *VOLUME_FEATURES]))
+    features = tuple(dict.fromkeys([*_telling_features(trees), *VOLUME_FEATURES]))
     values = np.concatenate([e.ordinary for e in examples])[:, [COLUMNS[name] for name in features]]
     values = values[np.random.default_rng(0).permutation(len(values))]
     # One flow for each cell of the grid; common cells come up first, and so are the ones kept.
@@ -50,11 +85,24 @@ def _fit_reference(examples: Sequence[Examples], trees: Sequence[Tree]) -> Refer
     return Reference(features, values[firsts], min(DEFAULT_NEIGHBOURS, len(firsts) - 1))
 
 
-def fit_model(examples: Sequence[Examples], top: int = 10) -> Model:
-    kinds = sorted({e.capture.kinds[0] for e in examples if len(e.attack)})
-    if not kinds or not any(e.capture.is_benign for e in examples):
-        raise InputError("training needs at least one benign capture and one with an attack")
-    trees = tuple(_fit_tree(examples, kind, at, top) for at, kind in enumerate(kinds, 1))
-    benign = sum(e.capture.is_benign for e in examples)
-    training = {"benign_captures": benign, "attack_captures": len(examples) - benign}
-    return Model((BENIGN, *kinds), trees, _fit_reference(examples, trees), training=training)
+def fit_model(examples: Sequence[Examples], top: int = DEFAULT_TOP) -> Model:
+    """A kind that nothing tells from the benign traffic gets no tree, and is not in the model."""
+    taught = sorted({each.capture.kinds[0] for each in examples if len(each.attack)})
+    if not taught or not any(len(each.ordinary) for each in examples):
+        raise InputError("training needs a benign capture, and one with flows of an attack")
+    if len(taught) >= MAX_KINDS:
+        raise InputError(f"there are {len(taught)} kinds of attack; the limit is {MAX_KINDS - 1}")
+    kinds, trees = [BENIGN], []
+    for kind in taught:
+        if grown := list(_fit_trees(examples, kind, len(kinds), top)):
+            kinds.append(kind)
+            trees += grown
+    if not trees:
+        raise InputError("no feature tells the attacks from the benign traffic; check the labels")
+    counts = Counter(
+        f"{'generated' if each.capture.is_generated else 'recorded'}_"
+        f"{'benign' if each.capture.is_benign else 'attack'}_captures"
+        for each in examples
+    )
+    reference = _fit_reference(examples, trees)
+    return Model(tuple(kinds), tuple(trees), reference, training=dict(sorted(counts.items())))

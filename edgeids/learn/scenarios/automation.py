@@ -41,8 +41,9 @@ def gateway_lookups(site: Site) -> None:
     """Seen from a switch port, where the requests come by and the answers do not."""
     gateway, hosts = site.inside(), [site.inside() for _ in range(site.some(10, 150))]
     sees_answers, period = site.chance(0.5), site.spread(60, 600)
+    absent = site.randint(0, 24) / len(hosts)  # and still sent to, from outside
     for host in hosts:
-        is_asleep = site.chance(0.06)
+        is_asleep = site.chance(absent)
         for time in site.moments(1 / period, 8):
             if not is_asleep:
                 site.traffic.look_up(
@@ -60,19 +61,38 @@ def modbus(site: Site) -> None:
             site.connect(time, master, unit, port).send(12).receive(29).close()
 
 
-def http_polling(site: Site) -> None:
-    """A dashboard or a health check asks the same again and again, perhaps with digest login."""
+def http_polling(site: Site, challenges: int = 0) -> None:
+    """A dashboard or a health check asks the same again and again."""
     client, server, port = site.inside(), site.anyone(), protocols.web_port(site)
-    answer, keeps_alive, has_digest = site.some(150, 20000), site.chance(0.4), site.chance(0.25)
+    answer, keeps_alive = site.some(150, 20000), site.chance(0.4)
     web = WebConnection(site, 0, client, server, port)
-    for time in site.beats(site.spread(0.1, 10 if keeps_alive else 4), site.some(200, 1500)):
+    for time in site.beats(
+        site.spread(0.1, (10 if keeps_alive else 3) / (1 + challenges)), site.some(200, 1500)
+    ):
         web = web if keeps_alive else WebConnection(site, time, client, server, port)
         web.tcp.time = max(time, web.tcp.time)
-        if has_digest:
+        for _ in range(challenges):
             web.request(180, 400, UNAUTHORISED)
         web.request(400, answer)
         if not keeps_alive:
             web.tcp.close()
+
+
+def challenged_polling(site: Site) -> None:
+    """Digest and NTLM logins are turned down once or twice before every success."""
+    http_polling(site, challenges=site.choice((1, 1, 2)))
+
+
+def page_reloads(site: Site) -> None:
+    """A browser checks every file of a large page, and each answer is "not modified"."""
+    client, server, port = site.inside(), site.anyone(), protocols.web_port(site)
+    files, answer = site.some(40, 250), site.some(150, 500)
+    for start in site.moments(0.01, site.randint(1, 4)):
+        for _ in range(6):
+            web = WebConnection(site, start + site.random() / 10, client, server, port)
+            for _ in range(files // 6):
+                web.request(site.randint(400, 600), answer).wait(site.spread(0.005, 0.1))
+            web.tcp.wait(5).close()
 
 
 def package_download(site: Site) -> None:
@@ -120,19 +140,24 @@ def scheduled_logins(site: Site) -> None:
         start_ssh(site, time, person, server, 22).wait(3).send(84).receive(52).close()
 
 
-def dead_server(site: Site) -> None:
-    """Clients keep trying a server that has gone down, perhaps before the capture began."""
+def dead_server(site: Site, was_up: bool = True) -> None:
+    """Clients keep trying a server that has gone down."""
     server, port = site.anyone(), site.choice((80, 443, 1883, 3306, 5432, 445, 22, 8080, 9999))
-    state, was_up = site.choice((CLOSED, FILTERED, REJECTED)), site.chance(0.65)
-    clients = [site.inside() for _ in range(site.some(1, 150 if was_up else 20))]
-    rate = min(site.spread(0.05, 5), (100 if was_up else 6) / len(clients))
+    state = site.choice((CLOSED, FILTERED, FILTERED, REJECTED))
+    clients = [site.inside() for _ in range(site.some(3, 150 if was_up else 80))]
+    rate = min(site.spread(0.2, 5), (100 if was_up else 30) / len(clients))
     for client in clients:
         if was_up:
             site.connect(site.random(), client, server, port).send(200).receive(
                 site.some(50, 9000)
             ).close()
-        for time in site.beats(rate, max(12, 2500 // len(clients)), 5 + site.random() / rate):
+        for time in site.beats(rate, max(30, 2500 // len(clients)), 5 + site.random() / rate):
             site.fail(time, client, server, port, state)
+
+
+def long_dead_server(site: Site) -> None:
+    """The same, but it went down before the capture began."""
+    dead_server(site, was_up=False)
 
 
 def load_balancer(site: Site) -> None:

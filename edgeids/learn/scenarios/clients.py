@@ -8,10 +8,15 @@ from edgeids.learn.scenarios.traffic import Host
 
 
 def browse(
-    site: Site, clients: list[Host], rate: float, visits: int, outage: float = float("inf")
+    site: Site,
+    clients: list[Host],
+    rate: float,
+    visits: int,
+    outage: float = float("inf"),
+    resolver: Host | None = None,
 ) -> None:
     """Page loads: a burst of lookups and connections, a few of which fail or lie idle."""
-    resolver = site.anyone()
+    resolver = resolver or site.anyone()
     providers = [protocols.domain(site) for _ in range(6)]
     networks = [site.outside() for _ in range(site.randint(8, 40))]
     servers = [
@@ -75,11 +80,28 @@ def phone_without_uplink(site: Site) -> None:
         site.fail(time, phone, site.choice(servers), site.choice((443, 443, 443, 80, 5223)), state)
 
 
+def blocked_time_pool(site: Site) -> None:
+    """A firewall drops a device's NTP, so it keeps drawing new servers from the pool."""
+    device, pool = site.inside(), [site.outside() for _ in range(site.some(10, 150))]
+    for time in site.beats(site.spread(0.005, 0.1), site.some(100, 500)):
+        site.datagram(time, (device, site.port(), site.choice(pool), 123), 48, FILTERED)
+
+
+def half_seen_gateway(site: Site) -> None:
+    """Only what comes in: every DNS answer and QUIC stream looks unasked for."""
+    gateway = site.inside()
+    browse(site, [gateway], site.spread(0.5, 20), site.some(150, 400), resolver=site.outside())
+    call = (site.outside(), site.choice((443, 3478, 8801)), gateway, site.port())
+    for time in site.beats(site.spread(50, 1000), 6000):
+        site.traffic.udp(time, call, 1100)
+    site.traffic.keep(lambda frame: frame.sender != gateway.address)
+
+
 def peer_to_peer(site: Site) -> None:
     client, own_port, usual = site.inside(), site.port(), site.randrange(1500, 60000)
-    on_usual, alive = site.uniform(0.02, 0.4), site.uniform(0.15, 0.7)
+    on_usual, alive = site.uniform(0.02, 0.9), site.uniform(0.02, 0.7)
     relays = [site.outside() for _ in range(4)]
-    for time in site.beats(site.spread(1, 60), site.some(150, 2000)):
+    for time in site.beats(site.spread(0.2, 40), site.some(150, 2500)):
         port = usual if site.chance(on_usual) else site.randrange(1024, 65536)
         peer = site.outside()
         if site.chance(0.05):
@@ -150,15 +172,19 @@ def backup(site: Site) -> None:
 
 
 def media_streams(site: Site) -> None:
-    """Video and calls: UDP that nothing answers, from one camera or on many ports of one server."""
+    """Video, calls and tunnels: UDP that nothing answers, in one stream or on many ports."""
     receiver, is_video = site.anyone(), site.chance(0.6)
     sender, port = site.anyone(), site.randrange(5000, 30000, 2)
+    is_download = site.chance(0.25)  # QUIC, on a tap that misses the other direction
     streams = site.some(1, 8) if is_video else site.some(1, 30)
-    rate, size = (site.spread(100, 2500 / streams), 1316) if is_video else (50, 172)
+    rate = site.spread(100, 5000 / streams) if is_video else 50
+    size = site.choice((site.randint(1100, 1472), site.some(40, 1100))) if is_video else 172
     for stream in range(streams):
         ends = (site.choice((sender, site.anyone())), site.port(), receiver, port + 2 * stream)
-        for time in site.beats(rate, min(int(rate * 40), 25000 // streams), site.uniform(0, 8)):
-            site.traffic.udp(time, ends, size - site.getrandbits(8) * is_video)
+        if is_download:
+            ends = (ends[0], 443, receiver, site.port())
+        for time in site.beats(rate, min(int(rate * 40), 50000 // streams), site.uniform(0, 8)):
+            site.traffic.udp(time, ends, size)
 
 
 def late_packets(site: Site) -> None:

@@ -24,11 +24,13 @@ def _size(site: Site, rate: float, count: int | None) -> int:
 def tcp_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
     flags = site.choice((SYN, SYN, SYN, SYN, SYN, ACK, RST, FIN | ACK))
     state = site.choice((OPEN, OPEN, CLOSED, FILTERED))
-    rate = rate or site.spread(8 if state == OPEN and flags == SYN else 60, 500000)
+    rate = rate or site.pace(8 if state == OPEN and flags == SYN else 150, 500000)
     count, victim = _size(site, rate, count), site.inside()
     port = site.choice((80, 443, 22, 53, site.randrange(1, 65536)))
     sources, own_port = _sources(site, count), site.port() if rate > 300 and site.chance(0.2) else 0
     any_port = len(sources) > 200 and site.chance(0.2)
+    if len(sources) == 1 and rate > 1000 and site.chance(0.5):
+        site.connect(0, sources[0], victim, port).send(100).receive(900).close()  # a look first
     for number, time in enumerate(site.beats(rate, count, 5)):
         source, target = sources[number % len(sources)], site.port() if any_port else port
         site.knock(time, (source, own_port or site.port(), victim, target), state, flags)
@@ -37,40 +39,45 @@ def tcp_flood(site: Site, rate: float | None = None, count: int | None = None) -
 
 def udp_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
     style = site.choice(("new_ports", "new_ports", "any_port", "one_flow"))
-    refusals = site.choice((0, 0.02, 1))
+    refusals = site.choice((0, 0.02, 1, 1))
+    served = 0.4 if style == "new_ports" and not refusals and site.chance(0.5) else 0
     # A lone stream that nothing refuses is video, up to a point.
-    slowest = {"new_ports": 40, "any_port": 200, "one_flow": 100 if refusals else 8000}[style]
-    rate = rate or site.spread(slowest, 500000)
-    count = count or max(_size(site, rate, None), 30000 if slowest > 1000 else 0)
+    slowest = {"new_ports": 40, "any_port": 200, "one_flow": 200 if refusals else 15000}[style]
+    rate = rate or site.pace(slowest, 500000)
+    count = count or max(_size(site, rate, None), 50000 if slowest > 1000 else 0)
     victim, port, own_port = site.inside(), site.choice((53, 80, 123, site.port())), site.port()
-    sources, size = _sources(site, count), site.choice((0, 18, 64, 512, 1024, 1400))
+    sources, size = (
+        _sources(site, count),
+        site.choice((0, site.some(1, 1472), site.randint(500, 1472))),
+    )
     size = max(size, 256) if style == "any_port" and len(sources) < 200 else size
     for number, time in enumerate(site.beats(rate, count, 5)):
         ends = (
             *(sources[number % len(sources)], own_port if style == "one_flow" else site.port()),
             *(victim, site.randrange(1, 65536) if style == "any_port" else port),
         )
+        is_refused = number < 6 * refusals or site.chance(refusals)
         site.datagram(
-            time, ends, size, CLOSED if number < 6 * refusals or site.chance(refusals) else FILTERED
+            time, ends, size, OPEN if site.chance(served) else CLOSED if is_refused else FILTERED
         )
     return Attack(named(sources), [victim], time)
 
 
 def icmp_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
-    rate = rate or site.spread(60, 300000)
+    rate = rate or site.pace(60, 300000)
     count, victim, answered = _size(site, rate, count), site.inside(), site.chance(0.6)
-    sources, size = _sources(site, count), site.choice((0, 56, 56, 1400))
+    sources, size = _sources(site, count), site.choice((0, 56, 56, site.some(64, 1472)))
     for number, time in enumerate(site.beats(rate, count, 5)):
         site.ping(time, sources[number % len(sources)], victim, answered, size)
     return Attack(named(sources), [victim], time)
 
 
 def reflection(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
-    rate = rate or site.spread(100, 300000)
+    rate = rate or site.pace(200, 300000)
     count, victim = _size(site, rate, count), site.inside()
     style, amplifier = site.choice(("udp", "udp", "udp", "tcp", "ping")), site.choice(AMPLIFIERS)
     reflectors = [site.outside() for _ in range(site.some(20, count))]
-    fixed_port, size = site.choice((0, 0, 80, site.port())), site.some(400, 1450)
+    fixed_port, size = site.choice((0, 0, 80, site.port())), site.some(60, 1450)
     for time in site.beats(rate, count, 5):
         reflector, port = site.choice(reflectors), fixed_port or site.port()
         if style == "udp":
@@ -94,12 +101,13 @@ def _web_victim(site: Site, seconds: float) -> tuple[Host, int]:
 def http_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
     """`rate` is requests a second from each attacker."""
     per_connection = site.choice((1, 1, 1, 10, 100))
-    rate = rate or site.spread(8 if per_connection == 1 else 30, 3000)
+    rate = rate or site.pace(7 if per_connection == 1 else 30, 3000)
     attackers = [site.anyone() for _ in range(site.choice((1, 1, site.some(2, 30))))]
     count = count or max(site.some(600, 3000) // len(attackers), 300)
     victim, port = _web_victim(site, count / rate)
     asked, answer, varies = site.some(40, 600), site.some(150, 12000), site.chance(0.4)
     overwhelmed = site.choice((0, 0, 0.3))
+    backlog = site.spread(1, 12) if per_connection == 1 and site.chance(0.3) else 0
     for attacker in attackers:
         for time in site.beats(rate / per_connection, -(-count // per_connection), 5):
             if site.chance(overwhelmed):
@@ -107,16 +115,18 @@ def http_flood(site: Site, rate: float | None = None, count: int | None = None) 
                 continue
             web = WebConnection(site, time, attacker, victim, port)
             for _ in range(per_connection):
-                web.request(asked + varies * site.randrange(120), answer).wait(1 / rate)
+                web.request(asked + varies * site.randrange(120), answer, delay=backlog).wait(
+                    1 / rate
+                )
             web.tcp.close()
     return Attack(attackers, [victim], time)
 
 
 def slow_http(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
     """`rate` is new connections a second."""
-    rate, count = rate or site.spread(1, 500), count or site.some(80, 900)
+    rate, count = rate or site.spread(1, 500), count or site.some(100, 900)
     attackers = [site.anyone() for _ in range(site.choice((1, 1, 1, site.some(2, 8))))]
-    style, pause = site.choice(("headers", "headers", "body", "read")), site.spread(2, 60)
+    style, pause = site.choice(("headers", "headers", "body", "read")), site.spread(2, 120)
     seconds = count / rate + 5 * pause
     victim, port = _web_victim(site, seconds)
     for time in site.beats(rate, count, 5):

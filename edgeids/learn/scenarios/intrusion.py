@@ -39,8 +39,10 @@ def brute_force(site: Site, rate: float | None = None, count: int | None = None)
     if service in ("ssh", "http") and site.chance(0.3):
         port = site.randrange(900, 60000)
     attacker, victim = site.anyone(), site.anyone()
-    rate, count = rate or site.spread(0.04, 60), count or site.some(20, 500)
+    rate, count = rate or site.pace(0.04, 60), count or site.some(20, 500)
     guesses = 1 if service in ("rdp", "vnc", "mysql") else site.choice((1, 1, 3, 6))
+    if service in ("http", "pop3", "smtp", "ftp") and site.chance(0.3):
+        guesses, count = site.some(20, 200), site.some(1, 8)  # a server that never hangs up
     delay = site.choice((0.005, 0.1, 2, 3))
     for time in site.beats(rate, count, 5):
         session = _greet(site, time, (attacker, victim, port), service)
@@ -53,19 +55,19 @@ def brute_force(site: Site, rate: float | None = None, count: int | None = None)
             session.close()
         else:
             session.reset()
-    return Attack([attacker], [victim], time)
+    return Attack([attacker], [victim], session.time)
 
 
 def dns_tunnel(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
     """`rate` is queries a second."""
-    rate, count = rate or site.spread(0.1, 300), count or site.some(60, 2000)
+    rate, count = rate or site.spread(0.1, 300), count or round(site.pace(25, 2000))
     client, server = site.inside(), site.anyone()
     domain = site.choice(("", "t.", "tunnel.")) + protocols.domain(site)
     alphabet, own_port = site.choice((HEX, BASE32, BASE32, BASE64)), site.choice((0, site.port()))
     types = site.choice(([TXT], [NULL], [CNAME], [TXT, CNAME, MX], [A], [SRV]))
     # Between payloads a tunnel polls with short names; one that only leaks data never does.
     busy = 1 if types[0] in (A, SRV) else site.choice((0, 0.1, 0.5, 1))
-    longest, poll = site.some(60, 215), site.randint(5, 24)
+    longest, poll = site.choice((site.some(60, 215), 210)), site.randint(5, 24)
     label, answered = site.choice((63, 63, 57, 32)), site.chance(0.9)
     for time in site.beats(rate, count, 5):
         length = (

@@ -11,6 +11,8 @@ POPULAR_PORTS = (
     *(21, 22, 23, 25, 53, 80, 110, 111, 135, 139, 143, 443, 445, 502, 993, 995, 1433, 1723),
     *(2323, 3306, 3389, 5432, 5555, 5900, 6379, 7547, 8080, 8443),
 )
+MOST_SWEPT = (22, 22, 23, 23, 445, 1433, 2323, 3389, 5900)
+UDP_PORTS = (53, 123, 137, 161, 1900, 5060)
 KNOWN_PORTS = tuple(PORT_CLASSES.nonzero()[0].tolist())
 
 
@@ -63,30 +65,36 @@ def port_scan(site: Site, rate: float | None = None, count: int | None = None) -
 
 def _sweep_targets(site: Site, count: int) -> list[Host]:
     """A range in order, or some of a range at random."""
-    span = max(254, count * site.choice((1, 1, 4, 30)))
+    span = max(254, count * site.choice((1, 1, 4, 30, 2000, 2000)))
     numbers = site.sample(range(1, min(span, 65000) + 1), count)
-    numbers = list(range(1, count + 1)) if site.chance(0.5) else numbers
+    numbers = list(range(1, count + 1)) if site.chance(0.35) else numbers
     return [site.numbered(number) for number in numbers]
 
 
 def host_sweep(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
     rate = rate or site.choice((site.spread(1 / 60, 5), site.spread(5, 100000)))
-    count = count or site.some(28, int(min(3000, max(60, rate * 20000))))
-    style = site.choice(("syn", "syn", "syn", "connect", "udp", "ping", "ping", "lookup", "ack"))
-    port = site.choice((53, 123, 137, 161, 1900, 5060) if style == "udp" else POPULAR_PORTS)
+    style = site.choice(
+        ("syn", "syn", "syn", "connect", "udp", "ping", "ping", "lookup", "lookup", "ack")
+    )
+    fewest = 28 if style in ("syn", "connect", "ping") else 100
+    count = count or round(site.pace(fewest, min(3000, max(2 * fewest, rate * 20000))))
+    port = site.choice(UDP_PORTS if style == "udp" else site.choice((POPULAR_PORTS, MOST_SWEPT)))
     port = site.randrange(1024, 65536) if site.chance(0.2) and count > 100 else port
     scanner = site.inside() if style == "lookup" else site.anyone()
+    is_worm = port in POPULAR_PORTS and site.chance(0.35)
     targets = [target for target in _sweep_targets(site, count) if target != scanner]
-    if style in ("syn", "connect") and rate > 2 and count > 300 and site.chance(0.5):
-        scanner, targets = site.inside(), [site.outside() for _ in targets]  # as a worm does
+    if style in ("syn", "connect") and is_worm and (port in MOST_SWEPT or count > 300):
+        scanner, targets = site.inside(), [site.outside() for _ in targets]
     alive = site.choice((0, site.uniform(0, 0.15), site.uniform(0, 0.45)))
+    retries = site.choice((0, 0, 1, 2)) * (style != "lookup")
     for target, time in zip(targets, site.beats(rate, len(targets), 5), strict=True):
         is_alive = site.chance(alive)
-        if style == "lookup":
-            site.traffic.look_up(time, scanner, target, is_alive)
-        elif style == "ping":
-            site.ping(time, scanner, target, is_alive)
-        else:
-            state = site.choice((OPEN, CLOSED, CLOSED)) if is_alive else FILTERED
-            _probe(site, time, (scanner, site.port(), target, port), style, state)
+        state = site.choice((OPEN, CLOSED, CLOSED)) if is_alive else FILTERED
+        for moment in (time + again for again in range(1 if is_alive else 1 + retries)):
+            if style == "lookup":
+                site.traffic.look_up(moment, scanner, target, is_alive)
+            elif style == "ping":
+                site.ping(moment, scanner, target, is_alive)
+            else:
+                _probe(site, moment, (scanner, site.port(), target, port), style, state)
     return Attack([scanner], named(targets), time)

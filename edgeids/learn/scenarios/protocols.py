@@ -32,13 +32,15 @@ class WebConnection:
     def send(self, size: float, head: bytes = GET) -> Connection:
         return self.tcp.send(size, TLS_DATA if self._is_secure else head)
 
-    def request(self, asked: float, answer: float, status: bytes = OK) -> Connection:
-        return self.send(asked).receive(answer, TLS_DATA if self._is_secure else status)
+    def request(
+        self, asked: float, answer: float, status: bytes = OK, delay: float = 0
+    ) -> Connection:
+        return self.send(asked).wait(delay).receive(answer, TLS_DATA if self._is_secure else status)
 
 
 def start_ssh(site: Site, time: float, client: Host, server: Host, port: int) -> Connection:
     """Up to the first password. Sizes depend on the two programs, so on the two hosts."""
-    offer, keys = 400 + client.address[-1] * 5, 300 + server.address[-1] * 5
+    offer, keys = 400 + client.address[-1] * 15, 300 + server.address[-1] * 14
     connection = site.connect(time, client, server, port).receive(21, SSH_BANNER)
     connection.send(21, SSH_BANNER).receive(1000).send(offer).receive(keys)
     return connection.send(68).receive(52)
@@ -61,13 +63,13 @@ def token(site: Site, length: int, alphabet: str = HEX) -> str:
 
 def host_name(site: Site, providers: list[str]) -> str:
     """A name as browsers ask for them, machine-made ones of content networks included."""
-    dice, provider = site.random(), site.choice(providers)
+    dice, provider = site.random(), site.choice(providers[3:])
     if dice < 0.03:
-        return f"{token(site, 14, BASE32)}.{provider}"
+        return f"{token(site, 14, BASE32)}.{providers[0]}"
     if dice < 0.06:
-        return f"rr{site.randint(1, 8)}---sn-{token(site, 8, BASE32)}.{provider}"
+        return f"rr{site.randint(1, 8)}---sn-{token(site, 8, BASE32)}.{providers[1]}"
     if dice < 0.07:
-        return f"{token(site, 32)}.{word(site)}.{provider}"
+        return f"{token(site, 32)}.{word(site)}.{providers[2]}"
     if dice < 0.10:
         return f"{word(site)}-prod-{word(site)}-{site.getrandbits(30)}.eu-west-1.elb.{provider}"
     if dice < 0.30:

@@ -10,8 +10,8 @@ from edgeids.learn.scenarios.traffic import Host
 
 def page_sizes(site: Site) -> Callable[[], int]:
     """A site's answers: some popular ones of fixed size, and a long tail."""
-    popular = [site.some(150, 20000) for _ in range(site.randint(3, 30))]
-    share = site.uniform(0.2, 0.7)
+    popular = [site.some(150, 20000) for _ in range(site.choice((1, 2, site.some(3, 30))))]
+    share = site.uniform(0.2, 0.8)
     return lambda: site.choice(popular) if site.chance(share) else site.some(200, 30000)
 
 
@@ -38,10 +38,10 @@ def web_server(site: Site) -> None:
 def api_server(site: Site) -> None:
     """Many devices that each ask now and then, and all get the same short answer."""
     server, port, answer = site.inside(), protocols.web_port(site), site.some(100, 2000)
-    devices, period = [site.anyone() for _ in range(site.some(20, 800))], site.spread(3, 60)
+    devices, period = [site.anyone() for _ in range(site.some(20, 300))], site.spread(0.5, 60)
     for device in devices:
         for time in site.beats(1 / period, 1, site.uniform(0, period)):
-            for turn in range(max(4, 2000 // len(devices))):
+            for turn in range(max(20 if period < 3 else 4, 2000 // len(devices))):
                 WebConnection(site, time + turn * period, device, server, port).request(
                     300, answer
                 ).close()
@@ -77,6 +77,20 @@ def held_connections(site: Site) -> None:
         web.tcp.close()
 
 
+def slow_backend(site: Site) -> None:
+    """A proxy's requests each wait on a connection of their own, dozens at a time."""
+    proxy, server, port, wait = (
+        site.inside(),
+        site.inside(),
+        protocols.web_port(site),
+        site.spread(4, 40),
+    )
+    for time in site.moments(site.spread(5, 50) / wait, site.some(150, 500)):
+        web = WebConnection(site, time, proxy, server, port)
+        web.send(site.some(300, 900)).wait(wait * site.uniform(0.5, 1.5))
+        web.tcp.receive(site.some(200, 20000)).close()
+
+
 def message_broker(site: Site) -> None:
     """MQTT: every device reconnects at once, then publishes without an answer."""
     broker, gateway, port = site.inside(), site.outside(), site.choice((1883, 8883, 5672))
@@ -93,11 +107,11 @@ def resolver(site: Site) -> None:
     providers = [protocols.domain(site) for _ in range(8)]
     networks = [site.outside() for _ in range(60)]
     authorities = [
-        site.outside(site.choice([None, *networks])) for _ in range(site.choice((2, 900)))
+        site.outside(site.choice([None, *networks])) for _ in range(site.choice((2, 900, 4000)))
     ]
     names = [protocols.host_name(site, providers) for _ in range(site.some(300, 3000))]
-    lost = site.spread(0.005, 0.15)
-    for time in site.moments(site.spread(3, 1500), site.some(1500, 6000)):
+    lost = site.spread(0.01, 0.25)
+    for time in site.moments(site.spread(0.3, 1500), site.some(1500, 8000)):
         name, record_type = names[int(len(names) * site.random() ** 2)], site.choice((A, A, AAAA))
         site.ask(time, (site.choice(clients), site.port(), server, 53), name, record_type)
         if site.chance(0.5):

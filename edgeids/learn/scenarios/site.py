@@ -29,6 +29,10 @@ class Site(random.Random):
         """Each tenfold stretch between the bounds is as likely as any other."""
         return math.exp(self.uniform(math.log(low), math.log(high)))
 
+    def pace(self, slowest: float, fastest: float) -> float:
+        """An attack's rate. Half are near the slowest, where they are hard to tell from work."""
+        return self.spread(slowest, self.choice((min(10 * slowest, fastest), fastest)))
+
     def some(self, low: int, high: int) -> int:
         return round(self.spread(low, high))
 

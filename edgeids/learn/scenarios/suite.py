@@ -1,21 +1,18 @@
 """All the scenarios, each seen through one of the ways that a tap can distort traffic."""
 
-import csv
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import joblib
-
-from edgeids.detect.kinds import BENIGN
+from edgeids.config import parse_network
+from edgeids.learn.labels import GENERATED, LabelledCapture
 from edgeids.learn.scenarios import automation, clients, denial, intrusion, probing, servers
 from edgeids.learn.scenarios.attack import Attack
 from edgeids.learn.scenarios.site import GATEWAY_MAC, Site
 
-SOURCE = "generated"
 IPV6_SHARE = 0.2
 
-ORDINARY: tuple[Callable[[Site], None], ...] = (
+ORDINARY: tuple[Callable[..., Any], ...] = (
     *(clients.office, clients.nat_gateway, clients.uplink_outage, clients.phone_without_uplink),
     *(clients.peer_to_peer, clients.traceroute, clients.steady_ping, clients.passive_ftp),
     *(clients.backup, clients.media_streams, clients.late_packets, clients.device_discovery),
@@ -24,7 +21,9 @@ ORDINARY: tuple[Callable[[Site], None], ...] = (
     *(servers.collector, servers.background_noise, automation.monitoring, automation.modbus),
     *(automation.gateway_lookups, automation.http_polling, automation.package_download),
     *(automation.configuration_management, automation.scheduled_logins, automation.dead_server),
-    automation.load_balancer,
+    *(automation.load_balancer, servers.slow_backend, automation.challenged_polling),
+    *(clients.blocked_time_pool, clients.half_seen_gateway, automation.long_dead_server),
+    automation.page_reloads,
 )
 # With the answers out of sight, nothing tells these from a sweep or a flood.
 NEEDS_BOTH_DIRECTIONS = (automation.monitoring, servers.resolver, servers.collector)
@@ -72,46 +71,48 @@ def _distort_attack(site: Site, attack: Attack) -> None:
         traffic.keep(lambda frame: frame.sender in victims)
 
 
-def write_ordinary(scenario: Callable[[Site], None], seed: str, path: Path) -> dict[str, str]:
-    site = new_site(seed)
-    scenario(site)
-    _distort_ordinary(site, scenario not in NEEDS_BOTH_DIRECTIONS)
-    site.traffic.write(path)
-    return {"path": path.name, "kind": BENIGN}
-
-
-def write_attack(scenario: Callable[..., Attack], seed: str, path: Path) -> dict[str, str]:
-    site = new_site(seed)
-    attack = scenario(site)
-    _distort_attack(site, attack)
-    is_alone = not (attack.attackers and attack.victims) or site.chance(0.5)
-    if not is_alone:
-        # The attacker browses too, so that being otherwise ordinary is no defence.
-        users = [site.inside(), *(h for h in attack.attackers[:1] if h.mac != GATEWAY_MAC)]
+def _add_background(site: Site, attack: Attack) -> None:
+    """The attacker browses too, so that being otherwise ordinary is no defence."""
+    if attack.attackers and attack.victims and site.chance(0.5):
+        users = [site.inside(), *(host for host in attack.attackers[:1] if host.mac != GATEWAY_MAC)]
         clients.browse(site, users, 40 / (attack.seconds + 5), 40)
-    site.traffic.write(path)
-    return {
-        "path": path.name,
-        "kind": ATTACKS[scenario][0],
-        "attackers": " ".join(map(str, attack.attackers)) or "*",
-        "victims": " ".join(map(str, attack.victims)) or "*",
-        "background": BENIGN,
-    }
 
 
-def write_suite(folder: Path, seed: int, rounds: int, jobs: int = 1) -> Path:
-    """Write `rounds` of every scenario; return the list of them that `edgeids train` reads."""
-    plan: list[tuple[Any, Any, int]] = [(write_ordinary, scenario, rounds) for scenario in ORDINARY]
-    plan += [(write_attack, scenario, rounds * share) for scenario, (_, share) in ATTACKS.items()]
-    folder.mkdir(parents=True, exist_ok=True)
-    rows = joblib.Parallel(jobs)(
-        joblib.delayed(write)(scenario, f"{seed} {name}", folder / f"{name}.pcap")
-        for write, scenario, count in plan
-        for name in (f"{scenario.__name__}-{number}" for number in range(count))
+def label_attack(path: Path, kind: str, attack: Attack) -> LabelledCapture:
+    attackers, victims = (
+        tuple(parse_network(str(host)) for host in side)
+        for side in (attack.attackers, attack.victims)
     )
-    with (folder / "labels.csv").open("w", newline="") as file:
-        columns = ("path", "kind", "attackers", "victims", "background", "source")
-        writer = csv.DictWriter(file, columns)
-        writer.writeheader()
-        writer.writerows(row | {"source": SOURCE} for row in rows)
-    return folder / "labels.csv"
+    return LabelledCapture(path, (kind,), attackers, victims, rest_is_benign=True, source=GENERATED)
+
+
+class Recipe(NamedTuple):
+    """One capture. The same recipe always gives the same bytes."""
+
+    scenario: Callable[..., Any]
+    seed: int
+    number: int
+
+    def write(self, folder: Path) -> LabelledCapture:
+        name = f"{self.scenario.__name__}-{self.number}"
+        site, path = new_site(f"{self.seed} {name}"), folder / f"{name}.pcap"
+        attack = self.scenario(site)
+        if self.scenario in ATTACKS:
+            _distort_attack(site, attack)
+            _add_background(site, attack)
+            capture = label_attack(path, ATTACKS[self.scenario][0], attack)
+        else:
+            _distort_ordinary(site, self.scenario not in NEEDS_BOTH_DIRECTIONS)
+            capture = LabelledCapture(path, source=GENERATED)
+        site.traffic.write(path)
+        return capture
+
+
+def recipes(seed: int, rounds: int) -> list[Recipe]:
+    """A round is every ordinary scenario once, and every attack a few times."""
+    shares = dict.fromkeys(ORDINARY, 1) | {attack: share for attack, (_, share) in ATTACKS.items()}
+    return [
+        Recipe(scenario, seed, number)
+        for scenario, share in shares.items()
+        for number in range(rounds * share)
+    ]

@@ -1,0 +1,49 @@
+"""The side of `edgeids train` that learns from lists of labelled captures."""
+
+import sys
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.progress import track
+
+from edgeids.cli.main import complain
+from edgeids.detect.model import Model
+from edgeids.learn.examples import Examples
+from edgeids.learn.gathering import SHIPPED_ROUNDS, SHIPPED_SEED, Source, gather_examples
+from edgeids.learn.labels import read_labels
+from edgeids.learn.scenarios.suite import recipes
+from edgeids.learn.training import DEFAULT_TOP, fit_model
+
+
+def train_on_captures(lists: Sequence[str], generated: bool, top: int | None, jobs: int) -> Model:
+    sources: list[Source] = []
+    for capture in (capture for path in lists for capture in read_labels(path)):
+        if capture.can_teach:
+            sources.append(capture)
+        else:
+            complain("warning", f"{capture.path}: left out, as it is not labelled with one kind")
+    if generated:
+        sources += recipes(SHIPPED_SEED, SHIPPED_ROUNDS)
+    console, is_quiet = Console(stderr=True), not sys.stderr.isatty()
+    reading = gather_examples(sources, jobs)
+    examples = list(track(reading, "Reading", len(sources), console=console, disable=is_quiet))
+    for each in examples:
+        _point_out_waste(each)
+    with console.status("Growing trees"):
+        model = fit_model(examples, top or DEFAULT_TOP)
+    for kind in sorted({e.capture.kinds[0] for e in examples if len(e.attack)} - {*model.kinds}):
+        complain("warning", f"{kind}: left out, as no feature tells it from the other traffic")
+    return model
+
+
+def _point_out_waste(examples: Examples) -> None:
+    capture = examples.capture
+    if examples.warning:
+        complain("warning", examples.warning)
+    if capture.is_benign or capture.is_generated or len(examples.attack):
+        return
+    is_short = len(examples.first) + len(examples.early) > 0
+    cause = (
+        "the attack is too short" if is_short else "no flow goes from its attackers to its victims"
+    )
+    complain("warning", f"{capture.path}: teaches no attack, as {cause}")
