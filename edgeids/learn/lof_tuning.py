@@ -1,0 +1,91 @@
+"""Choosing LOF's k and contamination without labels (Xu, Kakde and Chaudhuri, 2019).
+
+With m = floor(c n), "out" is the m highest values of log LOF and "in" the next m:
+
+    T(c, k) = (mean of out - mean of in) / sqrt((variance of out + variance of in) / m)
+
+For each c the best k has the highest T. The best c is the one whose T is least likely under a
+noncentral t distribution, centred on what an average k achieves.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import nctdtr
+
+from edgeids.detect.neighbours import build_index, nearest
+from edgeids.detect.outliers import DEFAULT_FLOOR
+from edgeids.jit import Array
+
+NEIGHBOUR_GRID = (10, 15, 20, 25, 30, 40, 50)
+CONTAMINATION_GRID = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
+LEAST_VARIANCE = 1e-12  # tied scores have none
+
+
+class Tuning(NamedTuple):
+    k: int
+    contamination: float
+    lof: Array  # of each point among the rest, at that k
+
+    @property
+    def outliers(self) -> Array:
+        """The rows that the contamination names, strangest first."""
+        count = _share(self.contamination, len(self.lof))
+        return np.argsort(-self.lof, kind="stable")[:count]
+
+
+def _share(contamination: float, count: int) -> int:
+    return int(contamination * count + 1e-9)  # 0.29 * 100 is just under 29
+
+
+def lof_at_each(points: Array, ks: Sequence[int], floor: float = DEFAULT_FLOOR) -> Array:
+    """LOF of every point among the rest, one row for each k, from a single neighbour search."""
+    found, distances = nearest(build_index(points), points, max(ks), own=True)
+    rows = []
+    for k in ks:
+        k_distances = np.maximum(distances[:, k - 1], floor)
+        reach = np.maximum(distances[:, :k], k_distances[found[:, :k]]).mean(axis=1)
+        rows.append(reach * (1 / reach)[found[:, :k]].mean(axis=1))
+    return np.array(rows)
+
+
+def _separation(gap: Array, variance: Array, m: int) -> Array:
+    return gap / np.sqrt(np.maximum(variance, LEAST_VARIANCE) / m)
+
+
+def _best_k(falling: Array, m: int) -> tuple[float, int]:
+    """The probability that ranks this m, and the row of the k that separates it best."""
+    outside, inside = falling[:, :m], falling[:, m : 2 * m]
+    gaps = outside.mean(axis=1) - inside.mean(axis=1)
+    variances = outside.var(axis=1, ddof=1) + inside.var(axis=1, ddof=1)
+    scores = _separation(gaps, variances, m)
+    centre = _separation(gaps.mean(), variances.mean(), m)
+    probability = nctdtr(2 * m - 2, centre, scores.max())
+    # Far out in a tail the series does not converge, and the side is all that matters.
+    known = probability if np.isfinite(probability) else scores.max() > centre
+    return float(known), int(scores.argmax())
+
+
+def tune(
+    points: Array,
+    ks: Sequence[int] = NEIGHBOUR_GRID,
+    contaminations: Sequence[float] = CONTAMINATION_GRID,
+    floor: float = DEFAULT_FLOOR,
+) -> Tuning:
+    """Search both grids; give one contamination if it is known.
+
+    Values that there are too few points for are left out, or replaced by the nearest that works.
+    """
+    count = len(points)
+    if count < 4 or not np.isfinite(points).all():
+        raise ValueError("tuning needs at least 4 points, all finite")
+    if min(ks) < 2 or not all(0 < share <= 0.5 for share in contaminations):
+        raise ValueError("k must be 2 or more, and a contamination above 0 and at most 0.5")
+    ks = [k for k in ks if k < count] or [max(2, count // 2)]
+    shares = [share for share in contaminations if _share(share, count) >= 2] or [2 / count]
+    lof = lof_at_each(points, ks, floor)
+    falling = -np.sort(-np.log(lof), axis=1)
+    results = [_best_k(falling, _share(share, count)) for share in shares]
+    best = int(np.argmax([probability for probability, _ in results]))
+    return Tuning(ks[results[best][1]], shares[best], lof[results[best][1]])
