@@ -18,10 +18,11 @@ COMMANDS = {
     "status": "Ask the running daemon how it is doing.",
     "test-alert": "Send a harmless alert to each sink.",
     "flows": "Write one row of features for each flow.",
+    "rank": "Rank the features of a flow table.",
     "train": "Fit a model from labelled captures.",
     "inspect": "Show a model's features and rules.",
 }
-LEARNING_PACKAGES = ("joblib", "sklearn")
+LEARNING_PACKAGES = ("joblib", "matplotlib", "pyarrow", "sklearn")
 
 
 def complain(level: str, message: object) -> None:

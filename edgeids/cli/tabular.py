@@ -1,0 +1,123 @@
+"""What the commands on flow tables share: options, progress and output."""
+
+import csv
+import functools
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from edgeids.alerts.wording import printable
+from edgeids.cli import options
+from edgeids.learn.tables.options import TableOptions
+
+if TYPE_CHECKING:
+    from edgeids.learn.tables.reader import Chunk, TableReader
+    from edgeids.learn.tables.table import Table
+
+Item = TypeVar("Item")
+METHODS = ("ncmd", "cmd", "chi2", "variance", "pearson", "mi", "fisher")
+DIALECTS = (
+    *("cicids2017", "cicids2018", "cicddos2019", "cic-corrected", "cicflowmeter"),
+    *("cicflowmeter-0.2", "edgeids-flows", "kddcup99", "nsl-kdd", "unsw-nb15", "other"),
+)
+tables = click.argument("tables", nargs=-1, required=True, type=options.FILE, metavar="TABLE...")
+_READING: dict[str, dict[str, Any]] = {
+    "label": {"metavar": "COLUMN", "help": "The column of labels, if it has an unusual name."},
+    "benign": {
+        "metavar": "CLASS",
+        "multiple": True,
+        "help": "The benign class, if it is not called benign or normal. Repeatable.",
+    },
+    "drop": {"metavar": "COLUMN", "multiple": True, "help": "Leave a column out. Repeatable."},
+    "keep": {
+        "metavar": "COLUMN",
+        "multiple": True,
+        "help": "Use a column that looks like an identifier or a label leak. Repeatable.",
+    },
+    "dialect": {
+        "type": click.Choice(DIALECTS, case_sensitive=False),
+        "metavar": "NAME",
+        "help": "The kind of table, if it is not recognised.",
+    },
+    "decimal": {"type": click.Choice([".", ","]), "help": "The decimal mark, if it is in doubt."},
+}
+
+
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options for reading tables, which the command gets as one: `reading`."""
+
+    @functools.wraps(command)
+    def with_reading(**arguments: Any) -> None:
+        reading = TableOptions(**{name: arguments.pop(name) for name in _READING})
+        command(reading=reading, **arguments)
+
+    decorated: Callable[..., None] = with_reading
+    for name, settings in reversed(_READING.items()):
+        decorated = click.option(f"--{name}", **settings)(decorated)
+    return decorated
+
+
+def with_progress(
+    items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
+) -> Iterator[Item]:
+    """The same items, counted on the terminal if there is one."""
+    if not sys.stderr.isatty():
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task(title, total=total)
+        for item in items:
+            yield item
+            progress.advance(task, size(item))
+
+
+def chunks_of(reader: "TableReader") -> Iterator["Chunk"]:
+    return with_progress(reader, "Reading rows", None, lambda chunk: len(chunk.lines))
+
+
+def load_table(paths: Sequence[str], reading: TableOptions, *, labelled: bool = True) -> "Table":
+    """Reads with progress, and says what was read."""
+    from edgeids.learn.tables.reader import TableReader
+    from edgeids.learn.tables.table import gather
+
+    reader = TableReader(paths, reading, labelled=labelled)
+    table = gather(reader, chunks_of(reader))
+    tell(table.summary)
+    return table
+
+
+def tell(lines: Iterable[str]) -> None:
+    for line in lines:
+        click.echo(printable(line), err=True)
+
+
+def as_text(cell: str) -> str:
+    """A stranger's words, such that neither a terminal nor a spreadsheet will run them."""
+    cell = printable(cell)
+    is_formula = cell.startswith(("=", "+", "-", "@")) and cell[1:].strip("0123456789.")
+    return f"'{cell}" if is_formula else cell
+
+
+def write_csv(rows: Iterable[Sequence[object]]) -> None:
+    csv.writer(sys.stdout, lineterminator="\n").writerows(rows)
+
+
+def write_rows(rows: Sequence[Sequence[str]], text_columns: int = 1) -> None:
+    """CSV in a pipe, and aligned columns on a terminal."""
+    rows = [[*map(as_text, row)] for row in rows]
+    if not sys.stdout.isatty():
+        write_csv(rows)
+        return
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (
+            cell.ljust(width) if at < text_columns else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        print("  ".join(cells))
