@@ -43,7 +43,7 @@ class Pipeline:
         watchers: Iterable[Watcher] = (),
     ) -> None:
         model = model or load_model(config.model if config else None)
-        self.meter = FlowMeter(config)
+        self.meter = FlowMeter(config, rows=model.scores_rows_only)
         self.detector = Detector(model, config)
         self.origin = origin or Origin(())
         self.writer = AlertWriter(model, self.origin)
@@ -63,6 +63,7 @@ class Pipeline:
     def reload(self, model: Model, config: Config) -> None:
         """Change model and settings. Flows and incidents stay, as do `memory_mb` and `hash_key`."""
         self.detector.reload(model, config)
+        self.meter.export_rows(model.scores_rows_only)
         self.writer = AlertWriter(model, self.origin)
 
     def finish(self) -> list[Event]:
@@ -99,7 +100,8 @@ def flow_rows(
 ) -> Iterator[FlowRows]:
     """The rows of a meter made with `rows=True`. With a detector they carry scores.
 
-    A row's kind is the latest verdict of attack that its flow has had, if any.
+    A row's kind is the latest verdict of attack that its flow has had, if any. A model from a
+    table judges each row by itself.
     """
     verdict_in_slot = np.zeros(meter.capacity, np.int64)
     for observations in meter.run(batches):
@@ -108,7 +110,8 @@ def flow_rows(
         row_scores = None
         if detector:
             scores = detector.score(observations, also_measure=is_row)
-            keep_attack_verdicts(flows, scores.verdicts, verdict_in_slot)
+            if not detector.model.scores_rows_only:
+                keep_attack_verdicts(flows, scores.verdicts, verdict_in_slot)
             kinds = [detector.kinds[verdict] for verdict in scores.verdicts[is_row].tolist()]
             row_scores = [*zip(kinds, scores.lof[is_row], scores.ldof[is_row], strict=True)]
             detector.reports(0)  # nobody wants them, so they must not pile up

@@ -1,6 +1,7 @@
 """The `edgeids` command: finds the subcommand, and turns failures into one line and a status."""
 
 import importlib
+import logging
 import os
 import sys
 
@@ -29,6 +30,11 @@ def complain(level: str, message: object) -> None:
     click.echo(f"edgeids: {level}: {printable(str(message))}", err=True)
 
 
+class _Complaints(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.levelname.lower(), record.getMessage())
+
+
 class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -43,6 +49,7 @@ class LazyGroup(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> None:
+        logging.lastResort = _Complaints(logging.WARNING)
         for name in ("stdout", "stderr"):
             if getattr(sys, name) is None:  # closed, as by `2>&-`
                 setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_WRONLY), "w"))

@@ -13,6 +13,7 @@ from edgeids.detect.kinds import BENIGN, KINDS, Kind, kind_named
 from edgeids.detect.model import Model
 from edgeids.detect.networks import pack_networks
 from edgeids.detect.reference import new_scorer, score_flows
+from edgeids.detect.rows import only_rows
 from edgeids.detect.trees import judge, plant
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS, FEATURES
@@ -91,6 +92,8 @@ class Detector:
 
     def score(self, observations: Observations, also_measure: Array | None = None) -> Scores:
         """Judge a batch and add it to the incidents. Collect their reports with `reports`."""
+        if self.model.scores_rows_only:
+            observations = only_rows(observations)
         flows, values = observations
         judged = self._judge(observations)
         self._correlate(judged, int(flows["time"][-1]) if len(flows) else 0, closing_all=False)

@@ -1,6 +1,8 @@
 """A model: trees, a reference set, and the file that holds them."""
 
 import hashlib
+import logging
+import math
 import re
 from dataclasses import dataclass, field
 from importlib import resources
@@ -18,8 +20,19 @@ from edgeids.flows.catalogue import COLUMNS
 
 FORMAT, VERSION = "edgeids-model", 1
 ENGINE_DIALECT = "edgeids"
+TABLE_PREFIX = "table:"  # marks a feature that is a column of a table, and none of the engine's
 MAX_KINDS = 64
 KIND_NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
+
+log = logging.getLogger(__name__)
+
+
+class TableFit(msgspec.Struct, frozen=True):
+    """What only a model that was fitted on a flow table has."""
+
+    classes: tuple[str, ...]  # the table's name for each verdict; several may be of one kind
+    fills: dict[str, float]  # what stands in for a feature's missing value
+    approximate: bool = False  # the table's flows were not cut as the engine cuts them
 
 
 @dataclass(frozen=True)
@@ -29,6 +42,26 @@ class Model:
     reference: Reference
     dialect: str = ENGINE_DIALECT  # whose definitions the features follow
     training: dict[str, Any] = field(default_factory=dict)  # what it was fitted on
+    table: TableFit | None = None
+
+    @property
+    def scores_rows_only(self) -> bool:
+        return self.table is not None
+
+    @property
+    def unmeasured(self) -> tuple[str, ...]:
+        """The columns that it needs and the engine does not produce."""
+        names = (name for name in self.features if name not in COLUMNS)
+        return tuple(dict.fromkeys(name.removeprefix(TABLE_PREFIX) for name in names))
+
+    @property
+    def caveat(self) -> str:
+        if not self.table or not self.table.approximate or self.unmeasured:
+            return ""
+        return (
+            f"approximate on packets: {self.dialect} cuts and measures flows differently from "
+            "edgeids, so expect more mistakes than on its own rows"
+        )
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -42,12 +75,18 @@ class Model:
         for tree in self.trees:
             digest.update(repr(tree.features).encode() + tree.nodes.tobytes())
         digest.update(repr(self.reference.features).encode() + self.reference.values.tobytes())
+        digest.update(msgspec.json.encode(self.table) if self.table else b"")
         return digest.hexdigest()[:12]
 
     def check(self) -> None:
         """Raise ValueError unless the kernels can use this."""
-        if self.kinds[:1] != (BENIGN,) or not len(set(self.kinds)) == len(self.kinds) <= MAX_KINDS:
+        names = self.table.classes if self.table else self.kinds
+        if self.kinds[:1] != (BENIGN,) or not len(set(names)) == len(self.kinds) <= MAX_KINDS:
             raise ValueError(f"its kinds must be benign and at most {MAX_KINDS - 1} others")
+        if BENIGN in self.kinds[1:] or len(names) != len(self.kinds):
+            raise ValueError("its kinds and classes do not match")
+        if self.table and not all(map(math.isfinite, self.table.fills.values())):
+            raise ValueError("it fills in impossible values")
         if not all(map(KIND_NAME.fullmatch, self.kinds)):
             raise ValueError("a kind's name is not lower-case letters, digits and underscores")
         for tree in self.trees:
@@ -58,7 +97,9 @@ class Model:
         self.check()
         trees = [_TreeHeader(tree.features, tree.scores, tree.scaling) for tree in self.trees]
         reference = _ReferenceHeader(self.reference.features, self.reference.neighbours)
-        header = _Header(FORMAT, VERSION, self.dialect, self.kinds, trees, reference, self.training)
+        header = _Header(
+            FORMAT, VERSION, self.dialect, self.kinds, trees, reference, self.training, self.table
+        )
         arrays = {f"tree{number}": tree.nodes for number, tree in enumerate(self.trees)}
         write_archive(
             path, msgspec.to_builtins(header), arrays | {"reference": self.reference.values}
@@ -76,7 +117,7 @@ class _ReferenceHeader(msgspec.Struct):
     neighbours: int
 
 
-class _Header(msgspec.Struct):
+class _Header(msgspec.Struct, omit_defaults=True):
     format: str
     version: int
     dialect: str
@@ -84,6 +125,7 @@ class _Header(msgspec.Struct):
     trees: list[_TreeHeader]
     reference: _ReferenceHeader
     training: dict[str, Any]
+    table: TableFit | None = None
 
 
 def shipped_model_path() -> Path:
@@ -106,7 +148,7 @@ def read_model(path: str | Path) -> Model:
         )
         about = header.reference
         reference = Reference(about.features, arrays["reference"], about.neighbours)
-        model = Model(header.kinds, trees, reference, header.dialect, header.training)
+        model = Model(header.kinds, trees, reference, header.dialect, header.training, header.table)
         model.check()
     except KeyError as error:
         raise InputError(f"{path}: is damaged (array {error} is missing)") from error
@@ -119,6 +161,10 @@ def load_model(path: str | Path | None = None) -> Model:
     """A model that can score packets: the shipped one, unless a file is named."""
     path = shipped_model_path() if path is None else path
     model = read_model(path)
-    if unknown := [name for name in model.features if name not in COLUMNS]:
-        raise InputError(f"{path}: needs features that edgeids does not measure: {unknown}")
+    if model.unmeasured:
+        hint = "; `edgeids score` can apply it to a table" if model.table else ""
+        missing = ", ".join(model.unmeasured)
+        raise InputError(f"{path}: needs what edgeids does not measure: {missing}{hint}")
+    if model.caveat:
+        log.warning("%s: is %s", path, model.caveat)
     return model

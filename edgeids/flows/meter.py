@@ -54,7 +54,7 @@ class FlowMeter:
             new_output(OBSERVATION_BATCH),
             np.zeros(1, TRACKER_STATE),
         )
-        self._tracker.state["exporting"] = rows
+        self.export_rows(rows)
         self._clock = np.zeros(1, CLOCK)
         self._packets = np.zeros(BATCH_FRAMES * PACKETS_PER_FRAME + 1, PACKET)
         self._waiting = 0  # packets whose timestamp is still in doubt
@@ -68,6 +68,9 @@ class FlowMeter:
     def now(self) -> int:
         """The engine's clock, in microseconds."""
         return int(self._clock["now"][0])
+
+    def export_rows(self, wanted: bool) -> None:
+        self._tracker.state["exporting"] = wanted
 
     def feed(self, batch: FrameBatch) -> Iterator[Observations]:
         for start in range(0, len(batch.frames), BATCH_FRAMES):
