@@ -16,7 +16,8 @@ import numpy as np
 
 from edgeids.alerts.eve import AlertWriter, Event, Origin
 from edgeids.alerts.flow_rows import FlowRows
-from edgeids.capture.batch import FrameBatch
+from edgeids.capture import link_types
+from edgeids.capture.batch import FRAME, FrameBatch
 from edgeids.capture.blocks import SOURCE, BlockReader
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
@@ -27,6 +28,7 @@ from edgeids.flows.meter import FlowMeter
 from edgeids.flows.observation import ONGOING, Observations
 
 Watcher = Callable[[Observations, Scores], None]
+_EMPTY_PACKET = bytes([0x45, 0, 0, 20, *bytes(16)])
 
 
 class Pipeline:
@@ -118,9 +120,21 @@ def flow_rows(
         yield FlowRows(flows[is_row], values[is_row], row_scores)
 
 
+def load_live_kernels(model: Model | None = None) -> None:
+    """Run each kernel that live capture needs, so that the first packets do not wait for it."""
+    BlockReader(bytearray(64), 64).read(np.zeros(0, SOURCE))
+    frames = np.zeros(1, FRAME)
+    frames["captured"] = frames["length"] = len(_EMPTY_PACKET)
+    frames["link_type"] = link_types.RAW
+    pipeline = Pipeline(model, Config(memory_mb=1))
+    pipeline.tick(0)
+    list(pipeline.run([FrameBatch(np.array([*_EMPTY_PACKET], np.uint8), frames)]))
+
+
 def compile_kernels() -> None:
     """Run every kernel once, which fills the cache."""
-    packet = bytes([0x45, 0, 0, 20, *bytes(16)])
+    load_live_kernels()
+    packet = _EMPTY_PACKET
     pcap = struct.pack("<IHH4I4I", 0xA1B2C3D4, 2, 4, 0, 0, 64, 101, 0, 0, 20, 20) + packet
     pcapng = struct.pack("<IIIHHqI", 0x0A0D0D0A, 28, 0x1A2B3C4D, 1, 0, -1, 28)
     pcapng += struct.pack("<IIHHII", 1, 20, 101, 0, 64, 20)
@@ -129,8 +143,6 @@ def compile_kernels() -> None:
         for name, content in (("a.pcap", pcap), ("b.pcapng", pcapng)):
             Path(folder, name).write_bytes(content)
         pipeline = Pipeline(config=Config(memory_mb=1))
-        pipeline.tick(0)
-        pipeline.feed(BlockReader(bytearray(64), 64).read(np.zeros(0, SOURCE)))
         list(pipeline.run(CaptureStream([folder])))
         meter = FlowMeter(Config(memory_mb=1), rows=True)
         list(flow_rows(meter, CaptureStream([folder]), pipeline.detector))

@@ -16,7 +16,8 @@ from edgeids.config import Config
 from edgeids.config.settings import MOST_HOME_NETWORKS, PRIVATE_NETWORKS
 from edgeids.detect.model import Model, load_model
 from edgeids.errors import InputError
-from edgeids.pipeline import Pipeline
+from edgeids.pipeline import Pipeline, load_live_kernels
+from edgeids.service.memory import release_compiler
 from edgeids.service.tallies import Tallies
 from edgeids.service.wall_clock import WallClock
 
@@ -35,6 +36,8 @@ class Sensor:
         self.tallies = Tallies()
         self.dispatcher = Dispatcher(state_directory / "spool")
         sinks = self.dispatcher.prepare(config.sinks)
+        load_live_kernels(model)
+        release_compiler()
         self._prefixes = own_prefixes()
         keyed = replace(self._with_home(config), hash_key=config.hash_key or secrets.randbits(64))
         names: list[str] = []

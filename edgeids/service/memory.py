@@ -1,0 +1,24 @@
+"""Giving back what only starting up needed."""
+
+import ctypes
+import mmap
+import re
+import sys
+from pathlib import Path
+
+# Only a mapping with no pages of its own can be dropped: the rest is read from the file again.
+_UNCHANGED_LLVM = re.compile(
+    r"^(\w+)-(\w+) r-.p .*libllvmlite\.so\n(?:[A-Z].*\n)*?Anonymous: +0 kB\n"
+    r"(?:[A-Z].*\n)*?Swap: +0 kB",
+    re.MULTILINE,
+)
+
+
+def release_compiler() -> None:
+    """Loading the kernels reads in most of LLVM, which is then never run again."""
+    if sys.platform != "linux":
+        return
+    libc = ctypes.CDLL(None)
+    for first, last in _UNCHANGED_LLVM.findall(Path("/proc/self/smaps").read_text()):
+        start, end = int(first, 16), int(last, 16)
+        libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
