@@ -20,7 +20,9 @@ from receivers import Webhook
 from edgeids.cli.startup import start_engine
 
 Row = tuple[str, str, str]
-AT_ONCE, ROUNDS = 2000, 10
+SENDERS = 2  # one tcpreplay may not reach the rate
+AT_ONCE, ROUNDS = 1000, 10  # connections of each sender
+PRIORITY = -10  # for senders and daemon alike, so that other work on the machine matters less
 QUIET_RATE, SCRAPE_SECONDS = 10, 15
 FILE_SINK = "[[sink]]\ntype = 'file'\npath = 'eve.json'\n"
 SINKS = f"""{FILE_SINK}
@@ -31,10 +33,10 @@ heartbeat = "1m"
 """
 
 
-def write_connections(path: Path, at_once: int, rounds: int) -> Path:
+def write_connections(path: Path, at_once: int, rounds: int, port: int = 1024) -> Path:
     """Their MAC addresses are nobody's, so neither host answers them."""
     frames = []
-    for first in range(1024, 1024 + at_once * rounds, at_once):
+    for first in range(port, port + at_once * rounds, at_once):
         ports = range(first, first + at_once)
         talks = [traffic.connection(src=CLIENT, dst=SERVER, sport=port) for port in ports]
         frames += [frame for turn in zip(*talks, strict=True) for frame in turn]
@@ -43,8 +45,17 @@ def write_connections(path: Path, at_once: int, rounds: int) -> Path:
 
 def replay(host: Host, capture: Path, rate: int, seconds: int) -> subprocess.Popen[str]:
     pace = (f"--pps={rate}", f"--pps-multi={1 + rate // 10_000}", f"--limit={rate * seconds}")
-    pace += ("--timer=nano",) if rate < 1000 else ()
-    command = ("tcpreplay", "-q", "-K", "-i", "eth0", "--loop=100000", *pace, capture)
+    command = (
+        "tcpreplay",
+        "-q",
+        "-K",
+        "-i",
+        "eth0",
+        "--loop=100000",
+        "--timer=nano",
+        *pace,
+        capture,
+    )
     return host.start(*command, stdout=subprocess.PIPE, text=True)
 
 
@@ -76,10 +87,17 @@ def start_up(server: Host, folder: Path) -> Iterator[Row]:
 
 
 def under_load(client: Host, server: Host, folder: Path, rate: int, seconds: int) -> Iterator[Row]:
-    capture = write_connections(folder / "load.pcap", AT_ONCE, ROUNDS)
+    ports = [1024 + number * AT_ONCE * ROUNDS for number in range(SENDERS)]
+    captures = [write_connections(folder / f"{at}.pcap", AT_ONCE, ROUNDS, at) for at in ports]
+
+    def send() -> tuple[int, float]:
+        senders = [replay(client, capture, rate // SENDERS, seconds) for capture in captures]
+        counts, rates = zip(*map(outcome, senders), strict=True)
+        return sum(counts), SENDERS * min(rates)
+
     daemon = Daemon(server, folder, "-i", "eth0", settings=FILE_SINK)
     before = cpu_seconds(daemon.process)
-    sent, reached = outcome(replay(client, capture, rate, seconds))
+    sent, reached = send()
     time.sleep(2)
     used, lost = cpu_seconds(daemon.process) - before, sent - daemon.metric("edgeids_packets_total")
     peak = process_figure(daemon.process, "status", "VmHWM") * 1024
@@ -88,11 +106,13 @@ def under_load(client: Host, server: Host, folder: Path, rate: int, seconds: int
     command = ("tcpdump", "-n", "-i", "eth0", "-s", 256, "-B", 32768, "-w", "-")
     peer = server.start(*command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     wait_for(lambda: b"listening" in peer.stderr.readline())
-    outcome(replay(client, capture, rate, seconds))
+    send()
     ratio = used / max(cpu_seconds(peer), 0.01)
     peer.send_signal(signal.SIGINT)
 
     load = f"{reached:,.0f} packets/s for {seconds} s"
+    if reached < 0.99 * rate:
+        load += f" (the sender could not reach {rate:,})"
     yield f"Packets lost at {load}", f"{lost:,.0f} of {sent:,}", "0"
     share = f"{used * reached / sent:.0%} of a core, {ratio:.0f} times tcpdump's, which only copies"
     yield "CPU at that rate", share, ""
@@ -125,13 +145,16 @@ def when_quiet(client: Host, server: Host, folder: Path, seconds: int) -> Iterat
 
 
 @click.command(help=__doc__)
-@click.option("--rate", default=400_000, type=click.IntRange(1), help="Packets a second of load.")
+@click.option(
+    "--rate", default=400_000, type=click.IntRange(SENDERS), help="Packets a second of load."
+)
 @click.option("--seconds", default=20, type=click.IntRange(1), help="How long the load lasts.")
 @click.option("--quiet-seconds", default=90, type=click.IntRange(SCRAPE_SECONDS))
 def main(rate: int, seconds: int, quiet_seconds: int) -> None:
     if os.geteuid() or not all(map(shutil.which, ("ip", "tcpreplay", "tcpdump"))):
         sys.exit("this needs root, and: apt install iproute2 tcpreplay tcpdump")
     start_engine()
+    os.nice(PRIORITY)
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"On {os.cpu_count()} cores of {processor[1] if processor else os.uname().machine}:\n")
     print("| Measure | Result | Limit |\n|---|---|---|")

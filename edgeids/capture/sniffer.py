@@ -1,5 +1,6 @@
 """Live capture through scapy, for systems without AF_PACKET. It copies packet by packet."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -24,19 +25,21 @@ class Sniffer:
 
     def __init__(self) -> None:
         self._listeners: dict[Any, Interface] = {}
+        self._options: object = None
         self._data = np.zeros(BATCH * SNAP_LENGTH, np.uint8)
         self._frames = np.zeros(BATCH, FRAME)
         self.needs_attaching = False
 
     def attach(self, interfaces: Sequence[Interface], settings: CaptureSettings) -> dict[str, str]:
         """Capture on these and no others. Returns the reason for each that cannot be used."""
-        for listener in self._listeners:
-            listener.close()
-        self._listeners, self.needs_attaching, failures = {}, False, {}
+        options = {"filter": settings.filter or None, "promisc": settings.promiscuous}
+        for listener, interface in list(self._listeners.items()):
+            if interface not in interfaces or options != self._options:
+                self._drop(listener)
+        self._options, self.needs_attaching, failures = options, False, {}
         conf.ifaces.reload()
         listen: Any = conf.L2listen
-        for interface in interfaces:
-            options = {"filter": settings.filter or None, "promisc": settings.promiscuous}
+        for interface in {*interfaces} - {*self._listeners.values()}:
             try:
                 self._listeners[listen(iface=interface.name, **options)] = interface
             except (OSError, ValueError, Scapy_Exception) as error:
@@ -55,6 +58,11 @@ class Sniffer:
         """Scapy does not tell."""
         return 0
 
+    def _drop(self, listener: Any) -> None:
+        del self._listeners[listener]
+        with contextlib.suppress(OSError):  # its interface may be gone
+            listener.close()
+
     def _ready(self, timeout: float) -> list[Any]:
         if not self._listeners:
             time.sleep(timeout)
@@ -65,8 +73,7 @@ class Sniffer:
         try:
             layer, content, stamp = listener.recv_raw()
         except OSError:
-            del self._listeners[listener]
-            listener.close()
+            self._drop(listener)
             self.needs_attaching = True
             return False
         if not content:

@@ -12,7 +12,7 @@ from edgeids.config.section import Place, Section, plain_word
 from edgeids.config.settings import CaptureSettings, Config
 from edgeids.errors import InputError
 
-MAX_BYTES = 1_000_000
+LONGEST_FILE = 1_000_000
 STATEMENT = re.compile(r"""^[ \t]*(\[|[\w"'. -]++=)""", re.MULTILINE)
 HOMES = {
     **dict.fromkeys(("home_networks", "model", "memory_mb", "hash_key"), "above the first [table]"),
@@ -27,11 +27,10 @@ def load_config(path: str | Path | None) -> Config:
     if path is None:
         return Config()
     try:
-        with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            text = file.read(LONGEST_FILE + 1)
+        if len(text) > LONGEST_FILE:
             raise InputError(f"{path}: is larger than 1 MB, so it is not a configuration file")
-        text = content.decode("utf-8-sig")
         document = tomllib.loads(text)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error

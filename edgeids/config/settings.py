@@ -83,7 +83,7 @@ class CaptureSettings(Section, frozen=True, kw_only=True):
     synonyms: ClassVar = {"bpf": "filter", "bpf_filter": "filter", "promisc": "promiscuous"}
 
     interfaces: Annotated[tuple[str, ...], several(values.interface_name)] = ()
-    filter: Annotated[str, values.text] = ""
+    filter: Annotated[str, values.words] = ""
     promiscuous: Annotated[bool, values.truth] = True
     ring_mb: Annotated[int, values.whole_number(1, 2048)] = 32
     method: Annotated[str, values.choice("auto", "ring", "scapy")] = "auto"

@@ -41,6 +41,11 @@ def text(value: object) -> str:
     return value.strip()
 
 
+def words(value: object) -> str:
+    """With one plain space between, whatever a web page or an editor put there."""
+    return " ".join(text(value).split())
+
+
 def path(value: object) -> Path:
     if not isinstance(value, Path) and not text(value):
         raise wrong(value, "the name of a file")

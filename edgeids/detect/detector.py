@@ -48,10 +48,13 @@ def kinds_of(model: Model) -> tuple[str, ...]:
 
 
 def build_policy(kinds: tuple[str, ...], config: Config) -> Policy:
-    for name in (*config.sensitivity, *(kind for rule in config.allow for kind in rule.kind or ())):
-        if name not in kinds[1:]:
+    places = {"[sensitivity]": tuple(config.sensitivity)}
+    places |= {f"allow rule {at}": rule.kind or () for at, rule in enumerate(config.allow, 1)}
+    for place, names in places.items():
+        if unknown := [name for name in names if name not in kinds[1:]]:
             raise InputError(
-                f"the settings name a kind {name!r}; use one of {', '.join(kinds[1:])}"
+                f"in {place}, the settings name a kind {unknown[0]!r}; "
+                f"use one of {', '.join(kinds[1:])}"
             )
     rules = np.zeros(len(kinds), KIND_RULES)
     for row, kind in zip(rules, map(kind_named, kinds), strict=True):

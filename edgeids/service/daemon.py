@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from edgeids import __version__
+from edgeids.alerts.sinks.sink import describe
 from edgeids.alerts.wording import plural
 from edgeids.errors import InputError
 from edgeids.service import feed, systemd
@@ -70,8 +71,9 @@ class Daemon:
         systemd.notify_reloading()
         try:
             self.sensor.reload(self._setup.read())
-        except InputError as error:
-            log.error("not reloaded; the old settings and model stay in use: %s", error)
+        except Exception as error:  # no file, however odd, may cost the open flows
+            cause = error if isinstance(error, InputError) else describe(error)
+            log.error("not reloaded; the old settings and model stay in use: %s", cause)
             self.reporter.reload_failed = True
             self.sensor.tallies.reloads["failure"] += 1
         else:

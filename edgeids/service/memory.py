@@ -3,7 +3,6 @@
 import ctypes
 import mmap
 import re
-import sys
 from pathlib import Path
 
 # Only a mapping with no pages of its own can be dropped: the rest is read from the file again.
@@ -16,9 +15,9 @@ _UNCHANGED_LLVM = re.compile(
 
 def release_compiler() -> None:
     """Loading the kernels reads in most of LLVM, which is then never run again."""
-    if sys.platform != "linux":
+    mappings, libc = Path("/proc/self/smaps"), ctypes.CDLL(None)
+    if not mappings.exists():
         return
-    libc = ctypes.CDLL(None)
-    for first, last in _UNCHANGED_LLVM.findall(Path("/proc/self/smaps").read_text()):
+    for first, last in _UNCHANGED_LLVM.findall(mappings.read_text(errors="replace")):
         start, end = int(first, 16), int(last, 16)
         libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)

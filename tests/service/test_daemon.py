@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import json
+import re
 import signal
 import socket
 import sys
@@ -102,6 +103,9 @@ def test_ordinary_requests_raise_nothing_and_end_on_a_silent_link(start_daemon, 
     assert daemon.metric("edgeids_lof_score_count") >= 12
     assert daemon.metric("edgeids_latency_seconds_count") >= 1
     assert server.get(daemon.PORT, "/healthz")[0] == 200
+    mappings = Path(f"/proc/{daemon.process.pid}/smaps").read_text()
+    kilobytes = re.findall(r"libllvmlite\.so\n(?:.*\n)*?Rss: +(\d+)", mappings)
+    assert 0 < sum(map(int, kilobytes)) < 30_000
     daemon.stop()
     assert daemon.events() == []
     assert sorted((daemon.settings.parent / "cache").rglob("*")) == kernels
@@ -124,7 +128,7 @@ def test_a_reload_keeps_flows_and_incidents_and_a_bad_one_keeps_all(
         (both + "[[allow]]\nsorce = '10.77.1.1'", "line 4: allow number 1 sorce"),
         ('model = "edgeids.toml"\n' + both, "is not an edgeids model"),
         (both + 'filter = "port eighty"', "unknown port"),
-        (both + "[sensitivity]\nportscan = 'off'", "portscan"),
+        (both + "[sensitivity]\nportscan = 'off'", "in [sensitivity], the settings name a"),
     ):
         daemon.reload(wrong)
         daemon.await_log(complaint)

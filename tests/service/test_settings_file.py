@@ -36,6 +36,7 @@ SYSLOG = "[[sink]]\ntype = 'syslog'\n"
         ("", 'home_networks = ["10.0.0.0/8", "::1"]|\ufeffHome-Networks = "10.0.0.0/8; ::1"\r\n'),
         ("[sensitivity]\n", 'port_scan = "off"|Port-Scan = "OFF"|"port scan" = false'),
         ("[capture]\n", 'interfaces = ["a", "b"]|interface = "a, b"|interfaces = ["a", "b", "a"]'),
+        ("[capture]\rfilter = ", '"not port 1"|"not\u00a0port  1"|"""not\nport 1"""'),
         ("[capture]\npromiscuous = ", 'false|"no"|"False"|0'),
         ("[metrics]\nlisten = ", '"127.0.0.1:9000"|9000|":9000"'),
         ("[metrics]\nlisten = ", '"off"|false|""'),
