@@ -13,7 +13,7 @@ from edgeids.cli.startup import start_engine
 @click.option(
     "--format",
     "layout",
-    type=click.Choice(["csv", "eve"], case_sensitive=False),
+    type=click.Choice(["csv", "eve", "cicflowmeter"], case_sensitive=False),
     help="The default is csv in a pipe, and a short table on a terminal.",
 )
 @click.option("--scores", is_flag=True, help="Add each flow's kind, LOF and LDOF.")
@@ -36,6 +36,7 @@ def command(
       edgeids flows --format eve --scores capture.pcap
     """
     start_engine()
+    from edgeids.alerts import cicflowmeter
     from edgeids.alerts import flow_rows as formats
     from edgeids.alerts.eve import Origin
     from edgeids.cli.reading import Reading
@@ -49,7 +50,9 @@ def command(
     detector = Detector(load_model(model_path), config) if scores or model_path else None
     meter = FlowMeter(config, rows=True)
     layout = layout or ("table" if sys.stdout.isatty() else "csv")
-    header = {"csv": formats.csv_header(scores=bool(detector))}.get(layout, "")
+    headers = {"csv": formats.csv_header, "cicflowmeter": cicflowmeter.header}
+    header = headers[layout](scores=bool(detector)) if layout in headers else ""
+    writers = {"csv": formats.csv_lines, "cicflowmeter": cicflowmeter.lines}
     with Reading(captures) as reading:
         origin = Origin(reading.names)
         for rows in flow_rows(meter, reading.batches(reading.names), detector):
@@ -58,8 +61,7 @@ def command(
             if layout == "eve":
                 sys.stdout.writelines(formats.eve_lines(rows, origin))
             else:
-                lines = formats.csv_lines if layout == "csv" else formats.table_lines
-                sys.stdout.writelines(lines(rows))
+                sys.stdout.writelines(writers.get(layout, formats.table_lines)(rows))
     if not reading.read_nothing:
         sys.stdout.write(header)
     reading.add(meter.counts())

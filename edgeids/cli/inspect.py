@@ -9,6 +9,8 @@ import click
 from edgeids.alerts.wording import plural, printable
 from edgeids.cli import options
 
+MOST_RULES_SHOWN = 50  # for one tree; one from a table can have thousands
+
 
 @click.command("inspect")
 @click.argument("file", required=False, type=options.FILE)
@@ -31,6 +33,7 @@ def _describe(file: str | None) -> dict[str, Any]:
     from edgeids.flows.catalogue import FEATURES
 
     model = read_model(shipped_model_path() if file is None else file)
+    classes = model.table.classes if model.table else model.kinds
     meanings = {feature.name: feature.meaning for feature in FEATURES}
     trees = [
         {
@@ -42,6 +45,7 @@ def _describe(file: str | None) -> dict[str, Any]:
             "rules": [
                 {
                     "kind": model.kinds[rule.verdict],
+                    "class": classes[rule.verdict],
                     "confidence": round(rule.confidence, 4),
                     "conditions": rule.conditions(),
                 }
@@ -54,7 +58,11 @@ def _describe(file: str | None) -> dict[str, Any]:
     return {
         "identity": model.identity,
         "dialect": model.dialect,
-        "kinds": model.kinds[1:],
+        "kinds": list(dict.fromkeys(model.kinds[1:])),
+        "scores_rows_only": model.scores_rows_only,
+        "approximate": bool(model.caveat),
+        "caveat": model.caveat,
+        "unmeasured": model.unmeasured,
         "training": model.training,
         "trees": trees,
         "reference": {
@@ -68,6 +76,12 @@ def _describe(file: str | None) -> dict[str, Any]:
 def _lines(model: dict[str, Any]) -> Iterator[str]:
     yield f"Model {model['identity']}, on {model['dialect']} features"
     yield f"Kinds: {', '.join(model['kinds'])}"
+    if model["unmeasured"]:
+        yield f"For tables only: edgeids does not measure {', '.join(model['unmeasured'])}"
+    elif model["scores_rows_only"]:
+        yield "On packets, it scores finished rows of at most 120 s only"
+    if model["approximate"]:
+        yield f"It is {model['caveat']}"
     for key, value in model["training"].items():
         yield f"{key.replace('_', ' ').capitalize()}: {value}"
     for number, tree in enumerate(model["trees"], 1):
@@ -77,10 +91,13 @@ def _lines(model: dict[str, Any]) -> Iterator[str]:
         yield "  Features, with their nCMD scores:"
         for feature in tree["features"]:
             yield f"    {feature['ncmd']:6.3f}  {feature['name']:30} {feature['meaning']}"
-        for rule in tree["rules"]:
-            yield f"  {rule['kind']} (confidence {rule['confidence']:.0%})"
+        for rule in tree["rules"][:MOST_RULES_SHOWN]:
+            own_name = f", as {rule['class']}" if rule["class"] != rule["kind"] else ""
+            yield f"  {rule['kind']}{own_name} (confidence {rule['confidence']:.0%})"
             for at, condition in enumerate(rule["conditions"]):
                 yield f"    {'and' if at else ' if'} {condition}"
+        if (unshown := len(tree["rules"]) - MOST_RULES_SHOWN) > 0:
+            yield f"  and {plural(unshown, 'more rule')}, which --json lists"
     reference = model["reference"]
     yield ""
     yield (

@@ -20,7 +20,9 @@ COMMANDS = {
     "test-alert": "Send a harmless alert to each sink.",
     "flows": "Write one row of features for each flow.",
     "rank": "Rank the features of a flow table.",
-    "train": "Fit a model from labelled captures.",
+    "evaluate": "Compare feature selectors and classifiers on a flow table.",
+    "train": "Fit a model from labelled captures or flow tables.",
+    "score": "Apply a model, LOF and LDOF to a flow table.",
     "inspect": "Show a model's features and rules.",
 }
 LEARNING_PACKAGES = ("joblib", "matplotlib", "pyarrow", "sklearn")

@@ -1,6 +1,11 @@
 """Arguments and options that several commands take."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
 import click
+
+from edgeids.errors import InputError
 
 # Not click.Path(exists=True): a missing file is unusable input (status 1), not wrong usage (2).
 FILE = click.Path(readable=False)
@@ -10,3 +15,12 @@ model = click.option(
     "--model", "model_path", type=FILE, help="A model to use, not the shipped one."
 )
 config = click.option("--config", "config_path", type=FILE, help="Settings, in TOML.")
+
+
+def check_output(name: str, inputs: Iterable[str]) -> None:
+    """Before minutes of work, not after."""
+    output = Path(name)
+    if output.is_dir() or not output.parent.is_dir():
+        raise InputError(f"{output}: is not a file name in an existing folder")
+    if output.resolve() in (Path(name).resolve() for name in inputs):
+        raise InputError(f"{output}: is one of the inputs, and would be overwritten")

@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from edgeids.learn.tables.table import Table
 
 Item = TypeVar("Item")
+Command = Callable[..., None]
 METHODS = ("ncmd", "cmd", "chi2", "variance", "pearson", "mi", "fisher")
 DIALECTS = (
-    *("cicids2017", "cicids2018", "cicddos2019", "cic-corrected", "cicflowmeter"),
+    *("cicids2017", "cicids2018", "cicddos2019", "cic-corrected", "cic-rescaled", "cicflowmeter"),
     *("cicflowmeter-0.2", "edgeids-flows", "kddcup99", "nsl-kdd", "unsw-nb15", "other"),
 )
 tables = click.argument("tables", nargs=-1, required=True, type=options.FILE, metavar="TABLE...")
@@ -45,22 +46,32 @@ _READING: dict[str, dict[str, Any]] = {
 }
 
 
-def table_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options for reading tables, which the command gets as one: `reading`."""
+def _reading_options(*names: str) -> Callable[[Command], Command]:
+    """Adds options for reading tables, which the command gets as one: `reading`."""
 
-    @functools.wraps(command)
-    def with_reading(**arguments: Any) -> None:
-        reading = TableOptions(**{name: arguments.pop(name) for name in _READING})
-        command(reading=reading, **arguments)
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_reading(**arguments: Any) -> None:
+            reading = TableOptions(**{name: arguments.pop(name) for name in names})
+            command(reading=reading, **arguments)
 
-    decorated: Callable[..., None] = with_reading
-    for name, settings in reversed(_READING.items()):
-        decorated = click.option(f"--{name}", **settings)(decorated)
-    return decorated
+        decorated: Command = with_reading
+        for name in reversed(names):
+            decorated = click.option(f"--{name}", **_READING[name])(decorated)
+        return decorated
+
+    return decorate
+
+
+table_options = _reading_options(*_READING)
+file_options = _reading_options("label", "dialect", "decimal")
 
 
 def with_progress(
-    items: Iterable[Item], title: str, total: int | None, size: Callable[[Item], int]
+    items: Iterable[Item],
+    title: str,
+    total: int | None,
+    size: Callable[[Item], int] = lambda item: 1,
 ) -> Iterator[Item]:
     """The same items, counted on the terminal if there is one."""
     if not sys.stderr.isatty():

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from edgeids.cli import options
+from edgeids.cli import options, tabular
 from edgeids.cli.startup import start_engine
 from edgeids.errors import InputError
+from edgeids.learn.tables.options import TableOptions
 
 
 @click.command("train")
@@ -19,32 +20,68 @@ from edgeids.errors import InputError
 )
 @click.option("--top", type=click.IntRange(1, 256), help="How many features nCMD offers a tree.")
 @click.option("--jobs", type=click.IntRange(1), help="Processes to use; by default one a core.")
+@click.option(
+    "--all-columns",
+    is_flag=True,
+    help="Also use a table's columns that the engine lacks. Such a model scores only tables.",
+)
+@click.option(
+    "--import-tree",
+    type=options.FILE,
+    metavar="JOBLIB",
+    help="Convert your scikit-learn tree, given its table. This runs the code in the file.",
+)
+@tabular.table_options
 def command(
-    inputs: tuple[str, ...], output: str, generated: bool, top: int | None, jobs: int | None
+    inputs: tuple[str, ...],
+    output: str,
+    generated: bool,
+    top: int | None,
+    jobs: int | None,
+    all_columns: bool,
+    import_tree: str | None,
+    reading: TableOptions,
 ) -> None:
-    """Fit a model from labelled captures.
+    """Fit a model from labelled captures or flow tables.
 
     An INPUT is a CSV list of captures with the columns path and kind, and for attacks also
-    attackers and victims.
+    attackers and victims. Any other INPUT is a labelled flow table, as for `edgeids rank`.
 
     \b
-    Example:
+    Examples:
       edgeids train labels.csv --generated -o site-model.npz
+      edgeids train MachineLearningCVE/*.csv -o cic.npz
     """
-    if not inputs and not generated:
-        raise click.UsageError("name an INPUT, or give --generated")
-    _check_output(Path(output), inputs)
-    start_engine(with_scipy=True)
-    from edgeids.cli.train_captures import train_on_captures
+    if not inputs and (import_tree or not generated):
+        raise click.UsageError("name an INPUT" + ("" if import_tree else ", or give --generated"))
+    options.check_output(output, [*inputs, *filter(None, [import_tree])])
+    if _are_tables(inputs, generated):
+        from edgeids.cli.train_tables import import_with_tables, train_on_tables
 
-    model = train_on_captures(inputs, generated, top, jobs or -1)
+        if import_tree:
+            model = import_with_tables(import_tree, inputs, reading)
+        else:
+            model = train_on_tables(inputs, reading, top, all_columns)
+    elif import_tree or all_columns or reading != TableOptions():
+        raise click.UsageError("an option for flow tables was given, but the input is captures")
+    else:
+        start_engine(with_scipy=True)
+        from edgeids.cli.train_captures import train_on_captures
+
+        model = train_on_captures(inputs, generated, top, jobs or -1)
     model.save(output)
-    click.echo(f"wrote model {model.identity}, which knows {', '.join(model.kinds[1:])}", err=True)
+    known = ", ".join(dict.fromkeys(model.kinds[1:]))
+    click.echo(f"wrote model {model.identity}, which knows {known}", err=True)
 
 
-def _check_output(output: Path, inputs: tuple[str, ...]) -> None:
-    """Before minutes of work, not after."""
-    if output.is_dir() or not output.parent.is_dir():
-        raise InputError(f"{output}: is not a file name in an existing folder")
-    if output.resolve() in (Path(name).resolve() for name in inputs):
-        raise InputError(f"{output}: is one of the inputs, and would be overwritten")
+def _are_tables(inputs: tuple[str, ...], generated: bool) -> bool:
+    from edgeids.learn.labels import is_capture_list
+
+    # A look at a pipe would use it up, so a pipe is taken for a table.
+    tables = [name for name in inputs if not (Path(name).is_file() and is_capture_list(name))]
+    if tables and (generated or len(tables) < len(inputs)):
+        cause = "is no list of captures with the columns path and kind"
+        if not Path(tables[0]).exists():
+            cause = "No such file or directory"
+        raise InputError(f"{tables[0]}: {cause}; captures and flow tables cannot be mixed")
+    return bool(tables)

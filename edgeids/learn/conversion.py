@@ -20,14 +20,15 @@ def scale(values: Array, scaling: str) -> Array:
         return SCALINGS[scaling](np.asarray(values, np.float64)).astype(np.float32)
 
 
-def _raw_thresholds(thresholds: Array, scaling: str) -> Array:
+def _raw_thresholds(thresholds: Array, scaling: str, per_unit: Array) -> Array:
     """The greatest raw value that goes left of each threshold, found by bisection."""
     low, high = np.full(len(thresholds), -1e300), np.full(len(thresholds), 1e300)
     while True:
         middle = low / 2 + high / 2
         if not np.any((low < middle) & (middle < high)):
             return low
-        goes_left = scale(middle, scaling) <= thresholds
+        with np.errstate(over="ignore"):
+            goes_left = scale(middle * per_unit, scaling) <= thresholds
         low, high = np.where(goes_left, middle, low), np.where(goes_left, high, middle)
 
 
@@ -55,14 +56,21 @@ def convert_tree(
     verdicts: Sequence[int],
     scaling: str = "none",
     scores: Sequence[float] | None = None,
+    per_unit: Array | None = None,
 ) -> Tree:
-    """`verdicts` numbers the kind of each of the classifier's classes, with 0 for benign."""
+    """`verdicts` numbers the kind of each of the classifier's classes, with 0 for benign.
+
+    The classifier was fitted on each feature times its `per_unit`, as on microseconds for seconds.
+    """
     fitted = classifier.tree_
+    per_unit = np.ones(len(features)) if per_unit is None else per_unit
     shares = fitted.value[:, 0] / fitted.value[:, 0].sum(axis=1, keepdims=True)
     is_leaf = fitted.children_left < 0
     nodes = np.zeros(fitted.node_count, NODE)
     nodes["feature"] = np.where(is_leaf, LEAF, fitted.feature)
-    nodes["threshold"][~is_leaf] = _raw_thresholds(fitted.threshold[~is_leaf], scaling)
+    nodes["threshold"][~is_leaf] = _raw_thresholds(
+        fitted.threshold[~is_leaf], scaling, per_unit[fitted.feature[~is_leaf]]
+    )
     nodes["left"] = np.maximum(fitted.children_left, 0)
     nodes["right"] = np.maximum(fitted.children_right, 0)
     nodes["verdict"] = np.asarray(verdicts)[shares.argmax(axis=1)]

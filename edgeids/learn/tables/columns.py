@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from edgeids.errors import InputError
 from edgeids.learn.tables.cells import MISSING, plain_key, quoted
 from edgeids.learn.tables.delimited import Delimited
-from edgeids.learn.tables.dialects import DIALECTS, Dialect, recognise
+from edgeids.learn.tables.dialects import DIALECTS, OTHER, Dialect, recognise
 from edgeids.learn.tables.files import is_parquet
 from edgeids.learn.tables.options import TableOptions
 from edgeids.learn.tables.parquet import Parquet
@@ -32,12 +32,21 @@ _ADDRESS_OR_DATE = re.compile(
 class TableFile:
     """One file, with its columns' positions by key."""
 
-    def __init__(self, path: str, options: TableOptions, *, eager: bool = False) -> None:
+    def __init__(
+        self,
+        path: str,
+        options: TableOptions,
+        *,
+        eager: bool = False,
+        unrecognised: Dialect = OTHER,
+    ) -> None:
         source: Source = (
             Parquet(path) if is_parquet(path) else Delimited(path, options.decimal, eager=eager)
         )
         self.source, self.path = source, path
-        self.dialect: Dialect = DIALECTS[options.dialect] if options.dialect else recognise(source)
+        self.dialect = DIALECTS[options.dialect] if options.dialect else recognise(source)
+        if self.dialect is OTHER and source.has_header and not options.dialect:
+            self.dialect = unrecognised
         if not source.has_header:
             source.names[: len(self.dialect.header)] = self.dialect.header[: len(source.names)]
         self.positions: dict[str, int] = {}
@@ -87,7 +96,7 @@ class TableFile:
         name = plain_key(self.source.names[at])
         if self._is_among(at, options.drop):
             return DROPPED
-        if self._is_among(at, options.keep):
+        if self._is_among(at, options.keep + options.needed):
             return None
         if not name:
             return IDENTIFIER if self._cells(at) else EMPTY

@@ -86,6 +86,13 @@ DIALECTS = {
             leaks=("Attempted Category",),
             engine=cic.CORRECTED,
         ),
+        replace(
+            _ORIGINAL,
+            name="cic-rescaled",
+            title="CICFlowMeter columns in unknown units",
+            meter="rescaled",
+            engine={},
+        ),
         _PYTHON,
         replace(
             _PYTHON,
@@ -138,7 +145,7 @@ def _cic_dialect(source: Source, keys: list[str]) -> str:
     spelt = set(map(plain_key, source.names))
     per_second = _per_second(source, keys)
     if per_second and not (0.5 < per_second < 2 or 0.5e6 < per_second < 2e6):
-        return "other"  # someone has rescaled it, so its units are lost
+        return "cic-rescaled"
     rate, total = cic_key("fwd packets/s"), cic_key("total fwd packets")
     if (
         {rate, total} <= set(keys)
@@ -147,7 +154,7 @@ def _cic_dialect(source: Source, keys: list[str]) -> str:
     ):
         return "cicflowmeter-0.2" if per_second and per_second > 2 else "cicflowmeter"
     if per_second and per_second < 2:
-        return "cicflowmeter" if "totfwdpkts" in spelt else "other"
+        return "cicflowmeter" if "totfwdpkts" in spelt else "cic-rescaled"
     if spelt & {"fwdrstflags", "totaltcpflowtime", "attemptedcategory"}:
         return "cic-corrected"
     if spelt & {"simillarhttp", "inbound"} or {"fwdpacketslengthtotal", "protocol"} <= spelt:

@@ -11,5 +11,6 @@ class TableOptions:
     benign: tuple[str, ...] = ()
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()  # although they look like identifiers or leaks
+    needed: tuple[str, ...] = ()  # the same, but a table need not have them
     dialect: str | None = None
     decimal: str | None = None

@@ -13,7 +13,7 @@ from edgeids.jit import Array
 from edgeids.learn.tables.cells import quoted
 from edgeids.learn.tables.classes import USUAL_BENIGN, class_key, class_name
 from edgeids.learn.tables.columns import EMPTY, IDENTIFIER, LEAK, TableFile
-from edgeids.learn.tables.dialects import OTHER
+from edgeids.learn.tables.dialects import OTHER, Dialect
 from edgeids.learn.tables.options import TableOptions
 from edgeids.learn.tables.source import Block, Texts, bad_cell
 
@@ -56,9 +56,16 @@ def symbol_key(word: str) -> str:
 
 
 def open_files(
-    paths: Iterable[str | Path], options: TableOptions, *, eager: bool = False
+    paths: Iterable[str | Path],
+    options: TableOptions,
+    *,
+    eager: bool = False,
+    unrecognised: Dialect = OTHER,
 ) -> list[TableFile]:
-    return [TableFile(path, options, eager=eager) for path in expand(map(str, paths))]
+    """With `eager`, the rows of a pipe are handed on as they arrive."""
+    return [
+        TableFile(path, options, eager=eager, unrecognised=unrecognised) for path in expand(paths)
+    ]
 
 
 class TableReader:
@@ -198,7 +205,7 @@ class TableReader:
             )
         if self._labelled and len(words) < 2:
             raise InputError(f"{path}: every row is benign; add a table with attacks")
-        kept = set(map(self.dialect.key, self._options.keep))
+        kept = set(map(self.dialect.key, self._options.keep + self._options.needed))
         if self.rows >= LEAK_FROM_ROWS and len(words) > 1:
             by_class = self._mirrored[: len(words)]
             for at in self._mirrors[np.all(by_class[1:] != by_class[0], axis=0)]:

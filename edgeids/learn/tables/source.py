@@ -1,6 +1,6 @@
 """What a file of any format looks like to the table reader."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -28,8 +28,9 @@ class Texts(NamedTuple):
         seen: dict[str, int] = {}
         return cls(np.array([seen.setdefault(cell, len(seen)) for cell in cells]), list(seen))
 
-    def cells(self) -> list[str]:
-        return [self.words[code].strip() for code in self.codes.tolist()]
+    def cells(self, shown: Callable[[str], str] = str) -> list[str]:
+        words = [shown(word.strip()) for word in self.words]
+        return [words[code] for code in self.codes.tolist()]
 
 
 class Block(NamedTuple):
