@@ -122,7 +122,8 @@ def as_nobody(command, folder, capabilities="+net_raw"):
         cache_directory(), folder / "cache" / cache_directory().name, dirs_exist_ok=True
     )
     subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", folder], check=True)
-    needed = sorted({Path(path).resolve() for path in (sys.base_prefix, sys.prefix, ROOT, folder)})
+    places = (sys.base_prefix, sys.prefix, ROOT / "edgeids", ROOT / "models", folder)
+    needed = sorted({Path(path).resolve() for path in places})
     closed = {up for path in needed for up in path.parents if not up.stat().st_mode & 1}
     steps = [f"exec {3 + at}<{shlex.quote(str(path))}" for at, path in enumerate(needed)]
     steps += [
