@@ -22,6 +22,23 @@ def _mix(_: Any, left: Any, right: Any) -> Any:
     return types.int64(types.int64, types.int64), generate
 
 
+def _position(_: Any, target: Any, value: Any) -> Any:
+    """Which of the eight 32-bit integers that a record starts with equals `value`; 8 if none."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(32)
+        lanes = ir.VectorType(word, 8)
+        stored = builder.load(builder.bitcast(arguments[0], lanes.as_pointer()), align=4)
+        wanted = builder.insert_element(lanes(None), builder.trunc(arguments[1], word), word(0))
+        equal = builder.icmp_signed(
+            "==", stored, builder.shuffle_vector(wanted, wanted, lanes(None))
+        )
+        first = builder.cttz(builder.bitcast(equal, ir.IntType(8)), cgutils.false_bit)
+        return builder.zext(first, ir.IntType(64))
+
+    return types.int64(target, types.int64), generate
+
+
 def _clear(_: Any, target: Any) -> Any:
     """Set every field of a record to zero."""
 
@@ -72,6 +89,7 @@ def _store_release(_: Any, data: Any, at: Any, value: Any) -> Any:
 
 
 mix = intrinsic(_mix)
+position = intrinsic(_position)
 clear = intrinsic(_clear)
 prefetch = intrinsic(_prefetch)
 load_acquire = intrinsic(_load_acquire)

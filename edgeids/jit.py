@@ -1,7 +1,9 @@
 """How kernels are compiled, and where their machine code is kept."""
 
+import contextlib
 import functools
 import hashlib
+import mmap
 import os
 import sys
 import tempfile
@@ -22,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels never allocate, so they can do without reference counting, which would otherwise cost
 # two atomic operations for every array passed to a helper.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
+HUGE_PAGE = 2 << 20
 _KERNEL_PACKAGES = ("capture", "flows", "detect")
 
 
@@ -97,3 +100,16 @@ def record(**fields: Any) -> np.dtype[np.void]:
     """A record type, its fields laid out widest first so that none needs padding."""
     widest_first = sorted(fields.items(), key=lambda field: -np.dtype(field[1]).alignment)
     return np.dtype(widest_first, align=True)
+
+
+def table_of(count: int, dtype: Any) -> Array:
+    """Zeros to be read at random: on a cache line, and in huge pages where Linux has them."""
+    size = count * np.dtype(dtype).itemsize
+    alignment = HUGE_PAGE if size >= HUGE_PAGE else mmap.PAGESIZE
+    memory = mmap.mmap(-1, size + alignment, flags=mmap.MAP_PRIVATE)
+    octets = np.frombuffer(memory, np.uint8)
+    start = -octets.ctypes.data % alignment
+    if size >= HUGE_PAGE:
+        with contextlib.suppress(AttributeError, OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE, start, size)
+    return octets[start : start + size].view(dtype)

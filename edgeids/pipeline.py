@@ -46,6 +46,7 @@ class Pipeline:
     ) -> None:
         model = model or load_model(config.model if config else None)
         self.meter = FlowMeter(config, rows=model.scores_rows_only)
+        self.meter.measure(model.features)
         self.detector = Detector(model, config)
         self.origin = origin or Origin(())
         self.writer = AlertWriter(model, self.origin)
@@ -60,12 +61,13 @@ class Pipeline:
 
     def step_clock(self, step: int) -> None:
         """The capture's clock was set forward by `step` microseconds, but no time has passed."""
-        self.meter._clock["offset"] += step
+        self.meter.step_clock(step)
 
     def reload(self, model: Model, config: Config) -> None:
         """Change model and settings. Flows and incidents stay, as do `memory_mb` and `hash_key`."""
         self.detector.reload(model, config)
         self.meter.export_rows(model.scores_rows_only)
+        self.meter.measure(model.features)
         self.writer = AlertWriter(model, self.origin)
 
     def finish(self) -> list[Event]:
@@ -85,7 +87,7 @@ class Pipeline:
         reports = self.detector.reports(self.meter.now, closing_all=closing_all)
         if self.origin.live:  # by the clock as it is now, though a flow may predate its last step
             for report in reports:
-                report.incident["clock_offset"] = self.meter._clock["offset"][0]
+                report.incident["clock_offset"] = self.meter.clock_offset
         return [self.writer.event(report) for report in reports]
 
 

@@ -106,7 +106,7 @@ class Config(Section, frozen=True, kw_only=True):
 
     home_networks: Annotated[tuple[str, ...] | None, several(values.network)] = None
     model: Annotated[Path | None, values.path] = None
-    memory_mb: Annotated[int, values.whole_number(1, 16384)] = 80
+    memory_mb: Annotated[int, values.whole_number(1, 16384)] = 100
     hash_key: Annotated[int, values.whole_number(0, 2**128 - 1)] = 0  # with 0 the daemon draws one
     sensitivity: Annotated[dict[str, str], _sensitivities] = msgspec.field(default_factory=dict)
     allow: Annotated[tuple[AllowRule, ...], tables(AllowRule.read)] = ()

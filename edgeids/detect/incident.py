@@ -2,13 +2,13 @@
 
 from edgeids.capture.batch import SECOND
 from edgeids.detect.distinct import DISTINCT, LIMIT, add_distinct
-from edgeids.detect.kinds import ONE_SIDED, SAME_CLIENT, SAME_PORT, SAME_SERVER
+from edgeids.detect.kinds import BY_SOURCE, ONE_SIDED, SAME_CLIENT, SAME_PORT, SAME_SERVER
 from edgeids.detect.networks import any_contains
 from edgeids.flows.catalogue import FEATURES
 from edgeids.flows.hashing import HashKey, host_hash, same_host
 from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.outcome import ABANDONED, ANSWERED, REFUSED, STRAY
-from edgeids.flows.packet import ENDPOINT
+from edgeids.flows.packet import ENDPOINT, NEIGHBOUR_LOOKUP
 from edgeids.flows.services import has_ports
 from edgeids.jit import Array, Record, inline, record, routine
 
@@ -146,6 +146,8 @@ def resembles(incident: Record, shares: int, flow: Record) -> bool:
     if shares & SAME_CLIENT and not same_host(flow.client, incident.latest_client):
         return False
     same_protocol = flow.protocol == incident.latest_protocol
+    if flow.protocol == NEIGHBOUR_LOOKUP and not same_protocol:
+        return False
     if shares & SAME_PORT and not (
         same_protocol and flow.server.port == incident.latest_server.port
     ):
@@ -171,7 +173,7 @@ def severity_of(incident: Record, rules: Record) -> int:
 @inline
 def closing_time(incident: Record, rules: Record) -> int:
     """A slow attack gets a longer wait, so that its pauses do not split it."""
-    if incident.is_digest and not incident.began_inside and rules.is_probing:
+    if incident.is_digest and not incident.began_inside and rules.keyed == BY_SOURCE:
         return incident.opened + DAY
     quiet = min(max(rules.quiet, 8 * incident.longest_pause), LONGEST_QUIET)
     return incident.last_flagged + quiet

@@ -55,11 +55,17 @@ class Forest(NamedTuple):
     """Trees in one array, each node pointing at a column of the rows to be judged."""
 
     nodes: Array
-    roots: Array
+    roots: Array  # of the most confident tree first
+    ceilings: Array  # the highest confidence of each tree
+
+
+def _ceiling(tree: Tree) -> float:
+    return float(tree.nodes["confidence"][tree.nodes["verdict"] != 0].max(initial=0))
 
 
 def plant(trees: Sequence[Tree], columns: Mapping[str, int], verdicts: Sequence[int]) -> Forest:
     """Project each tree onto its own features' `columns`, and renumber its verdicts."""
+    trees = sorted(trees, key=_ceiling, reverse=True)
     roots = np.cumsum([0, *(len(tree.nodes) for tree in trees)])[:-1]
     parts = [np.zeros(0, NODE)]
     for root, tree in zip(roots, trees, strict=True):
@@ -70,15 +76,20 @@ def plant(trees: Sequence[Tree], columns: Mapping[str, int], verdicts: Sequence[
         nodes["left"] += root
         nodes["right"] += root
         parts.append(nodes)
-    return Forest(np.concatenate(parts), roots)
+    return Forest(np.concatenate(parts), roots, np.array([*map(_ceiling, trees)], np.float64))
 
 
 @inline
 def _walk(nodes: Array, at: int, row: Array) -> int:
-    while nodes[at].feature != LEAF:
-        node = nodes[at]
-        at = node.left if row[node.feature] <= node.threshold else node.right
-    return at
+    # Unsigned indices spare the check for counting from the end.
+    place = np.uint32(at)
+    while nodes[place].feature != LEAF:
+        node = nodes[place]
+        if row[np.uint32(node.feature)] <= node.threshold:
+            place = np.uint32(node.left)
+        else:
+            place = np.uint32(node.right)
+    return int(place)
 
 
 @kernel
@@ -86,8 +97,11 @@ def judge(forest: Forest, values: Array, verdicts: Array, confidences: Array) ->
     """Give each row the most confident verdict of attack, or 0 if no tree has one."""
     for index in range(len(values)):
         verdict, confidence = 0, 0.0
-        for root in forest.roots:
-            leaf = forest.nodes[_walk(forest.nodes, root, values[index])]
+        row = values[index]
+        for tree in range(len(forest.roots)):
+            if confidence >= forest.ceilings[tree]:
+                break
+            leaf = forest.nodes[_walk(forest.nodes, forest.roots[tree], row)]
             if leaf.verdict and leaf.confidence > confidence:
                 verdict, confidence = leaf.verdict, leaf.confidence
         verdicts[index], confidences[index] = verdict, confidence

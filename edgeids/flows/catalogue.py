@@ -131,7 +131,7 @@ SCOPE_WORDS = {
     Scope.PAIR: "from this client to this server",
     Scope.FAN: "from this client to this port anywhere",
     Scope.SERVICE: "to this server and port",
-    Scope.SERVER: "to this server",
+    Scope.SERVER: "to this server by this protocol",
     Scope.DOMAIN: "from this client about this domain",
 }
 
@@ -176,7 +176,7 @@ READINGS = {
         Reading("sources", "distinct senders", Event.DISTINCT_PAIRS, None, _RECENT),
         Reading(
             "repliers",
-            "distinct senders of unasked replies",
+            "distinct senders of unasked datagrams",
             Event.DISTINCT_REPLIERS,
             None,
             _RECENT,

@@ -18,7 +18,6 @@ from edgeids.flows.packet import (
     SYN,
     TCP,
 )
-from edgeids.flows.statistics import ROW
 from edgeids.jit import Record, inline, record
 
 COPY_DELAY = SECOND // 20  # shorter than any retransmission timer
@@ -53,7 +52,7 @@ FLOW = record(
     last_data="i8",
     fwd=TALK,
     bwd=TALK,
-    row=ROW,
+    clock_offset="i8",
     serial="i8",
     observed="i8",
     domain_hash="i8",
@@ -95,6 +94,7 @@ def start_flow(flow: Record, packet: Record) -> None:
     flow.protocol, flow.icmp_code, flow.source = packet.protocol, packet.icmp_code, packet.source
     flow.vlan, flow.inner_vlan = packet.vlan, packet.inner_vlan
     flow.start = flow.last = packet.time
+    flow.clock_offset = packet.clock_offset
     flow.first_flags, flow.first_hints = packet.flags, packet.hints
     flow.initial_sequence = packet.sequence
 

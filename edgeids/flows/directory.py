@@ -4,22 +4,17 @@ A hash has one set of WAYS slots, a cache line in all. An overfull directory for
 unlike a sketch, never credits one key with another's counts, so load alone raises no alert.
 """
 
-import numpy as np
-
-from edgeids.intrinsics import prefetch
-from edgeids.jit import Array, inline, record
+from edgeids.intrinsics import position, prefetch
+from edgeids.jit import Array, inline, record, table_of
 
 WAYS = 8
 ABSENT = -1
-SET = record(tags=("i4", (WAYS,)), ranks=("i4", (WAYS,)))
+SET = record(tags=("i4", (WAYS,)), ranks=("i4", (WAYS,)))  # `position` searches the first field
 
 
 def new_directory(slots: int) -> Array:
     """Room for `slots` entries, rounded down to whole sets."""
-    sets = max(1, slots // WAYS)
-    memory = np.zeros((sets + 1) * SET.itemsize, np.uint8)
-    start = -memory.ctypes.data % SET.itemsize
-    return memory[start : start + sets * SET.itemsize].view(SET)
+    return table_of(max(1, slots // WAYS), SET)
 
 
 @inline
@@ -41,10 +36,8 @@ def expect(directory: Array, digest: int) -> None:
 @inline
 def find(directory: Array, digest: int) -> int:
     number, tag = _set_number(directory, digest), _tag(digest)
-    tags, found = directory[number].tags, ABSENT
-    for way in range(WAYS):
-        found = number * WAYS + way if tags[way] == tag else found
-    return found
+    way = position(directory[number], tag)
+    return number * WAYS + way if way < WAYS else ABSENT
 
 
 @inline

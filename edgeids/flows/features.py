@@ -7,6 +7,7 @@ import numpy as np
 
 from edgeids.capture.batch import SECOND
 from edgeids.flows import services
+from edgeids.flows.activity import one_sided_packets
 from edgeids.flows.catalogue import (
     CONNECTION_FEATURES,
     CONTEXT_FEATURES,
@@ -15,7 +16,6 @@ from edgeids.flows.catalogue import (
     RATIO_SOURCES,
     ROW_FEATURES,
 )
-from edgeids.flows.context import one_sided_packets
 from edgeids.flows.outcome import ANSWERED, REFUSED, STRAY
 from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, TCP, UDP
 from edgeids.flows.tally import Gauge

@@ -8,6 +8,7 @@ import numpy as np
 from edgeids.capture.batch import BATCH_FRAMES, FrameBatch
 from edgeids.config import Config
 from edgeids.flows import layers
+from edgeids.flows.catalogue import COLUMNS, ROW_FEATURES
 from edgeids.flows.clock import CLOCK, move_clock, stamp_packets
 from edgeids.flows.context import new_context
 from edgeids.flows.decode import PACKETS_PER_FRAME, decode_frames, new_decoder
@@ -18,7 +19,7 @@ from edgeids.flows.table import new_table
 from edgeids.flows.tracking import TRACKER_STATE, Tracker, track
 
 MEGABYTE = 1_000_000
-FLOW_TABLE_SHARE = 0.7  # of `memory_mb`; host context gets the rest
+FLOW_TABLE_SHARE = 0.8  # of `memory_mb`; host context gets the rest
 OBSERVATION_BATCH = 1024
 
 
@@ -55,6 +56,7 @@ class FlowMeter:
             np.zeros(1, TRACKER_STATE),
         )
         self.export_rows(rows)
+        self.measure(COLUMNS)
         self._clock = np.zeros(1, CLOCK)
         self._packets = np.zeros(BATCH_FRAMES * PACKETS_PER_FRAME + 1, PACKET)
         self._waiting = 0  # packets whose timestamp is still in doubt
@@ -69,8 +71,21 @@ class FlowMeter:
         """The engine's clock, in microseconds."""
         return int(self._clock["now"][0])
 
+    @property
+    def clock_offset(self) -> int:
+        """What to add to the engine's clock for the time since 1970."""
+        return int(self._clock["offset"][0])
+
+    def step_clock(self, step: int) -> None:
+        self._clock["offset"] += step
+
     def export_rows(self, wanted: bool) -> None:
         self._tracker.state["exporting"] = wanted
+
+    def measure(self, features: Iterable[str]) -> None:
+        """Say which features are read. The costly row statistics are kept only if needed."""
+        wanted = not {feature.name for feature in ROW_FEATURES}.isdisjoint(features)
+        self._tracker.state["wants_statistics"] = wanted
 
     def feed(self, batch: FrameBatch) -> Iterator[Observations]:
         for start in range(0, len(batch.frames), BATCH_FRAMES):

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeids.flows.activity import one_sided_packets
 from edgeids.flows.catalogue import FEATURES
-from edgeids.flows.context import Context, one_sided_packets, update_context, view_context
+from edgeids.flows.context import Context, update_context, view_context
 from edgeids.flows.features import VALUES, write_connection, write_context, write_row
-from edgeids.flows.outcome import outcome_of
+from edgeids.flows.outcome import client_and_server, outcome_of
 from edgeids.flows.packet import DOMAIN_BYTES, ENDPOINT, NEIGHBOUR_LOOKUP
 from edgeids.jit import Array, Record, inline, record, routine
 
@@ -78,11 +79,9 @@ def has_news(flow: Record) -> bool:
 @inline
 def _describe(seen: Record, flow: Record, outcome: int) -> None:
     client = flow.bwd if flow.reversed else flow.fwd
-    seen.client, seen.server = (flow.dst, flow.src) if flow.reversed else (flow.src, flow.dst)
+    seen.client, seen.server = client_and_server(flow)
     seen.start, seen.last, seen.serial = flow.start, flow.last, flow.serial
-    seen.row_start = flow.row.start + flow.row.clock_offset
-    seen.clock_offset = flow.row.clock_offset
-    seen.fwd_ip_bytes, seen.bwd_ip_bytes = flow.row.fwd.ip_bytes, flow.row.bwd.ip_bytes
+    seen.clock_offset = flow.clock_offset
     seen.new_packets, seen.new_bytes = client.new_packets, client.new_bytes
     seen.new_requests, seen.new_rejections = client.new_turns, flow.new_rejections
     seen.new_one_sided = one_sided_packets(flow, outcome)
@@ -122,8 +121,16 @@ def observe(
     seen.measured = scored and flow.changed and (ended or doubled)
     if flow.protocol == NEIGHBOUR_LOOKUP:
         seen.end_reason = ONGOING
-    write_row(values, flow.row)
     write_connection(values, flow, outcome)
     write_context(values, context.snapshot)
     if scored:
         _forget_news(flow, now, seen.measured)
+
+
+@routine
+def add_statistics(output: Output, row: Record) -> None:
+    """Complete the latest observation with the statistics of its flow's row."""
+    seen = output.flows[output.filled[0] - 1]
+    seen.row_start = row.start + row.clock_offset
+    seen.fwd_ip_bytes, seen.bwd_ip_bytes = row.fwd.ip_bytes, row.bwd.ip_bytes
+    write_row(output.values[output.filled[0] - 1], row)

@@ -24,6 +24,11 @@ GROUP_BIT = 1 << 40
 
 
 @inline
+def client_and_server(flow: Record) -> tuple[Record, Record]:
+    return (flow.dst, flow.src) if flow.reversed else (flow.src, flow.dst)
+
+
+@inline
 def is_group(endpoint: Record) -> bool:
     """Multicast or broadcast."""
     if endpoint.mac & GROUP_BIT:

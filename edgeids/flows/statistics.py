@@ -27,6 +27,7 @@ SIDE = record(
     least_header="u2",
 )
 ROW = record(
+    serial="i8",  # of the flow that it belongs to
     start="i8",
     clock_offset="i8",
     fwd=SIDE,

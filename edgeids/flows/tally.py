@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeids.flows.directory import ABSENT, WAYS, claim, find, new_directory, rank_of, set_rank
 from edgeids.intrinsics import clear
-from edgeids.jit import Array, Record, inline, record, routine
+from edgeids.jit import Array, Record, inline, record, routine, table_of
 
 # Each event counts exp(-age / horizon), so a steady rate reads as that rate times the horizon.
 HORIZONS = {"10s": 10.0, "5m": 300.0, "4h": 14400.0}
@@ -24,7 +24,7 @@ class Scope(IntEnum):
     PAIR = 1  # one client and server
     FAN = 2  # one client and port, on any server
     SERVICE = 3  # one server and port, from any client
-    SERVER = 4
+    SERVER = 4  # one server and IP protocol
     DOMAIN = 5  # one client's questions about one DNS domain
 
 
@@ -77,6 +77,7 @@ TALLY = record(
     gauges=("i4", (GAUGES,)),
     second="i4",  # when the counts were last decayed
     usual_size="f4",  # of a server's answers
+    padding="i4",  # to four cache lines
 )
 
 
@@ -87,12 +88,12 @@ class Tallies(NamedTuple):
 
 def new_tallies(memory: int) -> Tallies:
     directory = new_directory(memory // (TALLY.itemsize + 8))
-    return Tallies(directory, np.zeros(len(directory) * WAYS, TALLY))
+    return Tallies(directory, table_of(len(directory) * WAYS, TALLY))
 
 
 _FADE_SECONDS = 1024
 _FADES = np.exp(-np.arange(_FADE_SECONDS)[:, None] / HORIZON_SECONDS).astype(np.float32)
-_NEGLIGIBLE = 1e-6  # rounded to 0, since subnormal floats are slow
+_NEGLIGIBLE = np.float32(1e-6)  # rounded to 0, since subnormal floats are slow
 
 
 @inline
@@ -106,22 +107,29 @@ def fade(seconds: int, horizon: int) -> float:
 @routine
 def decay(tally: Record, second: int) -> None:
     for horizon in range(len(HORIZON_SECONDS)):
-        left = max(fade(second - tally.second, horizon), _NEGLIGIBLE**2)
+        left = np.float32(max(fade(second - tally.second, horizon), 1e-12))
         for event in range(EVENTS):
-            count = tally.counts[horizon, event] * np.float32(left)
-            tally.counts[horizon, event] = count if count > _NEGLIGIBLE else np.float32(0)
+            count = tally.counts[horizon, event] * left
+            tally.counts[horizon, event] = count * np.float32(count > _NEGLIGIBLE)
     tally.second = second
 
 
 @inline
-def open_tally(tallies: Tallies, digest: int, second: int) -> int:
-    """The slot of a tally that is up to date, made if need be. The caller ranks it."""
+def find_tally(tallies: Tallies, digest: int, second: int) -> int:
+    """The slot of a tally, made if need be. The caller ranks it."""
     slot = find(tallies.directory, digest)
     if slot == ABSENT:
         slot = claim(tallies.directory, digest)
         clear(tallies.records[slot])
         tallies.records[slot].second = second
-    elif tallies.records[slot].second != second:
+    return slot
+
+
+@inline
+def open_tally(tallies: Tallies, digest: int, second: int) -> int:
+    """The same, with the counts brought up to date."""
+    slot = find_tally(tallies, digest, second)
+    if tallies.records[slot].second != second:
         decay(tallies.records[slot], second)
     return slot
 
@@ -129,7 +137,7 @@ def open_tally(tallies: Tallies, digest: int, second: int) -> int:
 @routine
 def copy_tally(tallies: Tallies, digest: int, second: int, copy: Record) -> None:
     """Read a tally without changing anything."""
-    slot = find(tallies.directory, digest)
+    slot = find(tallies.directory, digest) if digest else ABSENT
     clear(copy)
     if slot != ABSENT:
         stored = tallies.records[slot]
@@ -170,10 +178,9 @@ def unseen_for(seen: Array, digest: int, second: int) -> int:
 
 
 @routine
-def remember(seen: Array, digest: int, second: int, even_if_new: bool) -> int:
+def remember(seen: Array, digest: int, second: int) -> int:
     """Note that something was seen now; return what `unseen_for` said before."""
     slot = find(seen, digest)
     gap = NEVER if slot == ABSENT else second - rank_of(seen, slot)
-    if slot != ABSENT or even_if_new:
-        set_rank(seen, claim(seen, digest) if slot == ABSENT else slot, second)
+    set_rank(seen, claim(seen, digest) if slot == ABSENT else slot, second)
     return gap

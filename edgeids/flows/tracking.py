@@ -13,7 +13,7 @@ from edgeids.flows.connection import (
     is_open,
     start_flow,
 )
-from edgeids.flows.context import Context, count_question
+from edgeids.flows.context import Context, count_question, expect_context
 from edgeids.flows.observation import (
     CLOSED,
     EVICTED,
@@ -22,6 +22,7 @@ from edgeids.flows.observation import (
     ROW_LIMIT,
     SHUTDOWN,
     Output,
+    add_statistics,
     has_news,
     observe,
 )
@@ -39,7 +40,7 @@ from edgeids.jit import Array, Record, inline, kernel, record, routine
 
 YOUNG_AGE = 5 * SECOND
 BURST_PACKETS = 256  # this many are observed after a second, not left to the flow's timer
-INDEX_AHEAD, FLOW_AHEAD = 12, 6
+INDEX_AHEAD, FLOW_AHEAD = 18, 9
 OBSERVATIONS_PER_STEP = 2
 
 TRACKER_STATE = record(
@@ -51,6 +52,7 @@ TRACKER_STATE = record(
     copies="i8",
     group_packets="i8",
     exporting="?",
+    wants_statistics="?",
 )
 
 
@@ -59,6 +61,36 @@ class Tracker(NamedTuple):
     context: Context
     output: Output
     state: Array
+
+
+@inline
+def _keeps_rows(state: Record) -> bool:
+    return state.exporting or state.wants_statistics
+
+
+@routine
+def _observe(tracker: Tracker, slot: int, now: int, reason: int, scored: bool) -> None:
+    observe(tracker.context, tracker.output, tracker.table.flows[slot], slot, now, reason, scored)
+    if _keeps_rows(tracker.state[0]):
+        row = tracker.table.rows[slot]
+        if (
+            row.serial != tracker.table.flows[slot].serial
+        ):  # rows were switched on since its last packet
+            clear(row)
+        add_statistics(tracker.output, row)
+
+
+@inline
+def _add_to_row(tracker: Tracker, slot: int, packet: Record, forward: bool) -> None:
+    flow, row = tracker.table.flows[slot], tracker.table.rows[slot]
+    if row.serial == flow.serial and packet.time - row.start > ROW_SPAN:
+        if tracker.state[0].exporting:
+            _observe(tracker, slot, packet.time, ROW_LIMIT, False)
+        row.serial = 0
+    if row.serial != flow.serial:
+        clear(row)
+        row.serial = flow.serial
+    add_to_row(row, packet, forward)
 
 
 @inline
@@ -82,20 +114,17 @@ def _flow_of(table: FlowTable, state: Record, packet: Record) -> tuple[int, bool
     state.serial += 1
     state.started += packet.protocol != NEIGHBOUR_LOOKUP
     table.flows[slot].serial = state.serial
-    flow_table.enqueue(table, NEW, slot, packet.time)
+    flow_table.enqueue(table, NEW, slot, packet.time, 0)
     return slot, True
 
 
 @inline
 def _add_packet(tracker: Tracker, packet: Record) -> None:
-    table, context, output, state = tracker.table, tracker.context, tracker.output, tracker.state[0]
+    table, context, state = tracker.table, tracker.context, tracker.state[0]
     slot, forward = _flow_of(table, state, packet)
-    flow, now = table.flows[slot], packet.time
-    if flow.observed and now - flow.row.start > ROW_SPAN:
-        if state.exporting:
-            observe(context, output, flow, slot, now, ROW_LIMIT, False)
-        clear(flow.row)
-    add_to_row(flow.row, packet, forward)
+    flow, now, table.stirred[slot] = table.flows[slot], packet.time, True
+    if _keeps_rows(state):
+        _add_to_row(tracker, slot, packet, forward)
     state.group_packets += packet.protocol != NEIGHBOUR_LOOKUP and is_group(packet.dst)
     if not add_to_connection(flow, packet, forward):
         state.copies += packet.protocol != NEIGHBOUR_LOOKUP
@@ -106,21 +135,47 @@ def _add_packet(tracker: Tracker, packet: Record) -> None:
         _note_icmp_error(table, flow, packet)
     is_burst = max(flow.fwd.new_packets, flow.bwd.new_packets) >= BURST_PACKETS
     if is_burst and 0 < flow.observed <= now - SECOND:
-        observe(context, output, flow, slot, now, ONGOING, True)
+        _observe(tracker, slot, now, ONGOING, True)
 
 
 @inline
-def _next_queue(flow: Record, now: int) -> int:
-    if not is_answered(flow):
-        return UNANSWERED
-    return YOUNG if is_closed(flow) or now - flow.start < YOUNG_AGE else SETTLED
+def _queue_again(table: FlowTable, slot: int, now: int) -> None:
+    flow = table.flows[slot]
+    queue = YOUNG if is_closed(flow) or now - flow.start < YOUNG_AGE else SETTLED
+    queue = queue if is_answered(flow) else UNANSWERED
+    needed_at = flow.last + idle_timeout(flow)
+    if is_open(flow):
+        needed_at = min(needed_at, 2 * flow.observed - flow.start)
+    idle_rounds = 0 if queue == YOUNG else (needed_at - now - 1) // flow_table.DELAYS[queue]
+    table.stirred[slot] = False
+    flow_table.enqueue(table, queue, slot, now, idle_rounds)
 
 
-@routine
+@inline
+def _expect_visits(tracker: Tracker, queue: int) -> None:
+    """Start fetching a flow, and what a nearer one will need now that it has been fetched."""
+    table = tracker.table
+    far, near = (
+        flow_table.coming_flow(table, queue, FLOW_AHEAD),
+        flow_table.coming_flow(table, queue, FLOW_AHEAD // 3),
+    )
+    if far != NO_FLOW:
+        prefetch(table.flows[far])
+    if near != NO_FLOW:
+        flow_table.expect_flow(table, table.flows[near].hash)
+        if has_news(table.flows[near]):
+            expect_context(tracker.context, table.flows[near])
+
+
+@inline
 def _visit(tracker: Tracker, queue: int, now: int, forced_end: int) -> None:
     """Observe the first flow of a queue if there is cause, then end it or queue it again."""
     table, state = tracker.table, tracker.state[0]
-    slot = flow_table.dequeue(table, queue)
+    slot, idle_rounds = flow_table.dequeue(table, queue)
+    _expect_visits(tracker, queue)
+    if idle_rounds > 0 and forced_end == ONGOING:
+        flow_table.enqueue(table, queue, slot, now, idle_rounds - 1)
+        return
     flow, reason = table.flows[slot], forced_end
     if reason == EVICTED and queue in (NEW, UNANSWERED) and is_answered(flow):
         reason = ONGOING
@@ -134,12 +189,13 @@ def _visit(tracker: Tracker, queue: int, now: int, forced_end: int) -> None:
         # A connection that is merely held open sends nothing, so it is observed as its age doubles.
         held = is_open(flow) and now - flow.start >= 2 * (flow.observed - flow.start)
         scored = scored or held
-        flow_table.enqueue(table, _next_queue(flow, now), slot, now)
     else:
         scored = scored or flow.changed or flow.gauges != 0
     if scored or (reason != ONGOING and state.exporting):
-        observe(tracker.context, tracker.output, flow, slot, now, reason, scored)
-    if reason != ONGOING:
+        _observe(tracker, slot, now, reason, scored)
+    if reason == ONGOING:
+        _queue_again(table, slot, now)
+    else:
         if flow.protocol != NEIGHBOUR_LOOKUP:
             state.ended += 1
             state.evicted += reason == EVICTED

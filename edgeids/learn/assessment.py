@@ -2,13 +2,18 @@
 
 import ipaddress
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from edgeids.alerts.eve import Event
+from edgeids.capture.batch import SECOND, FrameBatch
+from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config, Network
 from edgeids.detect.model import Model
 from edgeids.learn.labels import ANYONE, LabelledCapture
-from edgeids.pipeline import replay
+from edgeids.pipeline import Pipeline, replay
 
 
 class Outcome(NamedTuple):
@@ -53,3 +58,30 @@ def _is_in(address: str, networks: Sequence[Network]) -> bool:
 
 def assess(capture: LabelledCapture, model: Model, config: Config | None = None) -> Outcome:
     return Outcome(capture, openings(replay(capture.path, model=model, config=config)))
+
+
+def load_whole(path: str | Path) -> FrameBatch:
+    """A capture as one batch in memory, its times counted from its first packet."""
+    pieces, frames, size = [], [], 0
+    for batch in CaptureStream([path]):
+        start, last = batch.frames["offset"][0], batch.frames[-1]
+        pieces.append(batch.data[start : last["offset"] + last["captured"]].copy())
+        frames.append(batch.frames.copy())
+        frames[-1]["offset"] += size - start
+        size += len(pieces[-1])
+    whole = np.concatenate(frames)
+    whole["time"] -= whole["time"].min()
+    return FrameBatch(np.concatenate(pieces), whole)
+
+
+def assess_amid(
+    capture: LabelledCapture, background: FrameBatch, delay: float, model: Model
+) -> Outcome:
+    """The outcome when the capture starts `delay` seconds into other traffic."""
+    data, frames = load_whole(capture.path)
+    frames["time"] += int(delay * SECOND)
+    frames["offset"] += len(background.data)
+    frames = np.concatenate([background.frames, frames])
+    frames = frames[np.argsort(frames["time"], kind="stable")]
+    merged = FrameBatch(np.concatenate([background.data, data]), frames)
+    return Outcome(capture, openings(Pipeline(model).run([merged])))

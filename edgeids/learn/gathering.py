@@ -14,7 +14,7 @@ from edgeids.learn.scenarios.suite import Recipe
 
 SHIPPED_SEED, SHIPPED_ROUNDS = 1, 24
 # Generated captures are small, and clearing the default tables would take longer than reading one.
-SMALL_TABLES = Config(memory_mb=24)
+SMALL_TABLES = Config(memory_mb=30)
 
 Result = TypeVar("Result")
 Source = LabelledCapture | Recipe

@@ -179,12 +179,36 @@ def media_streams(site: Site) -> None:
     streams = site.some(1, 8) if is_video else site.some(1, 30)
     rate = site.spread(100, 5000 / streams) if is_video else 50
     size = site.choice((site.randint(1100, 1472), site.some(40, 1100))) if is_video else 172
+    if site.chance(0.6):
+        clutter(site, receiver, seconds=20)
     for stream in range(streams):
         ends = (site.choice((sender, site.anyone())), site.port(), receiver, port + 2 * stream)
         if is_download:
             ends = (ends[0], 443, receiver, site.port())
         for time in site.beats(rate, min(int(rate * 40), 50000 // streams), site.uniform(0, 8)):
             site.traffic.udp(time, ends, size)
+
+
+def half_seen_errors(site: Site) -> None:
+    """One host's answers to unseen pings or datagrams. Whoever is at fault, it is not that host."""
+    host, other, is_ping = site.anyone(), site.anyone(), site.chance(0.5)
+    for time in site.beats(site.spread(20, 3000), 3000):
+        if is_ping:
+            site.ping(time, other, host, answered=True)
+        else:
+            site.datagram(time, (other, site.port(), host, site.port()), 100, CLOSED)
+    site.traffic.keep(lambda frame: frame.sender == host.address)
+
+
+def clutter(site: Site, host: Host, seconds: float) -> None:
+    """What a host gets beside its work: late answers, leftovers of connections, a probe or two."""
+    senders = [(site.outside(), site.choice((53, 123, 3478))) for _ in range(site.some(1, 10))]
+    for time in site.moments(150 / seconds, 150):
+        sender, port = site.choice(senders)
+        site.traffic.udp(time, (sender, port, host, site.port()), site.some(48, 300))
+        if site.chance(0.3):
+            ends = (site.outside(), site.choice((443, site.port())), host, site.port())
+            site.knock(time, ends, FILTERED, site.choice((FIN | ACK, RST, ACK)))
 
 
 def late_packets(site: Site) -> None:

@@ -75,8 +75,11 @@ def icmp_flood(site: Site, rate: float | None = None, count: int | None = None) 
 def reflection(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
     rate = rate or site.pace(200, 300000)
     count, victim = _size(site, rate, count), site.inside()
-    style, amplifier = site.choice(("udp", "udp", "udp", "tcp", "ping")), site.choice(AMPLIFIERS)
-    reflectors = [site.outside() for _ in range(site.some(20, count))]
+    style, amplifier = (
+        site.choice(("udp", "udp", "udp", "tcp", "tcp", "ping")),
+        site.choice(AMPLIFIERS),
+    )
+    reflectors = [site.outside() for _ in range(round(site.pace(20, count)))]
     fixed_port, size = site.choice((0, 0, 80, site.port())), site.some(60, 1450)
     for time in site.beats(rate, count, 5):
         reflector, port = site.choice(reflectors), fixed_port or site.port()

@@ -59,6 +59,15 @@ def reverse_proxy(site: Site) -> None:
             web.tcp.close()
 
 
+def api_behind_proxy(site: Site) -> None:
+    """Most answers are one and the same, such as "nothing new"."""
+    proxy, backend, port = site.inside(), site.inside(), protocols.web_port(site)
+    usual, share = site.some(150, 2000), site.uniform(0.5, 0.8)
+    for time in site.moments(site.spread(10, 600), 1500):
+        answer = usual if site.chance(share) else site.some(200, 9000)
+        WebConnection(site, time, proxy, backend, port).request(400, answer).close()
+
+
 def held_connections(site: Site) -> None:
     """Long polls and web sockets: hundreds lie open, and the client may have spoken last."""
     proxy, server, port = site.inside(), site.anyone(), protocols.web_port(site)

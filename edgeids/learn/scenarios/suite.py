@@ -23,7 +23,7 @@ ORDINARY: tuple[Callable[..., Any], ...] = (
     *(automation.configuration_management, automation.scheduled_logins, automation.dead_server),
     *(automation.load_balancer, servers.slow_backend, automation.challenged_polling),
     *(clients.blocked_time_pool, clients.half_seen_gateway, automation.long_dead_server),
-    automation.page_reloads,
+    *(automation.page_reloads, clients.half_seen_errors, servers.api_behind_proxy),
 )
 # With the answers out of sight, nothing tells these from a sweep or a flood.
 NEEDS_BOTH_DIRECTIONS = (automation.monitoring, servers.resolver, servers.collector)

@@ -1,0 +1,128 @@
+"""What a new flow adds to a tally: its outcome, and what about it was not seen before."""
+
+from edgeids.flows import services
+from edgeids.flows.directory import expect
+from edgeids.flows.hashing import HashKey, combine, host_hash
+from edgeids.flows.outcome import (
+    ABANDONED,
+    ANSWERED,
+    REFUSED,
+    SILENT,
+    STRAY,
+    UNADDRESSED,
+    client_and_server,
+)
+from edgeids.flows.packet import NEIGHBOUR_LOOKUP, TCP, UDP
+from edgeids.flows.tally import (
+    NEVER,
+    SCOPES,
+    Event,
+    Scope,
+    count,
+    count_distinct,
+    remember,
+    unseen_for,
+)
+from edgeids.jit import Array, Record, inline, routine
+
+# Facts in the `seen` directory, and a kind of tally, beside those named by `Scope`.
+ALIVE, WORKED, SUBNET, BOUND, REPLIER = range(SCOPES, SCOPES + 5)
+RETRY_SECONDS = 10
+DAY = 86400
+
+
+@inline
+def fact(key: HashKey, which: int, subject: int) -> int:
+    return combine(key, subject, which)
+
+
+@inline
+def expect_attempt(key: HashKey, seen: Array, digests: Array, flow: Record) -> None:
+    """Start fetching what `count_attempt` will look up."""
+    expect(seen, digests[Scope.CHANNEL.value])
+    expect(seen, digests[Scope.PAIR.value])
+    expect(seen, fact(key, WORKED, digests[Scope.CHANNEL.value]))
+    expect(seen, fact(key, ALIVE, host_hash(key, flow.src)))
+    expect(seen, fact(key, ALIVE, host_hash(key, flow.dst)))
+
+
+@inline
+def _count_outcome(change: Record, flow: Record, outcome: int, pair_gap: int) -> None:
+    count_distinct(change, Event.DISTINCT_PAIRS.value, pair_gap, 1.0)
+    if outcome != STRAY:
+        count(change, Event.ATTEMPTS.value, 1.0)
+        count(change, Event.FAILURES.value, 0.0 if outcome == ANSWERED else 1.0)
+        count(change, Event.ABANDONED.value, 1.0 if outcome == ABANDONED else 0.0)
+    elif flow.protocol != UDP or flow.src.port != services.QUIC_PORT:
+        # Half-seen QUIC is common, and useless as an amplifier.
+        count(change, Event.STRAYS.value, 1.0)
+        if flow.protocol != TCP:  # any tap sees leftovers of many servers' connections
+            count_distinct(change, Event.DISTINCT_REPLIERS.value, pair_gap, 1.0)
+
+
+@inline
+def count_newcomer(change: Record, flow: Record, outcome: int) -> None:
+    """The same for one of a crowd, who is taken to be new without being remembered."""
+    if outcome != UNADDRESSED:
+        _count_outcome(change, flow, outcome, NEVER)
+        count(change, Event.DISTINCT.value, 0.0 if outcome == STRAY else 1.0)
+
+
+@inline
+def _note_link_address(
+    key: HashKey, seen: Array, endpoint: Record, certain: bool, second: int
+) -> None:
+    """ARP proves that a MAC address is a host's own, where a forged hop limit would not."""
+    digest = fact(key, BOUND, host_hash(key, endpoint) ^ endpoint.mac)
+    if certain and endpoint.on_link:
+        remember(seen, digest, second)
+    elif not endpoint.on_link:
+        endpoint.on_link = unseen_for(seen, digest, second) != NEVER
+
+
+@inline
+def _count_new_channel(
+    key: HashKey, seen: Array, scratch: Record, flow: Record, outcome: int, gap: int, second: int
+) -> None:
+    change, server = scratch.change, client_and_server(flow)[1]
+    count_distinct(change, Event.DISTINCT.value, gap, 1.0)
+    subnet = combine(key, server.high ^ scratch.digests[Scope.FAN.value], server.low >> 8)
+    # A server's first visit marks its subnet, and only later servers count as near it.
+    nearby = gap == NEVER and remember(seen, fact(key, SUBNET, subnet), second) < 3600
+    count(change, Event.DISTINCT_NEARBY.value, 1.0 if nearby else 0.0)
+    if outcome in (REFUSED, SILENT):
+        count_distinct(change, Event.DISTINCT_FAILED.value, gap, 1.0)
+        if flow.service not in (services.UNKNOWN, services.TRACEROUTE):
+            count_distinct(change, Event.DISTINCT_KNOWN_PORT.value, gap, 1.0)
+        if unseen_for(seen, fact(key, ALIVE, host_hash(key, server)), second) > DAY:
+            count_distinct(change, Event.DISTINCT_DARK.value, gap, 1.0)
+
+
+@routine
+def count_attempt(
+    key: HashKey, seen: Array, scratch: Record, flow: Record, outcome: int, second: int
+) -> None:
+    """Add a flow that is observed for the first time to `scratch.change`."""
+    change, channel = scratch.change, scratch.digests[Scope.CHANNEL.value]
+    client, server = client_and_server(flow)
+    remember(seen, fact(key, ALIVE, host_hash(key, client)), second)
+    if outcome == UNADDRESSED:
+        return
+    pair_gap = remember(seen, scratch.digests[Scope.PAIR.value], second)
+    _count_outcome(change, flow, outcome, pair_gap)
+    if outcome == STRAY:
+        return
+    gap = remember(seen, channel, second)
+    _count_new_channel(key, seen, scratch, flow, outcome, gap, second)
+    flow.is_probe = outcome != ANSWERED and gap > RETRY_SECONDS
+    if outcome == ANSWERED:
+        remember(seen, fact(key, WORKED, channel), second)
+        remember(seen, fact(key, ALIVE, host_hash(key, server)), second)
+    else:
+        # A server that is down has stopped answering; an overloaded one still answers some.
+        silent_for = unseen_for(seen, fact(key, WORKED, channel), second)
+        if outcome != ABANDONED and 1 < silent_for < DAY:
+            count(change, Event.LAPSED.value, 1.0)
+    if outcome != ANSWERED or flow.protocol == NEIGHBOUR_LOOKUP:
+        _note_link_address(key, seen, flow.src, flow.protocol == NEIGHBOUR_LOOKUP, second)
+        _note_link_address(key, seen, flow.dst, flow.protocol == NEIGHBOUR_LOOKUP, second)

@@ -1,0 +1,150 @@
+#!/usr/bin/env python3
+"""Measure the figures of the model card: assess_model.py LIST [--busy CAPTURE] [--only PART]...
+
+LIST is a list of labelled captures, as for `edgeids train`, with a source and a tier for each.
+"""
+
+import argparse
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+
+from edgeids.config import Config
+from edgeids.detect.model import Model, load_model
+from edgeids.learn.assessment import Outcome, assess, assess_amid, kind_of, load_whole
+from edgeids.learn.gathering import SHIPPED_ROUNDS, SHIPPED_SEED, for_each, gather_examples
+from edgeids.learn.labels import LabelledCapture, read_labels
+from edgeids.learn.scenarios import suite, trials
+from edgeids.learn.scenarios.site import Site
+from edgeids.learn.training import fit_model
+
+FOLDS = 7
+TEST_SEED, TEST_ROUNDS = 1001, 10
+HASH_KEYS = range(5)
+RATES = (1 / 600, 1 / 60, 1 / 30, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000, 10000, 30000)
+TRIES, ENOUGH = 10, 9
+
+
+def _assess_with(model: Model, key: int, capture: LabelledCapture, config: Config) -> Outcome:
+    return assess(capture, model, Config(memory_mb=config.memory_mb, hash_key=key))
+
+
+def outcomes(model: Model, sources: Sequence, key: int = 0) -> list[Outcome]:
+    return list(for_each(partial(_assess_with, model, key), sources))
+
+
+def report(title: str, results: Iterable[Outcome]) -> None:
+    print(f"\n{title}\n\n| Tier | Kind | Captures | Caught | Named |\n|---|---|---|---|---|")
+    rows: dict[tuple[str, str], Counter[str]] = {}
+    totals: Counter[str] = Counter()
+    notes = []
+    for result in results:
+        capture = result.capture
+        totals["false" if capture.is_benign else "stray"] += len(result.unwanted)
+        totals["benign"] += capture.is_benign
+        if result.unwanted:
+            notes.append(f"unwanted in {capture.path.name}: {[*map(kind_of, result.unwanted)]}")
+        if not capture.is_benign:
+            notes += [f"not named: {capture.path.name}"] * (not result.named)
+            for kind in (" or ".join(capture.kinds), "~all"):
+                row = rows.setdefault((capture.tier, kind), Counter())
+                row.update(all=1, caught=bool(result.caught), named=bool(result.named))
+    for (tier, kind), row in sorted(rows.items()):
+        print(f"| {tier} | {kind.lstrip('~')} | {row['all']} | {row['caught']} | {row['named']} |")
+    print(f"\n{totals['false']} false incidents in {totals['benign']} benign captures;", end=" ")
+    print(f"{totals['stray']} stray", *notes, sep="\n", flush=True)
+
+
+def split_sources(captures: Sequence[LabelledCapture]) -> list[set[str]]:
+    """Deal out whole sources, those with most attacks first."""
+    sizes = Counter(capture.source for capture in captures)
+    attacks = Counter(capture.source for capture in captures if not capture.is_benign)
+    order = sorted(sizes, key=lambda source: (-attacks[source], -sizes[source], source))
+    return [set(order[fold::FOLDS]) for fold in range(FOLDS)]
+
+
+def cross_validate(captures: Sequence[LabelledCapture], _: argparse.Namespace) -> None:
+    teachers = [capture for capture in captures if capture.can_teach]
+    examples = list(gather_examples([*teachers, *suite.recipes(SHIPPED_SEED, SHIPPED_ROUNDS)]))
+    results = []
+    for held_out in split_sources(captures):
+        model = fit_model([each for each in examples if each.capture.source not in held_out])
+        results += outcomes(model, [capture for capture in captures if capture.source in held_out])
+    report(f"Whole sources left out of training, {FOLDS} folds", results)
+    model = fit_model([each for each in examples if each.capture.is_generated])
+    report("Trained on generated traffic alone", outcomes(model, captures))
+
+
+def hash_keys(captures: Sequence[LabelledCapture], _: argparse.Namespace) -> None:
+    first, *others = (outcomes(load_model(), captures, key) for key in HASH_KEYS)
+    report("The shipped model on its own training captures", first)
+    for key, results in enumerate(others, 1):
+        changed = [
+            one.capture.path.name
+            for one, other in zip(first, results, strict=True)
+            if [*map(kind_of, one.incidents)] != [*map(kind_of, other.incidents)]
+        ]
+        print(f"Hash key {key} changes the incidents of {len(changed)} captures", *changed)
+
+
+def generated(_: Sequence[LabelledCapture], __: argparse.Namespace) -> None:
+    results = outcomes(load_model(), suite.recipes(TEST_SEED, TEST_ROUNDS))
+    report("The shipped model on generated traffic of another seed", results)
+
+
+def amid_traffic(captures: Sequence[LabelledCapture], options: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = options.busy or Path(folder, "busy.pcap")
+        if not options.busy:
+            trials.busy_site(site := Site("busy"))
+            site.traffic.write(path)
+        background, model = load_whole(path), load_model()
+        alone = assess(LabelledCapture(path), model)
+    print(f"\nThe busy traffic alone raises {len(alone.incidents)} incidents")
+    core = [capture for capture in captures if capture.tier == "core"]
+    report("Merged into it", (assess_amid(capture, background, 60, model) for capture in core))
+
+
+def slowest(_: Sequence[LabelledCapture], __: argparse.Namespace) -> None:
+    print(f"\nThe lowest rate from which {ENOUGH} of {TRIES} generated attacks are named\n")
+    model = load_model()
+    for scenario, (kind, _share) in suite.ATTACKS.items():
+        counts = []
+        for rate in RATES:
+            counts.append(sum(_is_named(model, scenario, kind, rate, n) for n in range(TRIES)))
+            if counts[-1] >= ENOUGH:
+                break
+        print(f"{scenario.__name__}: {rate:.3g}/s, of {TRIES} on the way: {counts}", flush=True)
+
+
+def _is_named(model: Model, scenario: Callable, kind: str, rate: float, number: int) -> bool:
+    site = suite.new_site(f"slowest {number}")
+    count = {"flood": int(min(max(120 * rate, 100), 60000))}.get(kind, 300)
+    attack = scenario(site, rate=rate, count=count)
+    with tempfile.TemporaryDirectory() as folder:
+        site.traffic.write(path := Path(folder, "attack.pcap"))
+        return bool(
+            assess(suite.label_attack(path, kind, attack), model, Config(memory_mb=30)).named
+        )
+
+
+PARTS = {
+    part.__name__: part for part in (cross_validate, hash_keys, generated, amid_traffic, slowest)
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("list", type=Path)
+    parser.add_argument("--busy", type=Path, help="benign traffic; by default a generated site")
+    parser.add_argument("--only", action="append", choices=PARTS)
+    options = parser.parse_args()
+    captures = read_labels(options.list)
+    for name in options.only or PARTS:
+        PARTS[name](captures, options)
+
+
+if __name__ == "__main__":
+    main()
