@@ -37,6 +37,11 @@ _READING: dict[str, dict[str, Any]] = {
         "multiple": True,
         "help": "Use a column that looks like an identifier or a label leak. Repeatable.",
     },
+    "text": {
+        "metavar": "COLUMN",
+        "multiple": True,
+        "help": "Take a column's cells as words, not numbers. Repeatable.",
+    },
     "dialect": {
         "type": click.Choice(DIALECTS, case_sensitive=False),
         "metavar": "NAME",

@@ -77,6 +77,9 @@ def command(
 def _are_tables(inputs: tuple[str, ...], generated: bool) -> bool:
     from edgeids.learn.labels import is_capture_list
 
+    for name in inputs:
+        if name.lower().endswith((".pcap", ".pcapng", ".pcap.gz")):
+            raise InputError(f"{name}: is a capture; list it in a CSV file with its path and kind")
     # A look at a pipe would use it up, so a pipe is taken for a table.
     tables = [name for name in inputs if not (Path(name).is_file() and is_capture_list(name))]
     if tables and (generated or len(tables) < len(inputs)):

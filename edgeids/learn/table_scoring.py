@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeids.alerts.wording import listing
 from edgeids.detect.model import ENGINE_DIALECT, TABLE_PREFIX, Model
 from edgeids.detect.outliers import fit_density, score_points
 from edgeids.detect.reference import GRID, to_grid
@@ -14,31 +15,30 @@ from edgeids.jit import Array
 from edgeids.learn.tables.cic import Equivalent
 from edgeids.learn.tables.columns import TableFile
 from edgeids.learn.tables.dialects import DIALECTS, OTHER, Dialect
-from edgeids.learn.tables.features import in_model_units
+from edgeids.learn.tables.features import equivalents, in_model_units
 from edgeids.learn.tables.reader import LARGEST, symbol_key
 from edgeids.learn.tables.source import Block, Texts
 
-STEPS_A_DEVIATION = 8
+MOST_NAMED = 12
 
 
 class Space:
     """Where distances are taken: the engine's logarithmic grid.
 
-    A column of unknown unit and sign is first measured from the ordinary rows' median, in fractions
-    of their mean deviation.
+    A column of unknown unit and sign is measured from the ordinary rows' median instead, in their
+    mean deviations. Near the median, a step of the grid is then about a quarter of a deviation.
     """
 
     def __init__(self, features: Sequence[str], ordinary: Array) -> None:
-        is_foreign = np.array([name.startswith(TABLE_PREFIX) for name in features])
-        middle = np.median(ordinary, axis=0)
-        deviation = np.abs(ordinary - middle).mean(axis=0)
-        step = np.where(deviation > 0, deviation, 1) / STEPS_A_DEVIATION
-        self._origin, self._step = np.where(is_foreign, middle, 0), np.where(is_foreign, step, 1)
-        self._is_foreign = is_foreign
+        self._is_foreign = np.array([name.startswith(TABLE_PREFIX) for name in features])
+        self._middle = np.median(ordinary, axis=0)
+        deviation = np.abs(ordinary - self._middle).mean(axis=0)
+        self._deviation = np.where(deviation > 0, deviation, 1)
 
     def points(self, values: Array) -> Array:
-        steps = (values - self._origin) / self._step
-        return to_grid(steps) - to_grid(-steps) * self._is_foreign
+        away = (values - self._middle) / self._deviation
+        foreign = np.sign(away) * np.round(2 * np.log1p(np.abs(away)) / GRID) * GRID
+        return np.where(self._is_foreign, foreign, to_grid(values))
 
 
 class Scored(NamedTuple):
@@ -66,8 +66,9 @@ def dialect_of(model: Model) -> Dialect:
 def _origin(feature: str, file: TableFile) -> _Origin | None:
     if not feature.startswith(TABLE_PREFIX):
         for key, same in file.dialect.engine.items():
-            if same.feature == feature and key in file.positions:
-                return _Origin(file.positions[key], same)
+            for each in equivalents(same):
+                if each.feature == feature and key in file.positions:
+                    return _Origin(file.positions[key], each)
         return None
     name = feature.removeprefix(TABLE_PREFIX)
     if (column := file.find(name)) is not None:
@@ -102,7 +103,8 @@ class TableScorer:
         if missing := [name.removeprefix(TABLE_PREFIX) for name, at in found.items() if not at]:
             raise InputError(
                 f"{file.path}: read as {file.dialect.title}, it lacks what the model needs: "
-                + ", ".join(missing)
+                + listing(missing[:MOST_NAMED], len(missing))
+                + ("" if self.model.table else "; `edgeids train` fits a model to such a table")
             )
         own = dialect_of(self.model)
         if self.model.unmeasured and own.meter != file.dialect.meter and own is not OTHER:

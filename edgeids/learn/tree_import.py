@@ -15,7 +15,7 @@ from edgeids.learn.conversion import convert_tree
 from edgeids.learn.selection import score_features
 from edgeids.learn.table_training import assemble_model, verdicts_of
 from edgeids.learn.tables.classes import USUAL_BENIGN, class_key, class_name
-from edgeids.learn.tables.features import as_features, equivalent
+from edgeids.learn.tables.features import IS_TCP, as_features, equivalent
 from edgeids.learn.tables.options import TableOptions
 from edgeids.learn.tables.table import Table
 
@@ -90,12 +90,14 @@ def _converted(classifier: Any, table: Table, columns: list[int], verdicts: list
     nodes = convert_tree(classifier, [""] * len(absent), verdicts, per_unit=per_unit).nodes
     splits = nodes["feature"] != LEAF
     features, thresholds = nodes["feature"][splits], nodes["threshold"][splits]
-    # What the table marks with -1 is 0 here, and must still go left.
-    is_marker = (absent[features] <= thresholds) & (thresholds < 0)
-    nodes["threshold"][splits] = np.where(is_marker, 0, thresholds)
-    nodes["feature"][splits] = [*map(tested.index, features.tolist())]
-    scores = score_features("ncmd", table.values[:, columns], table.labels)
-    return Tree(tuple(s.feature for s in same), tuple(scores.tolist()), "none", nodes)
+    scores = score_features("ncmd", table.values[:, columns], table.labels).tolist()
+    names, own = [s.feature for s in same], np.array([*map(tested.index, features.tolist())], int)
+    asks_for_tcp = (absent[features] <= thresholds) & (thresholds < 0)
+    nodes["feature"][splits] = np.where(asks_for_tcp, len(names), own)
+    nodes["threshold"][splits] = np.where(asks_for_tcp, 0.5, thresholds)
+    if asks_for_tcp.any():
+        names, scores = [*names, IS_TCP], [*scores, 0.0]
+    return Tree(tuple(names), tuple(scores), "none", nodes)
 
 
 def import_tree(classifier: Any, table: Table, options: TableOptions) -> Model:
@@ -104,7 +106,7 @@ def import_tree(classifier: Any, table: Table, options: TableOptions) -> Model:
     columns = _columns(classifier, table)
     classes, verdicts = _classes(classifier, table, options)
     tree = _converted(classifier, table, columns, verdicts)
-    ours = as_features(table, all_columns=True)[0]
+    ours = as_features(table, all_columns=True, with_is_tcp=True)[0]
     complete = ~np.isnan(table.values[:, columns]).any(axis=1)
     if not complete.any():
         raise InputError(f"{table.paths[0]}: no row has all the values that the tree tests")

@@ -46,10 +46,13 @@ def _sides(columns: dict[str, str]) -> dict[str, str]:
     }
 
 
-_ORIGINAL = {
+_COUNTS = {
     "flow duration": "duration",
     "flow packets/s": "packets_per_s",
     **_sides({"total packets": "packets", "packets/s": "packets_per_s"}),
+}
+_ORIGINAL = {
+    **_COUNTS,
     **_spread("flow iat", "iat"),
     **_sides({"iat total": "iat_total", **_spread("iat", "iat")}),
     "fwd init win bytes": "fwd_initial_window",
@@ -93,6 +96,4 @@ ORIGINAL = _keyed(_ORIGINAL, 1e6)
 ORIGINAL[cic_key("fwd init win bytes")] = Equivalent("fwd_initial_window", absent=-1)
 CORRECTED = _keyed(_CORRECTED, 1e6)
 PYTHON = _keyed(_PYTHON, 1)
-PYTHON_IN_MICROSECONDS = {cic_key("flow duration"): Equivalent("duration", 1e6)} | {
-    key: same for key, same in PYTHON.items() if re.search("bwd_(packets|initial)", same.feature)
-}
+PYTHON_IN_MICROSECONDS = _keyed(_COUNTS, 1e6)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 from edgeids.learn.tables.cells import POINT
 
@@ -21,6 +22,6 @@ def class_key(cell: str) -> str:
     number = POINT.number(cell)
     if number is not None and not math.isnan(number):
         return f"{number:.15g}"
-    key = re.sub(r"[\s_\-?]+", "", class_name(cell).casefold())
+    key = re.sub(r"[\s_\-?]+", "", unicodedata.normalize("NFKC", class_name(cell)).casefold())
     key = key.removeprefix("drdos") or key
     return _SAME.get(key, key)

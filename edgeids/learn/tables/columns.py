@@ -26,6 +26,7 @@ _LEAK_NAME = re.compile(
 )
 _ADDRESS_OR_DATE = re.compile(
     r"\d+(\.\d+){3}|[\da-f]*(:[\da-f]*){2,}|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ t].*)?"
+    r"|.*\b\d{1,2}:\d\d\b.*"
 )
 
 
@@ -56,6 +57,7 @@ class TableFile:
                 source.names[at] = f"{name} (column {at + 1})"
                 self._repeats.add(at)
             self.positions[self.dialect.key(self.name(at))] = at
+        self._known_text = self.dialect.symbols + options.text
         self.label = self._find_label(options.label)
 
     def find(self, name: str) -> int | None:
@@ -84,7 +86,7 @@ class TableFile:
 
     def is_text(self, at: int) -> bool:
         """A stray word among numbers is a bad cell, not a symbol."""
-        if self.dialect.symbols is not None and at in map(self.find, self.dialect.symbols):
+        if self._is_among(at, self._known_text):
             return True
         cells = self._cells(at)
         return 2 * sum(self.source.notation.number(cell) is None for cell in cells) > len(cells)
@@ -106,6 +108,10 @@ class TableFile:
             return IDENTIFIER
         if name.startswith("fwdheaderlength") and (at in self._repeats or name.endswith(".1")):
             return COPY
-        if self.is_text(at) and all(map(_ADDRESS_OR_DATE.fullmatch, self._cells(at) or ["-"])):
-            return IDENTIFIER
-        return None
+        return IDENTIFIER if self.is_text(at) and self._names_rows(at) else None
+
+    def _names_rows(self, at: int) -> bool:
+        """Whether a text column holds addresses, dates, or words that hardly ever repeat."""
+        cells = self._cells(at)
+        is_unique = len(cells) >= 30 and len(set(cells)) > 0.9 * len(cells)
+        return is_unique or (bool(cells) and all(map(_ADDRESS_OR_DATE.fullmatch, cells)))

@@ -19,7 +19,7 @@ class Dialect:
     meter: str  # tables with one meter measure alike, and can be read together
     key: Callable[[str], str] = plain_key  # what two spellings of a column have in common
     labels: tuple[str, ...] = ("label", "class", "attack_cat", "attack", "attack_type", "target")
-    symbols: tuple[str, ...] | None = None  # the columns of text; None to go by their cells
+    symbols: tuple[str, ...] = ()  # columns of text, whatever their first rows hold
     identifiers: tuple[str, ...] = ()  # beyond those that every table may have
     leaks: tuple[str, ...] = ()
     header: tuple[str, ...] = ()  # of files that are published without one

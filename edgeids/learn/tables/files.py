@@ -18,7 +18,10 @@ from edgeids.errors import InputError
 FIRST_PIECE, PIECE = 1 << 18, 1 << 22
 MAX_LINE = 1 << 20
 PARQUET = b"PAR1"
-_DECOMPRESSORS: dict[bytes, Any] = {**DECOMPRESSORS, b"BZh9": bz2.open, b"BZh1": bz2.open}
+_DECOMPRESSORS: dict[bytes, Any] = {
+    **DECOMPRESSORS,
+    **{b"BZh%d1AY" % level: bz2.open for level in range(10)},
+}
 _NOT_TEXT = {
     b"PK\x03\x04": "is a zip archive or a workbook; unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "is a workbook; save it as CSV",

@@ -12,5 +12,6 @@ class TableOptions:
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()  # although they look like identifiers or leaks
     needed: tuple[str, ...] = ()  # the same, but a table need not have them
+    text: tuple[str, ...] = ()  # although their first rows are numbers or empty
     dialect: str | None = None
     decimal: str | None = None

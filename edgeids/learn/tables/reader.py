@@ -115,7 +115,7 @@ class TableReader:
             if self._labelled and file.label is None:
                 hint = "name it" if file.source.has_header else "give its number"
                 raise InputError(f"{file.path}: has no label column; {hint} with --label")
-        for name in (*self._options.drop, *self._options.keep):
+        for name in (*self._options.drop, *self._options.keep, *self._options.text):
             if all(file.find(name) is None for file in self.files):
                 raise first.no_such_column(name)
 
