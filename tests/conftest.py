@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -44,6 +45,17 @@ def validate_eve(corpus):
     """A function that raises unless an event fits Suricata's schema."""
     schema = json.loads((corpus / "specs" / "eve-schema.json").read_text("utf-8"))
     return jsonschema.Draft202012Validator(schema).validate
+
+
+@pytest.fixture(scope="session")
+def need():
+    def skip_without(*tools, root=False):
+        if root and os.geteuid() != 0:
+            pytest.skip("needs root")
+        if missing := [tool for tool in tools if not shutil.which(tool)]:
+            pytest.skip(f"needs {', '.join(missing)}")
+
+    return skip_without
 
 
 @pytest.fixture(scope="session")

@@ -46,8 +46,8 @@ def command(
     from edgeids.flows.meter import FlowMeter
     from edgeids.pipeline import flow_rows
 
-    config = load_config(config_path)
-    detector = Detector(load_model(model_path), config) if scores or model_path else None
+    config, scored = load_config(config_path), scores or model_path
+    detector = Detector(load_model(model_path or config.model), config) if scored else None
     meter = FlowMeter(config, rows=True)
     layout = layout or ("table" if sys.stdout.isatty() else "csv")
     headers = {"csv": formats.csv_header, "cicflowmeter": cicflowmeter.header}

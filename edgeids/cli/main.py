@@ -18,6 +18,7 @@ COMMANDS = {
     "check": "Verify a set-up, and say how to mend it.",
     "status": "Ask the running daemon how it is doing.",
     "test-alert": "Send a harmless alert to each sink.",
+    "report": "Write an HTML report on alert logs.",
     "flows": "Write one row of features for each flow.",
     "rank": "Rank the features of a flow table.",
     "evaluate": "Compare feature selectors and classifiers on a flow table.",

@@ -24,3 +24,10 @@ def check_output(name: str, inputs: Iterable[str]) -> None:
         raise InputError(f"{output}: is not a file name in an existing folder")
     if output.resolve() in (Path(name).resolve() for name in inputs):
         raise InputError(f"{output}: is one of the inputs, and would be overwritten")
+
+
+def check_page(name: str, inputs: Iterable[str]) -> None:
+    """`--report *.pcap` must not write over the first capture."""
+    check_output(name, inputs)
+    if Path(name).is_file() and Path(name).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{name}: exists and would be overwritten; name a file that ends in .html")

@@ -25,6 +25,7 @@ class Reading:
     def __init__(self, paths: Iterable[str]) -> None:
         self.names = expand(paths)
         self.failures = 0
+        self.complaints: list[str] = []
         self._totals: Counter[str] = Counter()
         self._advance: Callable[[int], None] = lambda done: None
         self._stack = contextlib.ExitStack()
@@ -40,9 +41,7 @@ class Reading:
         self._stack.close()
 
     def batches(self, names: list[str]) -> Iterator[FrameBatch]:
-        stream = CaptureStream(
-            names, on_error=self._fail, on_warning=lambda text: complain("warning", text)
-        )
+        stream = CaptureStream(names, on_error=self.fail, on_warning=self.warn)
         done = 0
         for batch in stream:
             yield batch
@@ -82,9 +81,14 @@ class Reading:
         if self.failures:
             click.get_current_context().exit(1)
 
-    def _fail(self, error: InputError) -> None:
+    def fail(self, error: InputError) -> None:
         self.failures += 1
+        self.complaints.append(str(error))
         complain("error", error)
+
+    def warn(self, text: str) -> None:
+        self.complaints.append(text)
+        complain("warning", text)
 
     def _show_progress(self, total: int) -> None:
         from rich.console import Console

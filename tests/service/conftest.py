@@ -1,23 +1,10 @@
 """Fixtures for the daemon's tests. Those that need root or a tool skip without it."""
 
 import functools
-import os
-import shutil
 import subprocess
 
 import pytest
 from lab import Daemon, Host, connect
-
-
-@pytest.fixture(scope="session")
-def need():
-    def skip_without(*tools, root=False):
-        if root and os.geteuid() != 0:
-            pytest.skip("needs root")
-        if missing := [tool for tool in tools if not shutil.which(tool)]:
-            pytest.skip(f"needs {', '.join(missing)}")
-
-    return skip_without
 
 
 @pytest.fixture(scope="session")

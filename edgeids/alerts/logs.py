@@ -1,0 +1,92 @@
+"""Reading alert logs: a file sink's, a replay's output, the journal or a syslog file."""
+
+import contextlib
+import gzip
+import io
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import IO, Any
+
+import click
+import msgspec
+
+from edgeids.alerts.records import Alert, Count, Incidents, Moment
+from edgeids.errors import InputError
+
+LONGEST_EVENT = 1_000_000
+
+
+class _Capture(msgspec.Struct):
+    kernel_packets: Count
+
+
+class _Stats(msgspec.Struct):
+    capture: _Capture
+
+
+class Heartbeat(msgspec.Struct):
+    timestamp: Moment
+    stats: _Stats
+    host: str = ""
+
+
+class AlertLog:
+    """Other programs' lines and events are passed over. Ours that are damaged are counted."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.incidents = Incidents()
+        self.heartbeats: list[Heartbeat] = []
+        self.damaged = 0
+        for name in names:
+            self._read(name)
+
+    def add(self, text: str) -> bool:
+        """Whether the text holds an EVE event. What comes before it, as in syslog, is ignored."""
+        try:
+            event = msgspec.json.decode(text[text.index("{") :], type=dict[str, Any])
+            if event.get("event_type") == "stats":
+                self.heartbeats.append(msgspec.convert(event, Heartbeat))
+            elif "EDGEIDS " in text and "EDGEIDS Test alert" not in text:
+                self.incidents.add(msgspec.convert(event, Alert))
+        except (ValueError, RecursionError, msgspec.MsgspecError):
+            self.damaged += '"event_type"' in text
+            return False
+        return "event_type" in event
+
+    def _read(self, name: str) -> None:
+        has_text = has_events = False
+        try:
+            with _opened(name) as file:
+                for text in _events(file, name):
+                    has_events |= self.add(text)
+                    has_text |= "edgeids" not in text.lower() and not text.startswith("-- ")
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+        if has_text and not has_events:
+            raise InputError(
+                f"{name}: is not a UTF-8 log of EVE JSON; for a capture, use edgeids replay"
+            )
+
+
+@contextlib.contextmanager
+def _opened(name: str) -> Iterator[IO[str]]:
+    with click.open_file(name, "rb") as file:
+        stream: Any = gzip.GzipFile(fileobj=file) if name.endswith(".gz") else file
+        text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
+        yield text
+        text.detach()
+
+
+def _events(file: IO[str], name: str) -> Iterator[str]:
+    """Each line, or each object that jq has spread over several."""
+    spread = ""
+    while line := file.readline(LONGEST_EVENT + 1):
+        if len(spread) + len(line) > LONGEST_EVENT:
+            raise InputError(f"{name}: has an entry of over 1 MB, so it is not an alert log")
+        if line.rstrip() == "{" or (spread and line[0].isspace()):
+            spread += line
+        elif line.strip():
+            yield spread + line
+            spread = ""
+    if spread:
+        yield spread

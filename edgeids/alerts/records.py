@@ -1,0 +1,117 @@
+"""Alerts as they are read back: checked, and reduced to what reports and rules need."""
+
+import datetime
+import ipaddress
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+Moment = Annotated[datetime.datetime, Meta(tz=True)]
+KindName = Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9_]{0,63}\Z")]
+SEVERITY_NAMES = {1: "high", 2: "medium", 3: "low"}
+
+
+class Context(msgspec.Struct):
+    incident_id: Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+    phase: Literal["open", "update", "close"]
+    reason: str
+    direction: str
+    source_role: str
+    digest: bool
+    first_seen: Moment
+    last_seen: Moment
+    flows: Count
+    packets: Count
+    bytes: Count
+    sources: Count
+    targets: Count
+    ports: Count
+    lof: float | None = None
+    rule: str = ""
+    features: dict[str, float] = {}
+    hosts: list[str] = []
+
+
+class Metadata(msgspec.Struct):
+    kind: tuple[KindName]
+
+
+class Details(msgspec.Struct):
+    signature: str
+    severity: Literal[1, 2, 3]
+    metadata: Metadata
+    context: Context
+
+
+class Extent(NamedTuple):
+    """What all the flows of an incident have in common. None stands for several."""
+
+    source: str | None
+    destination: str | None
+    port: int | None
+
+
+class Alert(msgspec.Struct):
+    timestamp: Moment
+    src_ip: str
+    dest_ip: str
+    proto: str
+    alert: Details
+    dest_port: Annotated[int, Meta(ge=0, le=65535)] | None = None
+    icmp_type: int | None = None
+    host: str = ""
+    in_iface: str = ""
+    pcap_filename: str = ""
+    capture_file: str = ""
+
+    def __post_init__(self) -> None:
+        # These end up in filters and settings, and a zone after % may be any text.
+        for address in (self.src_ip, self.dest_ip, *self.context.hosts):
+            ipaddress.ip_address(address.replace("%", "?"))
+
+    @property
+    def context(self) -> Context:
+        return self.alert.context
+
+    @property
+    def kind(self) -> str:
+        return self.alert.metadata.kind[0]
+
+    @property
+    def title(self) -> str:
+        return self.alert.signature.removeprefix("EDGEIDS ")
+
+    @property
+    def extent(self) -> Extent:
+        return Extent(
+            self.src_ip if self.context.sources <= 1 else None,
+            self.dest_ip if self.context.targets <= 1 else None,
+            self.dest_port if self.context.ports <= 1 else None,
+        )
+
+    @property
+    def parties(self) -> Extent:
+        """The extent, or the example flow's hosts where many sent to many."""
+        extent = self.extent
+        is_open_ended = extent.source is None and extent.destination is None
+        return Extent(self.src_ip, self.dest_ip, None) if is_open_ended else extent
+
+
+class Incidents:
+    """The latest alert of each incident, in whatever order and however often alerts come."""
+
+    def __init__(self) -> None:
+        self._latest: dict[tuple[str, str], Alert] = {}
+
+    def add(self, alert: Alert) -> None:
+        key = alert.host, alert.context.incident_id
+        self._latest[key] = max(alert, self._latest.get(key, alert), key=_progress)
+
+    def in_order(self) -> list[Alert]:
+        return sorted(self._latest.values(), key=lambda alert: alert.context.first_seen)
+
+
+def _progress(alert: Alert) -> tuple[bool, int, datetime.datetime]:
+    return alert.context.phase == "close", alert.context.packets, alert.timestamp

@@ -1,0 +1,35 @@
+"""`edgeids report`."""
+
+import click
+
+from edgeids.cli import options
+
+
+@click.command("report")
+@click.argument("logs", nargs=-1, required=True, type=options.FILE, metavar="LOG...")
+@click.option("-o", "--output", required=True, type=options.FILE, help="The HTML file to write.")
+@options.model
+def command(logs: tuple[str, ...], output: str, model_path: str | None) -> None:
+    """Write an HTML report on alert logs.
+
+    A LOG has EVE JSON alerts from one sensor or many. It is a file (plain or .gz), a folder of
+    them, or - for standard input. For a report on captures, use replay --report.
+
+    \b
+    Examples:
+      edgeids report /var/log/edgeids -o report.html
+      journalctl -u edgeids --since today | edgeids report - -o today.html
+    """
+    from edgeids.alerts.logs import AlertLog
+    from edgeids.alerts.wording import plural, printable
+    from edgeids.capture.stream import expand
+    from edgeids.detect.model import load_model
+    from edgeids.report.contents import of_log
+    from edgeids.report.page import write_page
+
+    names = [name for name in expand(logs) if name in logs or not name.endswith(".html")]
+    options.check_page(output, names)
+    contents = of_log(names, load_model(model_path), AlertLog(names))
+    write_page(output, contents)
+    found = [plural(len(contents.incidents), "incident"), *contents.unread]
+    click.echo(printable(f"wrote {output}: {'; '.join(found)}"), err=True)

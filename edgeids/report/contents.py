@@ -1,0 +1,109 @@
+"""What goes on the page, from a replay or from alert logs."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeids.alerts.logs import AlertLog, Heartbeat
+from edgeids.alerts.records import Alert
+from edgeids.alerts.strangest import StrangeFlow
+from edgeids.alerts.wording import plural, size
+from edgeids.detect.model import Model
+from edgeids.flows.addresses import address_text, protocol_name
+from edgeids.report.drawing import microseconds
+from edgeids.report.normal import Normal, model_normals
+from edgeids.report.timeline import Timeline
+from edgeids.report.traffic import NO_PORT, Traffic
+
+ROWS = 10
+
+
+class Table(NamedTuple):
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Contents:
+    sources: Sequence[str]
+    summary: str
+    incidents: Sequence[Alert]
+    timeline: Timeline
+    normals: Mapping[str, Normal]
+    tables: Sequence[Table]
+    unread: Sequence[str]  # what could not be decoded
+
+
+def of_replay(
+    sources: Sequence[str],
+    model: Model,
+    incidents: Sequence[Alert],
+    traffic: Traffic,
+    strangest: Sequence[StrangeFlow],
+    summary: Sequence[str],
+) -> Contents:
+    """`summary` is the totals, then a line for each thing that was wrong with the input."""
+    hosts = [
+        (address_text(high, low), size(sent), size(total - sent), f"{packets:,}")
+        for high, low, total, sent, packets in traffic.hosts.top(ROWS)
+    ]
+    services = [
+        (
+            protocol_name(protocol) + ("" if port == NO_PORT else f" {port}"),
+            size(total),
+            f"{count:,}",
+        )
+        for protocol, port, total, count in traffic.services.top(ROWS)
+    ]
+    strange = [(f"{f.channel}: {f.traffic}", f"{f.lof:.1f}", f"{f.ldof:.1f}") for f in strangest]
+    notes = {True: "", False: "There were too many to keep them all, so these are lower bounds."}
+    host_note, service_note = notes[traffic.hosts.is_exact], notes[traffic.services.is_exact]
+    leads = "Outside any incident. About 1 is ordinary. These are leads, not alerts."
+    tables = [
+        Table("Top talkers", ("Host", "Sent", "Received", "Packets"), hosts, host_note),
+        Table("Top services", ("Service", "Bytes", "Packets"), services, service_note),
+        Table("Strangest flows", ("Flow", "LOF", "LDOF"), strange, leads),
+    ]
+    normals = model_normals(model) | traffic.ordinary.normals(incidents)
+    return Contents(sources, summary[0], incidents, traffic.timeline, normals, tables, summary[1:])
+
+
+def of_log(sources: Sequence[str], model: Model, log: AlertLog) -> Contents:
+    incidents = log.incidents.in_order()
+
+    def commonest(title: str, heading: str, name: Callable[[Alert], str | None]) -> Table:
+        counts = Counter(filter(None, map(name, incidents))).most_common(ROWS)
+        return Table(title, (heading, "Incidents"), [(key, f"{n:,}") for key, n in counts])
+
+    tables = [
+        commonest("Top senders", "Host", lambda alert: alert.extent.source),
+        commonest("Top victims", "Host", lambda alert: alert.extent.destination),
+        commonest("Top services", "Service", _service),
+        commonest("Sensors", "Name", lambda alert: alert.host),
+    ]
+    unread = [f"{plural(log.damaged, 'damaged line')} skipped"] if log.damaged else []
+    summary, timeline = plural(len(sources), "alert log"), _heartbeat_timeline(log.heartbeats)
+    return Contents(sources, summary, incidents, timeline, model_normals(model), tables, unread)
+
+
+def _service(alert: Alert) -> str | None:
+    return None if alert.extent.port is None else f"{alert.proto} {alert.extent.port}"
+
+
+def _heartbeat_timeline(heartbeats: Sequence[Heartbeat]) -> Timeline:
+    times, packets = [], []
+    in_order = sorted(heartbeats, key=lambda beat: (beat.host, beat.timestamp))
+    for earlier, later in itertools.pairwise(in_order):
+        if earlier.host == later.host:
+            before, after = (beat.stats.capture.kernel_packets for beat in (earlier, later))
+            times.append(microseconds(later.timestamp))
+            packets.append(after - before if after >= before else after)  # a restart counts anew
+    timeline = Timeline()
+    timeline.add(np.array(times, np.int64), np.array(packets, np.float64))
+    return timeline

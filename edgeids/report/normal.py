@@ -1,0 +1,92 @@
+"""What is normal for a feature: its values in a sample of ordinary flows."""
+
+import ipaddress
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeids.alerts.records import Alert
+from edgeids.detect.detector import Scores
+from edgeids.detect.model import Model
+from edgeids.flows.addresses import pack_address, split_address
+from edgeids.flows.catalogue import COLUMNS
+from edgeids.flows.observation import Observations
+from edgeids.jit import Array, record
+
+ENOUGH_FLOWS, MOST_FLOWS = 100, 16_000
+
+
+class Normal(NamedTuple):
+    values: Array
+    least: float  # the 1st percentile
+    most: float  # and the 99th
+    origin: str
+
+
+def _normals(features: Sequence[str], values: Array, origin: str) -> dict[str, Normal]:
+    if len(values) < ENOUGH_FLOWS:
+        return {}
+    ranges = np.percentile(values, (1, 99), axis=0, method="nearest").T.tolist()
+    columns = zip(features, values.T, ranges, strict=True)
+    return {name: Normal(column, least, most, origin) for name, column, (least, most) in columns}
+
+
+def model_normals(model: Model) -> dict[str, Normal]:
+    return _normals(model.reference.features, model.reference.values, "in training")
+
+
+class OrdinaryFlows:
+    """Every so many of the flows that nothing flagged, with the features that the trees test."""
+
+    def __init__(self, model: Model) -> None:
+        self._features = sorted({name for tree in model.trees for name in tree.features})
+        self._columns = [COLUMNS[name] for name in self._features]
+        layout = record(number="i8", client="i8", server="i8", values=("f4", (len(self._columns),)))
+        self._parts = [np.zeros(0, layout)]
+        self._seen, self._kept, self._stride = 0, 0, 1
+
+    def add(self, observations: Observations, scores: Scores) -> None:
+        # Only a flow that no incident or allow rule accounts for is given a LOF.
+        ordinary = np.flatnonzero((scores.verdicts == 0) & np.isfinite(scores.lof))
+        numbers = self._seen + 1 + np.arange(len(ordinary))
+        self._seen += len(ordinary)
+        is_due = numbers % self._stride == 0
+        chosen, part = ordinary[is_due], np.zeros(is_due.sum(), self._parts[0].dtype)
+        part["number"] = numbers[is_due]
+        part["values"] = observations.values[np.ix_(chosen, self._columns)]
+        for end in ("client", "server"):
+            hosts = observations.flows[end][chosen]
+            part[end] = hosts["high"] ^ hosts["low"]
+        if len(part):
+            self._parts.append(part)
+            self._kept += len(part)
+        if self._kept > MOST_FLOWS:
+            self._thin()
+
+    def merge(self, other: "OrdinaryFlows") -> None:
+        self._stride = max(self._stride, other._stride)
+        part = np.concatenate(other._parts)
+        part["number"] += self._seen // other._stride * other._stride
+        self._seen += other._seen
+        self._parts.append(part)
+        self._thin()
+
+    def normals(self, incidents: Iterable[Alert]) -> dict[str, Normal]:
+        """An attack's first flows go unflagged, so its sender, or else its victim, is left out."""
+        senders: list[int] = []
+        victims: list[int] = []
+        for source, destination, _ in (alert.parties for alert in incidents):
+            high, low = split_address(
+                pack_address(ipaddress.ip_address(source or destination or 0))
+            )
+            (senders if source else victims).append(high ^ low)
+        sample = np.concatenate(self._parts)
+        is_involved = np.isin(sample["client"], senders) | np.isin(sample["server"], victims)
+        return _normals(self._features, sample["values"][~is_involved], "here")
+
+    def _thin(self) -> None:
+        sample = np.concatenate(self._parts)
+        while len(sample := sample[sample["number"] % self._stride == 0]) > MOST_FLOWS:
+            self._stride *= 2
+        self._parts, self._kept = [sample], len(sample)

@@ -1,0 +1,52 @@
+"""Writing the page. It has no script and fetches nothing."""
+
+from collections import Counter
+from pathlib import Path
+
+import jinja2
+
+from edgeids import __version__
+from edgeids.alerts.records import SEVERITY_NAMES
+from edgeids.alerts.terminal import ROLES
+from edgeids.alerts.wording import duration, listing, plural, printable, size
+from edgeids.report import drawing
+from edgeids.report.contents import Contents
+from edgeids.report.wireshark import display_filter
+
+MOST_INCIDENTS = 500
+
+
+def _shown(value: object) -> object:
+    """A control character could reorder the text around it, and a file name need not be UTF-8."""
+    if isinstance(value, float):
+        return round(value, 2)
+    return printable(value) if type(value) is str else value
+
+
+def write_page(path: str | Path, contents: Contents) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("edgeids.report", "."),
+        autoescape=True,
+        finalize=_shown,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"plural": plural, "size": size, "duration": duration}
+    environment.filters["clock"] = lambda moment: drawing.clock(drawing.microseconds(moment))
+    latest_first = contents.incidents[::-1]
+    kept = sorted(latest_first, key=lambda alert: alert.alert.severity)[:MOST_INCIDENTS]
+    listed = sorted(kept, key=lambda alert: (alert.alert.severity, alert.context.first_seen))
+    page = environment.get_template("page.html").render(
+        contents=contents,
+        subject=listing(contents.sources[:3], len(contents.sources)),
+        listed=listed,
+        counts=Counter(alert.alert.severity for alert in contents.incidents),
+        chart=drawing.chart(contents.timeline, listed),
+        gauges=lambda alert: drawing.gauges(alert, contents.normals),
+        display_filter=display_filter,
+        severities=SEVERITY_NAMES,
+        roles=ROLES,
+        version=__version__,
+    )
+    Path(path).write_text(page, "utf-8")

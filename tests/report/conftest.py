@@ -1,0 +1,41 @@
+"""A real browser, and a folder to work in."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from tiny_model import TINY
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_with_a_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TINY.save("tiny.npz")
+
+
+@pytest.fixture(scope="module")
+def browser(need):
+    need("chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a file offline. No page may ask for anything else, or upset the browser."""
+    context, troubles = browser.new_context(offline=True), []
+
+    def open_page(name):
+        page, address = context.new_page(), Path(name).absolute().as_uri()
+        page.on("request", lambda request: request.url == address or troubles.append(request.url))
+        page.on("console", lambda message: troubles.append(message.text))
+        page.goto(address)
+        return page
+
+    yield open_page
+    context.close()
+    assert troubles == []

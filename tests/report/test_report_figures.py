@@ -1,0 +1,45 @@
+"""The report's bounded summaries, against plain counting."""
+
+from collections import Counter
+
+import numpy as np
+from tiny_model import TINY
+from traffic import SMALL, batch, connection, merged, spaced
+
+from edgeids.pipeline import Pipeline
+from edgeids.report import normal, ranking, timeline
+
+
+def test_heaviest_of_a_million_keys_are_found_in_bounded_memory():
+    random, found, truth = np.random.default_rng(0), ranking.Ranking(1), Counter()
+    for _ in range(100):
+        keys = np.concatenate([random.integers(100, 2**40, 10_000), random.integers(0, 10, 50)])
+        amounts = random.integers(40, 1500, len(keys))
+        found.add(-keys, keys, amounts)
+        for key, amount in zip(keys[-50:].tolist(), amounts[-50:].tolist(), strict=True):
+            truth[key] += amount
+    assert [(key, total) for _, key, total in found.top(10)] == truth.most_common()
+    assert (found.is_exact, len(found.top(10**6))) == (False, ranking.KEPT)
+
+
+def test_a_stray_date_does_not_flatten_the_timeline_and_no_packet_is_lost():
+    hour, stray, start = timeline.Timeline(), timeline.Timeline(), 1_700_000_000 * 10**6
+    hour.add(start + np.arange(0, 3600 * 10**6, 10**4))
+    stray.add(np.array([0, 250_000_000_000 * 10**6]))
+    stray.merge(hour)
+    axis = timeline.Axis(stray, [])
+    assert len(stray.packets) <= timeline.MOST_BINS
+    assert axis.timeline.packets.total() == 360_002
+    assert len(axis.cuts) == 2
+    assert axis.place(start + 3600 * 10**6) - axis.place(start) > 0.8 * axis.length
+
+
+def test_sample_of_ordinary_flows_is_bounded(monkeypatch):
+    monkeypatch.setattr(normal, "MOST_FLOWS", 300)
+    total = normal.OrdinaryFlows(TINY)
+    for count in (900, 100, 100, 100):
+        part = normal.OrdinaryFlows(TINY)
+        visits = [spaced(connection(sport=2000 + n), n, 0.01) for n in range(count)]
+        list(Pipeline(TINY, SMALL, watchers=[part.add]).run([batch(merged(*visits))]))
+        total.merge(part)
+    assert 140 <= len(total.normals([])["bwd_rst_flags"].values) <= 300

@@ -1,0 +1,164 @@
+"""Reports from the real commands, as Chromium shows them."""
+
+import gzip
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from tiny_model import alerts
+from traffic import (
+    CLIENT,
+    SERVER,
+    connection,
+    merged,
+    pcap,
+    port_scan,
+    spaced,
+    tcp,
+    udp,
+    write_pcap,
+)
+
+from edgeids.alerts.sinks.notices import trial_alert
+
+MARKUP = "<img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
+TINY = ("--model", "tiny.npz")
+
+
+def office():
+    """200 connections over 100 s, a scan from 50 s to 52 s, and one flow that is out of place."""
+    visits = [spaced(connection(src="10.0.0.7", sport=41000 + n), n / 2, 0.01) for n in range(200)]
+    odd = [(99, udp(bytes(60_000), src="10.0.0.8", dport=9)), (99, bytes(5))]
+    return merged(*visits, port_scan(1000, start=50), odd)
+
+
+def cells(page, section):
+    return [row.split("\t") for row in page.locator(f"#{section} tbody tr").all_inner_texts()]
+
+
+def test_report_on_a_replay_has_every_part_and_changes_no_alert(edgeids, visit):
+    write_pcap(Path("a.pcap"), office())
+    done, plain = (edgeids("replay", "a.pcap", *TINY, *more) for more in (["--report=a.html"], []))
+    assert (done.stdout, done.stderr) == (plain.stdout, plain.stderr)
+    page = visit("a.html")
+    assert page.inner_text("h1") == "1 incident in a.pcap"
+    assert f"Port scan {CLIENT} → {SERVER}\n2023-11-14 22:14:10" in page.inner_text("summary")
+    assert "tried 1,000 ports" in page.inner_text(".reason")
+
+    titles = page.locator("#timeline .traffic title").all_text_contents()
+    assert sum(int(title.split()[-1].replace(",", "")) for title in titles) == len(office())
+    lane, mark = (page.locator(name).bounding_box() for name in (".lane", ".lane rect"))
+    assert (mark["x"] - lane["x"]) / lane["width"] == pytest.approx(0.5, abs=0.01)
+    assert mark["width"] / lane["width"] == pytest.approx(0.02, abs=0.005)
+
+    assert "bwd_rst_flags > 0\n1\nusual here: 0" in page.inner_text(".gauges")
+    usual, value = (page.locator(f".gauges .{n}").bounding_box() for n in ("traffic", "value"))
+    assert usual["x"] + usual["width"] < value["x"]
+
+    # Each connection: 5 packets and 500 IP bytes one way, 4 packets and 1,160 the other.
+    assert ["10.0.0.7", "100 kB", "232 kB", "1,800"] in cells(page, "top-talkers")
+    assert cells(page, "top-services")[:2] == [
+        ["TCP 80", "332 kB", "1,802"],
+        ["UDP 9", "60 kB", "1"],
+    ]
+    assert any("10.0.0.8 -> 10.0.0.2 UDP" in row[0] for row in cells(page, "strangest-flows"))
+    assert "1 truncated link header" in page.inner_text("#unread")
+
+    page.click("summary")
+    assert not page.is_visible(".reason")
+    page.click(".lane rect")
+    page.wait_for_selector(".reason")
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_file_names_stay_text_and_bad_files_are_listed(edgeids, visit):
+    name = MARKUP + "\u202e" + os.fsdecode(b"\xff")
+    Path(name).write_bytes(pcap(port_scan(50))[:-3])
+    edgeids("replay", name, "<b>gone", *TINY, "--report=a.html", status=1)
+    page = visit("a.html")
+    assert page.locator("img, script, h1 b, #unread b").count() == 0
+    assert MARKUP + "\\u202e" in page.title()
+    assert MARKUP in page.inner_text("dl")
+    assert all(text in page.inner_text("#unread") for text in (MARKUP, "<b>gone: No such file"))
+
+
+def test_report_on_logs_as_they_are_kept(edgeids, visit):
+    north = [event | {"host": "north"} for event in alerts(port_scan(50))]
+    south = [event | {"host": MARKUP} for event in alerts(port_scan(60, src="203.0.113.9"))]
+    south[-1]["alert"]["context"] |= {"reason": MARKUP, "rule": MARKUP, "direction": MARKUP}
+    beats = [
+        {"event_type": "stats", "timestamp": f"2023-11-14T22:13:{20 + at}.000000+0000"}
+        | {"stats": {"capture": {"kernel_packets": packets}}}
+        for at, packets in enumerate([5, 105, 7])
+    ]
+    others = [trial_alert(1), {"event_type": "alert", "alert": {"signature": "ET SCAN"}}]
+    lines = [f"Nov 14 box edgeids[7]: {json.dumps(event)}" for event in north + beats + others]
+    Path("logs").mkdir()
+    Path("logs/eve.json").write_text("\r\n".join(["edgeids: ready", *lines, lines[0][:200]]))
+    Path("logs/eve.json.1.gz").write_bytes(gzip.compress(json.dumps(north[0]).encode()))
+    Path("logs/jq").write_text("\n".join(json.dumps(e, indent=2) for e in south), "utf-8-sig")
+    assert "2 incidents; 1 damaged line" in edgeids("report", "logs", "-o", "logs/a.html").stderr
+    page = visit("logs/a.html")
+    assert page.locator(".reason").all_inner_texts() == [
+        north[-1]["alert"]["context"]["reason"],
+        MARKUP,
+    ]
+    assert page.locator("img").count() == 0
+    assert cells(page, "sensors") == [["north", "1"], [MARKUP, "1"]]
+    assert cells(page, "top-victims") == [[SERVER, "2"]]
+    titles = page.locator("#timeline .traffic title").all_text_contents()
+    assert [title.split()[-1] for title in titles] == ["100", "7"]
+
+
+def test_page_stays_small_however_many_incidents_there_are(edgeids, visit):
+    event, lines = alerts(port_scan(50))[-1], []
+    for number in range(3000):
+        event["alert"]["context"]["incident_id"] = f"{number:016x}"
+        event["alert"]["severity"] = 1 if number == 1234 else 3
+        lines.append(json.dumps(event))
+    edgeids("report", "-", "-o", "a.html", input="\n".join(lines).encode())
+    page = visit("a.html")
+    assert page.inner_text("h1").startswith("3,000 incidents")
+    assert page.locator("details").count() == 500
+    assert f"{1234:016x}" in page.locator("details").first.inner_text()
+
+
+def test_nothing_to_report_is_a_page_too(edgeids, visit):
+    edgeids("report", "-", "-o", "a.html", input=b"-- No entries --\n")
+    edgeids("replay", write_pcap(Path("b.pcap"), []), "--report", "b.html")
+    assert all("0 incidents" in visit(name).inner_text("h1") for name in ("a.html", "b.html"))
+
+
+def test_no_input_is_written_over_and_a_capture_is_no_log(edgeids):
+    for name in ("a.pcap", "b.pcap"):
+        write_pcap(Path(name), port_scan(5))
+    assert "overwritten" in edgeids("replay", "--report", "a.pcap", "b.pcap", status=1).stderr
+    assert Path("a.pcap").read_bytes() == pcap(port_scan(5))
+    assert "use edgeids replay" in edgeids("report", "a.pcap", "-o", "a.html", status=1).stderr
+
+
+def test_filters_select_each_attack_in_tshark(edgeids, visit, need):
+    need("tshark")
+    six = {"src": "fd00::1", "dst": "fd00::2"}
+    flood = [tcp("U", src=f"203.0.113.{host}", dport=443) for host in range(1, 41)]
+    attacks = [port_scan(30), port_scan(20, start=5, **six), spaced(flood, start=300)]
+    noise = [spaced(connection(src="10.0.0.7"), start) for start in (0, 5, 300)]
+    write_pcap(Path("a.pcap"), merged(*attacks, *noise, spaced(connection(dport=8000), 600)))
+    edgeids("replay", "a.pcap", *TINY, "--report=a.html")
+    counts = [
+        subprocess.check_output(["tshark", "-nr", "a.pcap", "-Y", text]).count(b"\n")
+        for text in visit("a.html").locator(".filter").all_inner_texts()
+    ]
+    assert counts == [*map(len, attacks)]
+
+
+def test_model_in_the_settings_is_used_unless_one_is_named(edgeids):
+    Path("site.toml").write_text('model = "tiny.npz"')
+    write_pcap(Path("a.pcap"), spaced([tcp("U", sport=port) for port in range(2000, 2005)]))
+    for command in (["replay"], ["flows", "--scores"]):
+        assert "flood" in edgeids(*command, "a.pcap", "--config=site.toml").stdout
+    done = edgeids("replay", "a.pcap", "--config=site.toml", "--model=other.npz", status=1)
+    assert "other.npz" in done.stderr
