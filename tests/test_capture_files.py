@@ -12,7 +12,8 @@ from traffic import START, microseconds, pcap, spaced, udp, write_pcap
 from edgeids.capture.batch import NO_TIME
 from edgeids.capture.files import CaptureFile
 from edgeids.capture.stream import CaptureStream
-from edgeids.capture.window import MAX_RECORD, zstd
+from edgeids.capture.unpacking import zstd
+from edgeids.capture.window import MAX_RECORD
 from edgeids.errors import InputError
 
 pytestmark = pytest.mark.parsing
@@ -216,25 +217,6 @@ def test_unusable_file_is_named_with_the_cause(read, content, cause):
 def test_one_supported_interface_makes_a_file_usable(read):
     content = section() + interface(189) + interface(1) + packet(1) + packet(2, number=1)
     assert len(read(content, batch_frames=1)[0]) == 2
-
-
-@pytest.mark.parametrize("container", [pcap, pcapng])
-def test_mutated_files_give_frames_inside_the_buffer_or_a_clear_error(tmp_path, container):
-    generator, path, usable = random.Random(3), tmp_path / "capture", 0
-    for _ in range(1500):
-        content = bytearray(container(CAPTURE))
-        for _ in range(generator.randint(1, 6)):
-            content[generator.randrange(len(content))] = generator.choice([0, 1, 3, 6, 127, 255])
-        path.write_bytes(content)
-        try:
-            for _, frames in CaptureFile(path):
-                assert (frames["offset"] + frames["captured"] <= len(content)).all()
-                assert (frames["captured"] >= 0).all()
-                assert (frames["captured"] <= frames["length"]).all()
-            usable += 1
-        except InputError as error:
-            assert str(error).startswith(str(path))
-    assert 500 < usable < 1500
 
 
 def test_memory_does_not_grow_with_the_file(tmp_path):

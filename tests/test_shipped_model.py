@@ -9,7 +9,7 @@ from edgeids.config import Config
 from edgeids.detect.model import load_model
 from edgeids.learn.assessment import assess, assess_amid, kind_of, load_whole, openings
 from edgeids.learn.labels import read_labels
-from edgeids.learn.scenarios import denial, intrusion, probing, suite, trials
+from edgeids.learn.scenarios import abuse, denial, intrusion, probing, suite, trials
 from edgeids.learn.scenarios.attack import Attack
 from edgeids.learn.scenarios.site import CLOSED, OPEN, Site
 from edgeids.learn.scenarios.traffic import EPOCH
@@ -104,7 +104,7 @@ def test_fast_scans_and_floods_are_alerted_within_five_seconds(
 def test_a_scan_is_named_during_a_flood_from_a_million_sources(model, tmp_path, same_victim, rate):
     site = Site("guard flood")
     flooded = site.inside()
-    trials.write_forged_flood(tmp_path / "flood.pcap", flooded, 1_000_000, rate=100_000)
+    abuse.write(tmp_path / "flood.pcap", abuse.forged_sources(1_000_000, flooded.address))
     attack = scan(site, site.inside(), flooded if same_victim else site.inside(), rate)
     capture = written(site, attack, "port_scan", tmp_path)
     outcome = assess_amid(capture, load_whole(tmp_path / "flood.pcap"), 3, model)

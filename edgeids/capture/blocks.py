@@ -10,6 +10,7 @@ import numpy as np
 from edgeids.capture import link_types
 from edgeids.capture.batch import BATCH_FRAMES, FRAME, SECOND, FrameBatch
 from edgeids.capture.octets import le16, le32
+from edgeids.capture.window import MAX_RECORD
 from edgeids.intrinsics import load_acquire, store_release
 from edgeids.jit import Array, Record, inline, kernel, record
 
@@ -25,7 +26,7 @@ CURSOR = record(block_size="i8", next_block="i8", held="i8")
 
 
 @inline
-def _read_frame(ring: Array, at: int, sources: Array, frame: Record) -> bool:
+def _read_frame(ring: Array, at: int, end: int, sources: Array, frame: Record) -> bool:
     index = le32(ring, at + INTERFACE_INDEX)
     for number in range(len(sources)):
         source = sources[number]
@@ -37,8 +38,8 @@ def _read_frame(ring: Array, at: int, sources: Array, frame: Record) -> bool:
         skipped = max(0, le16(ring, at + NETWORK_HEADER) - start) if is_raw else 0
         frame.time = le32(ring, at + SECONDS) * SECOND + le32(ring, at + NANOSECONDS) // 1000
         frame.offset = at + start + skipped
-        frame.captured = max(0, le32(ring, at + CAPTURED) - skipped)
-        frame.length = max(0, le32(ring, at + LENGTH) - skipped)
+        frame.captured = max(0, min(le32(ring, at + CAPTURED) - skipped, end - frame.offset))
+        frame.length = max(frame.captured, min(le32(ring, at + LENGTH) - skipped, MAX_RECORD))
         frame.link_type, frame.source = source.link_type, number
         frame.vlan = (
             le32(ring, at + VLAN_TAG) & 0xFFF if le32(ring, at + STATUS) & VLAN_VALID else 0
@@ -63,11 +64,14 @@ def _read_blocks(ring: Array, cursors: Array, sources: Array, frames: Array) -> 
         start = cursor.next_block * cursor.block_size
         if not load_acquire(ring, start + BLOCK_STATUS) & OWNED_BY_USER:
             break
-        if count + le32(ring, start + BLOCK_FRAMES) > len(frames):
+        in_block = min(le32(ring, start + BLOCK_FRAMES), cursor.block_size // SMALLEST_FRAME)
+        if count + in_block > len(frames):
             break
-        at = start + le32(ring, start + BLOCK_FIRST_FRAME)
-        for _ in range(le32(ring, start + BLOCK_FRAMES)):
-            count += _read_frame(ring, at, sources, frames[count])
+        at, end = start + le32(ring, start + BLOCK_FIRST_FRAME), start + cursor.block_size
+        for _ in range(in_block):
+            if at + SMALLEST_FRAME > end:
+                break
+            count += _read_frame(ring, at, end, sources, frames[count])
             at += le32(ring, at + NEXT_FRAME)
         cursor.next_block = (cursor.next_block + 1) % blocks
         cursor.held += 1

@@ -1,8 +1,6 @@
 """One capture file, compressed or not, as batches of frames."""
 
-import gzip
 import io
-import lzma
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -13,16 +11,11 @@ import numpy as np
 
 from edgeids.capture import link_types, pcap, pcapng
 from edgeids.capture.batch import BATCH_FRAMES, FRAME, FrameBatch
-from edgeids.capture.window import FormatError, Window, zstd
+from edgeids.capture.unpacking import FormatError, Unpacked
+from edgeids.capture.window import Window
 from edgeids.errors import InputError
 
 STANDARD_INPUT = "-"
-DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\xfd7zXZ": lzma.open,
-    b"\x28\xb5\x2f\xfd": zstd.open,
-    b"\x50\x2a\x4d\x18": zstd.open,  # pzstd starts with a skippable frame
-}
 
 
 class CaptureFile:
@@ -71,21 +64,14 @@ class CaptureFile:
                 file = cast(io.BufferedReader, sys.stdin.buffer)
             else:
                 file = stack.enter_context(Path(self.path).open("rb"))
-            seekable = file.seekable()
-            window = Window(stack.enter_context(_decompressed(file)), eager=seekable)
+            content = Unpacked(file)
+            window = Window(content, eager=file.seekable())
             frames = np.zeros(self._batch_frames, FRAME)
             frames["source"] = self.source
             for count in _reader(window)(window, frames):
-                self.bytes_read = file.tell() if seekable else 0
+                content.check_for_bomb(self.frames_read)
+                self.bytes_read = content.stored.bytes_read
                 yield FrameBatch(window.data, frames[:count])
-
-
-def _decompressed(file: io.BufferedReader) -> io.BufferedIOBase:
-    head = file.peek(8)
-    for magic, decompressor in DECOMPRESSORS.items():
-        if head.startswith(magic):
-            return decompressor(file)
-    return file
 
 
 def _reader(window: Window) -> Callable[[Window, Any], Iterator[int]]:

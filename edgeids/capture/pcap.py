@@ -7,7 +7,8 @@ from typing import NamedTuple
 from edgeids.capture import link_types
 from edgeids.capture.batch import SECOND
 from edgeids.capture.octets import u32
-from edgeids.capture.window import MAX_RECORD, FormatError, Window
+from edgeids.capture.unpacking import FormatError
+from edgeids.capture.window import MAX_RECORD, Window
 from edgeids.jit import Array, kernel
 
 FILE_HEADER = 24

@@ -7,7 +7,8 @@ import numpy as np
 
 from edgeids.capture.batch import LATEST_TIME, NO_TIME, SECOND
 from edgeids.capture.octets import u16, u32
-from edgeids.capture.window import MAX_RECORD, FormatError, Window
+from edgeids.capture.unpacking import FormatError
+from edgeids.capture.window import MAX_RECORD, Window
 from edgeids.jit import Array, Record, inline, kernel, record
 
 MAGIC = b"\x0a\x0d\x0d\x0a"

@@ -1,29 +1,16 @@
 """A fixed buffer that slides over a byte stream."""
 
-import io
-import lzma
-import sys
-import zlib
-
 import numpy as np
 
-if sys.version_info >= (3, 14):
-    from compression import zstd as zstd
-else:
-    from backports import zstd as zstd
+from edgeids.capture.unpacking import STREAM_ERRORS, FormatError, Unpacked, describe_failure
 
 MAX_RECORD = 1 << 20  # four times tcpdump's largest snap length, twice a BIG TCP segment
-STREAM_ERRORS = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
-
-
-class FormatError(Exception):
-    """The bytes stop being a capture here. The message says how."""
 
 
 class Window:
     """`data[start:end]` is what has been read but not yet used."""
 
-    def __init__(self, stream: io.BufferedIOBase, *, eager: bool) -> None:
+    def __init__(self, stream: Unpacked, *, eager: bool) -> None:
         """`eager` fills the buffer at each read, which would hold back packets from a pipe."""
         self.data = np.empty(2 * MAX_RECORD, np.uint8)
         self.start = self.end = 0
@@ -43,24 +30,15 @@ class Window:
         goal = kept + (MAX_RECORD // 2 if self._eager else 1)
         try:
             while self.end < goal and not self._failure:
-                count = self._read(self.data[self.end : kept + MAX_RECORD // 2].data)
+                count = self._stream.read_into(self.data[self.end : kept + MAX_RECORD // 2].data)
                 if not count:
                     break
                 self.end += count
         except STREAM_ERRORS as error:
             self._failure = error
         if self.end == kept and self._failure:
-            cut = isinstance(self._failure, EOFError)
-            raise FormatError("is cut off" if cut else f"is damaged ({self._failure})")
+            raise FormatError(describe_failure(self._failure))
         return self.end > kept
-
-    def _read(self, room: memoryview) -> int:
-        if self._eager:
-            return self._stream.readinto1(room)
-        # On a pipe, readinto1 would wait for more although the stream has bytes buffered.
-        chunk = self._stream.read1(len(room))
-        room[: len(chunk)] = chunk
-        return len(chunk)
 
     def has(self, size: int) -> bool:
         """Read until `size` bytes, at most MAX_RECORD, are at hand or the stream ends."""

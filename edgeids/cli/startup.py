@@ -1,5 +1,6 @@
 """Getting the engine ready. Commands call this before they import it."""
 
+import contextlib
 import gc
 import os
 import signal
@@ -36,4 +37,5 @@ def start_engine(*, with_scipy: bool = False) -> None:
         signal.signal(signal.SIGINT, handler)
         compiler.join()
         if compiler.exitcode == 0:
-            marker.touch()
+            with contextlib.suppress(OSError):
+                marker.touch()

@@ -42,7 +42,7 @@ def _point_out_waste(examples: Examples) -> None:
         complain("warning", examples.warning)
     if capture.is_benign or capture.is_generated or len(examples.attack):
         return
-    is_short = len(examples.first) + len(examples.early) > 0
+    is_short = len(examples.first) + len(examples.unclear) > 0
     cause = (
         "the attack is too short" if is_short else "no flow goes from its attackers to its victims"
     )

@@ -45,15 +45,16 @@ DECODER_STATE = record(
 
 class Decoder(NamedTuple):
     key: HashKey
+    index_key: HashKey
     state: Array
     problems: Array  # a count for each of `layers.CAUSES`
     first_fragments: Array
 
 
-def new_decoder(key: HashKey) -> Decoder:
+def new_decoder(key: HashKey, index_key: HashKey | None = None) -> Decoder:
     problems = np.zeros(len(layers.CAUSES), np.int64)
     fragments = np.zeros(FRAGMENT_SLOTS, FIRST_FRAGMENT)
-    return Decoder(key, np.zeros(1, DECODER_STATE), problems, fragments)
+    return Decoder(key, index_key or key, np.zeros(1, DECODER_STATE), problems, fragments)
 
 
 @inline
@@ -88,9 +89,9 @@ def _quoted_flow(key: HashKey, data: Array, at: int, end: int, state: Record) ->
 
 
 @routine
-def _decode_payload(key: HashKey, data: Array, end: int, state: Record, packet: Record) -> int:
+def _decode_payload(decoder: Decoder, data: Array, end: int, state: Record, packet: Record) -> int:
     """Decode what the innermost IP header carries; return DONE or what is wrong with it."""
-    datagram = state.datagram
+    key, datagram = decoder.key, state.datagram
     at, length = datagram.payload_at, datagram.payload_length
     end = min(end, at + length)
     content = datagram.identifier << 32 | datagram.fragment_offset << 17 | length
@@ -107,7 +108,7 @@ def _decode_payload(key: HashKey, data: Array, end: int, state: Record, packet: 
             size = packet.payload_length
             packet.hints = dns.read_question(key, data, body, end, size, packet.question)
         elif packet.hints & (HINT_UNREACHABLE | HINT_TIME_EXCEEDED):
-            packet.quoted_hash = _quoted_flow(key, data, body, end, state)
+            packet.quoted_hash = _quoted_flow(decoder.index_key, data, body, end, state)
     # Hop limits and MAC addresses are left out, since a copy may come from beyond a router.
     for word in range(at + 4, min(at + 20, end - 3), 4):
         content = content * 31 + be32(data, word)
@@ -156,7 +157,7 @@ def _decode_frame(decoder: Decoder, data: Array, frame: Record, packets: Array, 
             break
         layer, at = open_tunnel(data, datagram.payload_at, end, packet.protocol)
     if depth:
-        problem = min(problem, _decode_payload(decoder.key, data, end, state, packet))
+        problem = min(problem, _decode_payload(decoder, data, end, state, packet))
         if datagram.fragment_offset or datagram.more_fragments:
             _follow_fragments(decoder, packet, datagram)
         state.ip_packets += 1
@@ -183,5 +184,5 @@ def decode_frames(decoder: Decoder, data: Array, frames: Array, packets: Array, 
         state.bytes += frame.length
         count = _decode_frame(decoder, data, frame, packets, count)
     for index in range(first, count):
-        packets[index].flow_hash = flow_hash(decoder.key, packets[index])
+        packets[index].flow_hash = flow_hash(decoder.index_key, packets[index])
     return count

@@ -1,5 +1,6 @@
 """The flow meter: batches of frames in, batches of observations out."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -48,7 +49,8 @@ class FlowMeter:
         config = config or Config()
         self.key = derive_key(config.hash_key)
         table_memory = int(config.memory_mb * MEGABYTE * FLOW_TABLE_SHARE)
-        self._decoder = new_decoder(self.key)
+        # Where a flow lies in the index changes no result, so even a replay can keep that secret.
+        self._decoder = new_decoder(self.key, derive_key(int.from_bytes(os.urandom(16))))
         self._tracker = Tracker(
             new_table(table_memory),
             new_context(self.key, config.memory_mb * MEGABYTE - table_memory),

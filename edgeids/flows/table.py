@@ -80,6 +80,17 @@ def likely_slot(table: FlowTable, digest: int) -> int:
 
 
 @inline
+def slot_by_hash(table: FlowTable, digest: int) -> int:
+    entries, tag, mask = table.entries, _tag(digest), len(table.entries) - 1
+    at = tag & mask
+    while entries[at].tag:
+        if entries[at].tag == tag and table.flows[entries[at].slot].hash == digest:
+            return entries[at].slot + 0
+        at = (at + 1) & mask
+    return NO_FLOW
+
+
+@inline
 def _same_end(left: Record, right: Record) -> bool:
     return left.port == right.port and same_host(left, right)
 

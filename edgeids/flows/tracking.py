@@ -95,8 +95,8 @@ def _add_to_row(tracker: Tracker, slot: int, packet: Record, forward: bool) -> N
 
 @inline
 def _note_icmp_error(table: FlowTable, flow: Record, packet: Record) -> None:
-    slot = flow_table.likely_slot(table, packet.quoted_hash)
-    if slot != NO_FLOW and table.flows[slot].hash == packet.quoted_hash:
+    slot = flow_table.slot_by_hash(table, packet.quoted_hash)
+    if slot != NO_FLOW:
         table.flows[slot].hints |= packet.hints & (HINT_UNREACHABLE | HINT_TIME_EXCEEDED)
         flow.new_solicited += 1
 

@@ -16,7 +16,7 @@ from edgeids.flows.packet import NEIGHBOUR_LOOKUP
 from edgeids.jit import Array
 from edgeids.learn.labels import LabelledCapture
 
-BENIGN_ROWS, ORDINARY_ROWS, ATTACK_ROWS, EARLY_ROWS = 600, 100, 200, 20
+BENIGN_ROWS, ORDINARY_ROWS, ATTACK_ROWS, FIRST_ROWS = 600, 100, 200, 20
 EXTREMES = 4  # rows kept for each feature's highest benign values, where false alerts come from
 
 
@@ -46,7 +46,7 @@ class Examples(NamedTuple):
     ordinary: Array  # a fair sample of the benign rows for which LOF is worked out
     attack: Array
     first: Array  # of the attack, up to half of its onset: benign
-    early: Array  # from there to the onset: perhaps this kind, but no other
+    unclear: Array  # from there to the onset, and retries: perhaps this kind, but no other
     warning: str | None  # about damage to the file
 
 
@@ -83,11 +83,12 @@ def among(hosts: Array, networks: Sequence[Network]) -> Array:
     return found
 
 
-def _split(capture: LabelledCapture, observations: Observations) -> tuple[Array, Array]:
-    """Which observations are benign, and which are the attack at work."""
+def _split(capture: LabelledCapture, observations: Observations) -> tuple[Array, Array, Array]:
+    """Which observations are benign, which the attack at work, and which its lesser parts."""
     flows, values = observations
     if capture.is_benign:
-        return np.ones(len(flows), np.bool_), np.zeros(len(flows), np.bool_)
+        none = np.zeros(len(flows), np.bool_)
+        return ~none, none, none
     client, server = flows["client"], flows["server"]
     onward = among(client, capture.attackers) & among(server, capture.victims)
     back = among(server, capture.attackers) & among(client, capture.victims)
@@ -97,25 +98,26 @@ def _split(capture: LabelledCapture, observations: Observations) -> tuple[Array,
     if kind_named(capture.kinds[0]).is_probing:
         is_active &= values[:, COLUMNS["is_probe"]] > 0
     # What the victim sends back is no attack, and must never be reported as one.
-    return ~onward & (back | capture.rest_is_benign), onward & is_active
+    return ~onward & (back | capture.rest_is_benign), onward & is_active, onward & ~is_active
 
 
 def collect_examples(capture: LabelledCapture, config: Config | None = None) -> Examples:
     random = np.random.default_rng(0)
     benign, ordinary = _Sample(BENIGN_ROWS), _Sample(ORDINARY_ROWS)
-    attack, first, early = _Sample(ATTACK_ROWS), _Sample(EARLY_ROWS), _Sample(EARLY_ROWS)
+    attack, first, unclear = _Sample(ATTACK_ROWS), _Sample(FIRST_ROWS), _Sample(ATTACK_ROWS)
     extremes = benign.rows
     onset, progress, labelled = ONSETS.get(capture.kinds[0], Onset(0)), 0, 0
     warnings: list[str] = []
     stream = CaptureStream([capture.path], on_warning=warnings.append)
     for observations in FlowMeter(config).run(stream):
         flows, values = observations
-        is_benign, is_attack = _split(capture, observations)
+        is_benign, is_attack, is_aside = _split(capture, observations)
         keys = random.random(len(flows))
         benign.offer(values[is_benign], keys[is_benign])
         is_ordinary = is_benign & flows["measured"] & capture.is_benign
         ordinary.offer(values[is_ordinary], keys[is_ordinary])
         extremes = _extremes(np.concatenate([extremes, values[is_benign]], dtype=np.float32))
+        unclear.offer(values[is_aside], keys[is_aside])
 
         rows, keys = values[is_attack], keys[is_attack]
         if onset.of[0] in COLUMNS:
@@ -127,11 +129,11 @@ def collect_examples(capture: LabelledCapture, config: Config | None = None) -> 
         progress = int(reached[-1]) if len(reached) else progress
         is_first, is_due = 2 * reached < onset.amount, reached >= onset.amount
         first.offer(rows[is_first], -reached[is_first].astype(np.float64))
-        early.offer(rows[~is_first & ~is_due], keys[~is_first & ~is_due])
+        unclear.offer(rows[~is_first & ~is_due], keys[~is_first & ~is_due])
         # Every tenfold stretch of an attack gives as many rows, so its weak start is well covered.
         place = labelled + np.cumsum(is_due)[is_due]
         attack.offer(rows[is_due], keys[is_due] * (place + 20))
         labelled += len(place)
     all_benign = np.unique(np.concatenate([benign.rows, extremes]), axis=0)
-    samples = (ordinary.rows, attack.rows, first.rows, early.rows)
+    samples = (ordinary.rows, attack.rows, first.rows, unclear.rows)
     return Examples(capture, all_benign, *samples, "; ".join(warnings) or None)

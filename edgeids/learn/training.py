@@ -36,7 +36,7 @@ def _groups(examples: Examples, kind: str) -> Iterator[tuple[Array, int, float]]
         yield examples.attack, 1, 1.0
         yield examples.first, 0, HASTE_COST
     else:
-        yield np.concatenate([examples.first, examples.early, examples.attack]), 0, MISNAMING_COST
+        yield np.concatenate([examples.first, examples.unclear, examples.attack]), 0, MISNAMING_COST
 
 
 def _thinned(values: Array) -> Array:

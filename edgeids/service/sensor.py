@@ -16,8 +16,8 @@ from edgeids.config import Config
 from edgeids.config.settings import MOST_HOME_NETWORKS, PRIVATE_NETWORKS
 from edgeids.detect.model import Model, load_model
 from edgeids.errors import InputError
+from edgeids.memory import release_compiler
 from edgeids.pipeline import Pipeline, load_live_kernels
-from edgeids.service.memory import release_compiler
 from edgeids.service.tallies import Tallies
 from edgeids.service.wall_clock import WallClock
 

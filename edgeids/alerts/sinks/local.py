@@ -47,10 +47,11 @@ class FileSink:
         if self._path.is_file() and self._path.stat().st_size + len(line) > self._limit:
             self._rotate()
         self._path.parent.mkdir(0o750, parents=True, exist_ok=True)
-        descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o640)
+        descriptor = os.open(self._path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o640)
         try:
             size = os.fstat(descriptor).st_size
-            write_all(descriptor, line)
+            is_torn = size and os.pread(descriptor, 1, size - 1) != b"\n"  # as by a power cut
+            write_all(descriptor, b"\n" + line if is_torn else line)
         except OSError:
             with contextlib.suppress(OSError):  # half a line would spoil the next one too
                 os.ftruncate(descriptor, size)

@@ -177,7 +177,7 @@ def media_streams(site: Site) -> None:
     sender, port = site.anyone(), site.randrange(5000, 30000, 2)
     is_download = site.chance(0.25)  # QUIC, on a tap that misses the other direction
     streams = site.some(1, 8) if is_video else site.some(1, 30)
-    rate = site.spread(100, 5000 / streams) if is_video else 50
+    rate = site.load(100, 5000 / streams) if is_video else 50
     size = site.choice((site.randint(1100, 1472), site.some(40, 1100))) if is_video else 172
     if site.chance(0.6):
         clutter(site, receiver, seconds=20)

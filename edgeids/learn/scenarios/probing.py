@@ -3,6 +3,7 @@
 from edgeids.flows.packet import ACK, FIN, PSH, RST, SYN, URG
 from edgeids.flows.services import PORT_CLASSES
 from edgeids.learn.scenarios.attack import Attack, named
+from edgeids.learn.scenarios.clients import clutter
 from edgeids.learn.scenarios.site import CLOSED, FILTERED, OPEN, REJECTED, Site
 from edgeids.learn.scenarios.traffic import Host
 
@@ -59,6 +60,8 @@ def port_scan(site: Site, rate: float | None = None, count: int | None = None) -
         for again in range(tries):
             ends = (scanner, own_port + again if own_port % 65535 else site.port(), victim, port)
             _probe(site, time + again * 1.1, ends, style, OPEN if port in opened else shut)
+    if site.chance(0.3):
+        clutter(site, victims[0], time)
     replies_tell = shut == CLOSED and style not in ("udp", "protocol")
     return Attack([scanner], victims, time, replies_tell)
 

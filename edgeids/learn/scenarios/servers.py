@@ -167,8 +167,8 @@ def collector(site: Site) -> None:
     server, port = site.inside(), site.choice((514, 2055, 8125, 162, 123, 1812, 5060))
     senders = [(site.anyone(), site.port()) for _ in range(site.some(1, 200))]
     is_answered, keeps_port = port in (123, 1812, 5060), site.chance(0.8)
-    rate = site.spread(2, 600 if keeps_port or is_answered else 15)
-    for time in site.moments(rate, site.some(1500, 9000)):
+    rate = site.load(2, 1000 if keeps_port or is_answered else 15)
+    for time in site.moments(rate, int(min(max(1500, 60 * rate), 15000))):
         sender, own_port = site.choice(senders)
         ends = (sender, own_port if keeps_port else site.port(), server, port)
         site.datagram(time, ends, site.some(48, 900), OPEN if is_answered else FILTERED)

@@ -33,6 +33,10 @@ class Site(random.Random):
         """An attack's rate. Half are near the slowest, where they are hard to tell from work."""
         return self.spread(slowest, self.choice((min(10 * slowest, fastest), fastest)))
 
+    def load(self, lightest: float, heaviest: float) -> float:
+        """An ordinary rate. Half are near the heaviest, where they look most like attacks."""
+        return self.spread(self.choice((lightest, max(lightest, heaviest / 3))), heaviest)
+
     def some(self, low: int, high: int) -> int:
         return round(self.spread(low, high))
 

@@ -1,13 +1,8 @@
 """Whole situations to test a model in. None is trained on."""
 
-import struct
-from pathlib import Path
-
-import numpy as np
-
 from edgeids.learn.scenarios import automation, clients, probing, protocols, servers
 from edgeids.learn.scenarios.site import CLOSED, FILTERED, OPEN, Site
-from edgeids.learn.scenarios.traffic import EPOCH, Host
+from edgeids.learn.scenarios.traffic import Host
 
 DAY = 86400
 
@@ -41,19 +36,3 @@ def wan_day(site: Site, scanners: int) -> Host:
     for port in range(1, 200):
         site.knock(DAY / 2 + port / 100, (insider, site.port(), victim, port), CLOSED)
     return insider
-
-
-def write_forged_flood(path: Path, victim: Host, sources: int, rate: float) -> None:
-    """One SYN from each of very many IPv4 addresses, too many to make one by one."""
-    headers = bytes.fromhex("45000028 00000000 34060000 00000000") + victim.address
-    headers += bytes.fromhex("000001bb 00000000 00000000 50020400 00000000")
-    records = np.tile(np.frombuffer(bytes(16) + headers, np.uint8), (sources, 1))
-    seconds, microseconds = np.divmod((np.arange(sources) * 1e6 / rate).astype(np.int64), 10**6)
-    records.view("<u4")[:, :4] = np.stack(
-        np.broadcast_arrays(EPOCH + seconds, microseconds, 40, 40), 1
-    )
-    random = np.random.default_rng(0)
-    records.view(">u4")[:, 7] = (11 << 24) + random.choice(89 << 24, sources, replace=False)
-    records.view(">u2")[:, 18] = random.integers(1024, 65536, sources)
-    raw_ip = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 128, 101)
-    path.write_bytes(raw_ip + records.tobytes())

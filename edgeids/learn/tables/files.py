@@ -2,6 +2,7 @@
 
 import bz2
 import codecs
+import gzip
 import io
 import lzma
 import sys
@@ -11,15 +12,17 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from edgeids.capture.files import DECOMPRESSORS, STANDARD_INPUT
-from edgeids.capture.window import zstd
+from edgeids.capture.files import STANDARD_INPUT
+from edgeids.capture.unpacking import GZIP_MAGIC, XZ_MAGIC, ZSTD_MAGICS, zstd
 from edgeids.errors import InputError
 
 FIRST_PIECE, PIECE = 1 << 18, 1 << 22
 MAX_LINE = 1 << 20
 PARQUET = b"PAR1"
 _DECOMPRESSORS: dict[bytes, Any] = {
-    **DECOMPRESSORS,
+    GZIP_MAGIC: gzip.open,
+    XZ_MAGIC: lzma.open,
+    **dict.fromkeys(ZSTD_MAGICS, zstd.open),
     **{b"BZh%d1AY" % level: bz2.open for level in range(10)},
 }
 _NOT_TEXT = {
