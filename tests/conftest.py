@@ -59,6 +59,13 @@ def need():
 
 
 @pytest.fixture(scope="session")
+def namespaces(need):
+    need("ip", "unshare", "setpriv", root=True)
+    if subprocess.run(["unshare", "--net", "--mount", "true"], capture_output=True).returncode:
+        pytest.skip("may not make namespaces here")
+
+
+@pytest.fixture(scope="session")
 def compiled():
     """Fills the kernel cache, so that no command under test has to say that it is compiling."""
     code = "from edgeids.cli.startup import start_engine; start_engine()"

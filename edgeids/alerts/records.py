@@ -10,6 +10,7 @@ from msgspec import Meta
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Moment = Annotated[datetime.datetime, Meta(tz=True)]
 KindName = Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9_]{0,63}\Z")]
+_EPOCH = datetime.datetime.fromtimestamp(0, datetime.UTC)
 SEVERITY_NAMES = {1: "high", 2: "medium", 3: "low"}
 
 
@@ -115,3 +116,7 @@ class Incidents:
 
 def _progress(alert: Alert) -> tuple[bool, int, datetime.datetime]:
     return alert.context.phase == "close", alert.context.packets, alert.timestamp
+
+
+def microseconds(moment: datetime.datetime) -> int:
+    return (moment - _EPOCH) // datetime.timedelta(microseconds=1)

@@ -29,4 +29,6 @@ def alert_text(event: Event, *, name_source: bool = False) -> str:
     )
     width = max(40, shutil.get_terminal_size().columns - len(INDENT))
     reason = textwrap.indent(textwrap.fill(printable(context["reason"]), width), INDENT)
-    return f"{headline}\n{reason}"
+    evidence = event.get("capture_file") if opens else None
+    packets = f"\n{INDENT}packets: {printable(evidence)}" if evidence else ""
+    return f"{headline}\n{reason}{packets}"

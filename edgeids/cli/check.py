@@ -39,6 +39,11 @@ def command(
 
     It takes the options of `edgeids run`. Run with sudo where the service is installed, it checks
     files as the service's user. The exit status is 1 if anything would keep edgeids from working.
+
+    \b
+    Examples:
+      sudo edgeids check
+      edgeids check -i eth0 --config site.toml
     """
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
     interfaces = service_options.joined(flagged, further)

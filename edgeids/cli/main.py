@@ -19,6 +19,7 @@ COMMANDS = {
     "status": "Ask the running daemon how it is doing.",
     "test-alert": "Send a harmless alert to each sink.",
     "report": "Write an HTML report on alert logs.",
+    "allow": "Print the narrowest allow rule that silences an alert.",
     "flows": "Write one row of features for each flow.",
     "rank": "Rank the features of a flow table.",
     "evaluate": "Compare feature selectors and classifiers on a flow table.",
@@ -26,7 +27,7 @@ COMMANDS = {
     "score": "Apply a model, LOF and LDOF to a flow table.",
     "inspect": "Show a model's features and rules.",
 }
-LEARNING_PACKAGES = ("joblib", "matplotlib", "pyarrow", "sklearn")
+LEARNING_PACKAGES = ("matplotlib", "pyarrow", "sklearn")
 
 
 def complain(level: str, message: object) -> None:

@@ -30,7 +30,7 @@ class Reading:
         self.failures = 0
         self.complaints: list[str] = []
         self._totals: Counter[str] = Counter()
-        self._advance: Callable[[int], None] = lambda done: None
+        self.advance: Callable[[int], None] = lambda done: None
         self._stack = contextlib.ExitStack()
 
     def __enter__(self) -> "Reading":
@@ -50,7 +50,7 @@ class Reading:
             yield batch
             if number in RELEASE_AFTER_BATCHES:
                 release_compiler()
-            self._advance(stream.bytes_read - done)
+            self.advance(stream.bytes_read - done)
             done = stream.bytes_read
 
     def add(self, counts: TrafficCounts) -> None:
@@ -103,7 +103,7 @@ class Reading:
         progress = Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty())
         task = progress.add_task("Reading", total=total)
         self._stack.enter_context(progress)
-        self._advance = lambda done: progress.advance(task, done)
+        self.advance = lambda done: progress.advance(task, done)
 
 
 def _in_words(cause: str) -> str:

@@ -1,6 +1,7 @@
 """`edgeids replay`."""
 
 import sys
+from pathlib import Path
 
 import click
 
@@ -11,16 +12,29 @@ from edgeids.cli.startup import start_engine
 @click.command("replay")
 @options.captures
 @click.option("--separately", is_flag=True, help="Give each file a fresh state.")
+@click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(1),
+    help="With --separately: files at once. [default: one a core, from 200 MB of captures]",
+)
+@click.option("--dask", "scheduler", metavar="ADDRESS", help="With --separately: use this cluster.")
 @options.model
 @options.config
 @click.option("--report", "report_path", type=options.FILE, help="Write an HTML report too.")
+@click.option(
+    "--evidence", type=options.FILE, metavar="FOLDER", help="Keep a small pcap of each incident."
+)
 @click.option("--json", "as_json", is_flag=True, help="Write EVE JSON on a terminal too.")
 def command(
     captures: tuple[str, ...],
     separately: bool,
+    jobs: int | None,
+    scheduler: str | None,
     model_path: str | None,
     config_path: str | None,
     report_path: str | None,
+    evidence: str | None,
     as_json: bool,
 ) -> None:
     """Detect attacks in capture files.
@@ -34,21 +48,31 @@ def command(
       edgeids replay monday.pcap.gz --report monday.html
       edgeids replay --separately cases/*.pcapng > alerts.json
     """
+    if (jobs or scheduler) and not separately:
+        raise click.UsageError("one stream cannot be spread; --jobs and --dask need --separately")
     start_engine()
+    from edgeids.alerts.evidence.folder import EvidenceFolder
     from edgeids.cli.reading import Reading
     from edgeids.cli.replay_findings import Findings
     from edgeids.cli.replay_job import Job
+    from edgeids.cli.replay_spread import replay_separately
     from edgeids.config import load_config
     from edgeids.detect.model import load_model
 
     config, reading = load_config(config_path), Reading(captures)
     if report_path:
         options.check_page(report_path, reading.names)
-    job = Job(load_model(model_path or config.model), config, for_report=bool(report_path))
-    findings = Findings(job, reading, for_people=sys.stdout.isatty() and not as_json)
+    model = load_model(model_path or config.model)
+    job = Job(model, config, for_report=bool(report_path), with_evidence=bool(evidence))
+    folder = EvidenceFolder(Path(evidence), config.evidence.max_mb) if evidence else None
+    if folder and any(map(folder.holds, reading.names)):
+        raise click.UsageError("a capture is evidence in that folder, and could be written over")
+    findings = Findings(job, reading, folder, for_people=sys.stdout.isatty() and not as_json)
     with reading:
-        for names in [[name] for name in reading.names] if separately else [reading.names]:
-            findings.add(job.run(names, reading.batches(names), findings.publish))
+        if separately:
+            replay_separately(job, reading, findings, jobs, scheduler)
+        else:
+            findings.add(job.run(reading.names, reading.batches(reading.names), findings.publish))
     if report_path and not reading.read_nothing:
         findings.write_report(report_path)
     reading.finish(findings.summary())

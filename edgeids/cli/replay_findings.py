@@ -8,6 +8,7 @@ import click
 import msgspec
 
 from edgeids.alerts.eve import Event
+from edgeids.alerts.evidence.folder import EvidenceFolder
 from edgeids.alerts.records import Alert, Incidents
 from edgeids.alerts.strangest import StrangeFlow
 from edgeids.alerts.terminal import alert_text
@@ -19,15 +20,22 @@ STRANGEST_IN_SUMMARY = 5
 
 
 class Findings:
-    def __init__(self, job: Job, reading: Reading, *, for_people: bool) -> None:
+    def __init__(
+        self, job: Job, reading: Reading, evidence: EvidenceFolder | None, *, for_people: bool
+    ) -> None:
         self._job, self._reading, self._for_people = job, reading, for_people
+        self._evidence = evidence
         self._opened: Counter[str] = Counter()
         self._allowed = 0
         self._strangest: list[StrangeFlow] = []
         self._incidents = Incidents()
         self._traffic = job.new_traffic()
 
-    def publish(self, event: Event) -> None:
+    def publish(self, event: Event, pcap: bytes) -> None:
+        if self._job.config.sensor_name:
+            event["host"] = self._job.config.sensor_name
+        if self._evidence:
+            self._evidence.attach(event, pcap)
         if event["alert"]["context"]["phase"] == "open":
             self._opened.update(event["alert"]["metadata"]["kind"])
         if self._traffic:

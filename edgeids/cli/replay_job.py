@@ -1,6 +1,7 @@
 """One replay from a fresh state. It prints nothing, so it can run in another process."""
 
-from collections.abc import Callable, Iterable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from edgeids.report.traffic import Traffic
 
 STRANGEST = 10
-Publish = Callable[[Event], None]
+Publish = Callable[[Event, bytes], None]  # an alert, and its evidence or nothing
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Job:
     model: Model
     config: Config
     for_report: bool = False
+    with_evidence: bool = False
 
     def new_traffic(self) -> "Traffic | None":
         if not self.for_report:
@@ -47,9 +49,22 @@ class Job:
             pipeline.meter.export_rows(True)
             pipeline.watchers.append(traffic.add)
             batches = traffic.timed(batches)
-        for event in pipeline.run(batches):
+        for event, pcap in self._alerts(pipeline, batches):
             if event["alert"]["context"]["phase"] == "open":
                 strangest.forget(event)
-            publish(event)
+            publish(event, pcap)
         allowed = sum(pipeline.detector.allowed_counts())
         return Outcome(pipeline.meter.counts(), allowed, strangest.flows(), traffic)
+
+    def _alerts(
+        self, pipeline: Pipeline, batches: Iterable[FrameBatch]
+    ) -> Iterator[tuple[Event, bytes]]:
+        if not self.with_evidence:
+            yield from ((event, b"") for event in pipeline.run(batches))
+            return
+        from edgeids.alerts.evidence.buffer import PacketBuffer
+
+        buffer = PacketBuffer(self.config)
+        for batch in itertools.chain(batches, [None]):
+            events = pipeline.feed(batch) if batch else pipeline.finish()
+            yield from zip(events, buffer.review(events, batch), strict=True)

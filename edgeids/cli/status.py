@@ -28,6 +28,11 @@ def command(config_path: str | None, metrics: MetricsSettings | None, as_json: b
     """Ask the running daemon how it is doing, and whether its feed is sound.
 
     The exit status is 1 if the daemon does not answer or is stuck.
+
+    \b
+    Examples:
+      edgeids status
+      edgeids status --metrics 192.168.1.9:9757 --json
     """
     status = _ask(_address(config_path, metrics))
     if as_json:

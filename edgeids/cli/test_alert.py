@@ -22,20 +22,25 @@ def command(config_path: str | None, names: tuple[str, ...]) -> None:
     """Send a harmless alert to each sink, and say whether it arrived.
 
     Each gets it at the lowest severity that it takes. The exit status is 1 if any sink failed.
+
+    \b
+    Example:
+      sudo edgeids test-alert --sink webhook
     """
     setup = Setup(config_path)
     setup.become_the_service()
-    sinks = {sink.name: sink for sink in setup.read().sinks}
+    config = setup.read()
+    sinks = {sink.name: sink for sink in config.sinks}
     if unknown := [name for name in names if name not in sinks]:
         raise InputError(f"there is no sink named {unknown[0]}; there are {listing([*sinks])}")
-    delivered = [_try(sinks[name]) for name in names or sinks]
+    delivered = [_try(sinks[name], config.sensor_name) for name in names or sinks]
     click.get_current_context().exit(not all(delivered))
 
 
-def _try(settings: SinkSettings) -> bool:
+def _try(settings: SinkSettings, sensor: str | None) -> bool:
     try:
         with contextlib.closing(open_sink(settings)) as sink:
-            sink.send(Message.of(trial_alert(settings.min_severity)))
+            sink.send(Message.of(trial_alert(settings.min_severity, sensor)))
     except InputError as error:
         complain("error", error)
     except OSError as error:

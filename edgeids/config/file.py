@@ -17,6 +17,7 @@ STATEMENT = re.compile(r"""^[ \t]*(\[|[\w"'. -]++=)""", re.MULTILINE)
 HOMES = {
     **dict.fromkeys(("home_networks", "model", "memory_mb", "hash_key"), "above the first [table]"),
     **dict.fromkeys((*CaptureSettings.__struct_fields__, "interface"), "under [capture]"),
+    "sensor_name": "above the first [table]",
     "listen": "under [metrics]",
 }
 SomeSection = TypeVar("SomeSection", bound=Section)
@@ -81,6 +82,8 @@ def _with_paths_from(folder: Path, section: SomeSection) -> SomeSection:
     for name, value in msgspec.structs.asdict(section).items():
         if isinstance(value, Path):
             changes[name] = folder / (value.expanduser() if value.parts[:1] == ("~",) else value)
+        elif isinstance(value, Section):
+            changes[name] = _with_paths_from(folder, value)
         elif name == "sinks":
             changes[name] = tuple(_with_paths_from(folder, sink) for sink in value)
     return msgspec.structs.replace(section, **changes)

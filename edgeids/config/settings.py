@@ -99,11 +99,24 @@ class MetricsSettings(Section, frozen=True, kw_only=True):
     listen: Annotated[Address | None, metrics_address] = METRICS_ADDRESS
 
 
+class EvidenceSettings(Section, frozen=True, kw_only=True):
+    synonyms: ClassVar = {"path": "folder", "directory": "folder", "quota_mb": "max_mb"}
+
+    enabled: Annotated[bool, values.truth] = False
+    folder: Annotated[Path | None, values.path] = None
+    max_mb: Annotated[int, values.whole_number(1, 100_000)] = 100
+    buffer_mb: Annotated[int, values.whole_number(1, 256)] = 16
+
+    def folder_in(self, state_directory: Path) -> Path:
+        return self.folder or state_directory / "evidence"
+
+
 class Config(Section, frozen=True, kw_only=True):
     """`Config()` is the defaults."""
 
-    synonyms: ClassVar = {"home_net": "home_networks"}
+    synonyms: ClassVar = {"home_net": "home_networks", "sensor": "sensor_name"}
 
+    sensor_name: Annotated[str | None, values.sensor_name] = None
     home_networks: Annotated[tuple[str, ...] | None, several(values.network)] = None
     model: Annotated[Path | None, values.path] = None
     memory_mb: Annotated[int, values.whole_number(1, 16384)] = 100
@@ -112,6 +125,7 @@ class Config(Section, frozen=True, kw_only=True):
     allow: Annotated[tuple[AllowRule, ...], tables(AllowRule.read)] = ()
     capture: Annotated[CaptureSettings, CaptureSettings.read] = CaptureSettings()
     metrics: Annotated[MetricsSettings, MetricsSettings.read] = MetricsSettings()
+    evidence: Annotated[EvidenceSettings, EvidenceSettings.read] = EvidenceSettings()
     sinks: Annotated[tuple[SinkSettings, ...], read_sinks] = ()
 
     def check(self) -> None:

@@ -186,6 +186,13 @@ def interface_name(value: object) -> str:
     return name
 
 
+def sensor_name(value: object) -> str:
+    name = words(str(value) if type(value) is int else value)
+    if not 0 < len(name) <= 64 or not name.isprintable():
+        raise wrong(value, 'a name of up to 64 characters, such as "branch-office"')
+    return name
+
+
 def host_and_port(value: object, default_port: int) -> Address:
     spelling = str(value).strip()
     with contextlib.suppress(ValueError):

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeids.alerts.logs import AlertLog, Heartbeat
-from edgeids.alerts.records import Alert
+from edgeids.alerts.records import Alert, microseconds
 from edgeids.alerts.strangest import StrangeFlow
 from edgeids.alerts.wording import plural, size
 from edgeids.detect.model import Model
 from edgeids.flows.addresses import address_text, protocol_name
-from edgeids.report.drawing import microseconds
 from edgeids.report.normal import Normal, model_normals
 from edgeids.report.timeline import Timeline
 from edgeids.report.traffic import NO_PORT, Traffic

@@ -1,6 +1,5 @@
 """The geometry of the page's charts. Places are percentages of a chart's width or height."""
 
-import datetime
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -8,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.alerts.eve import EPOCH, timestamp
-from edgeids.alerts.records import Alert
+from edgeids.alerts.eve import timestamp
+from edgeids.alerts.records import Alert, microseconds
 from edgeids.alerts.strangest import ORDINARY_LOF
 from edgeids.alerts.wording import duration
 from edgeids.capture.batch import SECOND
@@ -51,10 +50,6 @@ class Gauge(NamedTuple):
     flagged: Box
     bars: list[Box]
     usual: str
-
-
-def microseconds(moment: datetime.datetime) -> int:
-    return (moment - EPOCH.replace(tzinfo=datetime.UTC)) // datetime.timedelta(microseconds=1)
 
 
 def clock(time: int) -> str:

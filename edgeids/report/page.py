@@ -6,7 +6,7 @@ from pathlib import Path
 import jinja2
 
 from edgeids import __version__
-from edgeids.alerts.records import SEVERITY_NAMES
+from edgeids.alerts.records import SEVERITY_NAMES, microseconds
 from edgeids.alerts.terminal import ROLES
 from edgeids.alerts.wording import duration, listing, plural, printable, size
 from edgeids.report import drawing
@@ -33,7 +33,7 @@ def write_page(path: str | Path, contents: Contents) -> None:
         lstrip_blocks=True,
     )
     environment.filters |= {"plural": plural, "size": size, "duration": duration}
-    environment.filters["clock"] = lambda moment: drawing.clock(drawing.microseconds(moment))
+    environment.filters["clock"] = lambda moment: drawing.clock(microseconds(moment))
     latest_first = contents.incidents[::-1]
     kept = sorted(latest_first, key=lambda alert: alert.alert.severity)[:MOST_INCIDENTS]
     listed = sorted(kept, key=lambda alert: (alert.alert.severity, alert.context.first_seen))

@@ -112,6 +112,13 @@ def check_outputs(config: Config, state_directory: Path) -> Iterator[Finding]:
             yield Finding("error", subject, f"cannot spool in {state_directory}; {mend}")
         else:
             yield Finding("ok", subject, "is set; edgeids test-alert proves delivery")
+    if config.evidence.enabled:
+        folder = config.evidence.folder_in(state_directory)
+        if _can_write(folder / "incident"):
+            yield Finding("ok", "evidence", f"packets of incidents are kept in {folder}")
+        else:
+            mend = "use a folder under /var/lib/edgeids, or give the user access"
+            yield Finding("error", "evidence", f"cannot write in {folder}; {mend}")
     if listen := config.metrics.listen:
         yield _check_address(listen.host, str(listen))
 

@@ -100,15 +100,20 @@ def _service(status: Status) -> Iterator[Metric]:
 class _StatusCollector(Collector):
     def __init__(self, status: Callable[[], Status]) -> None:
         self._status = status
+        self._process = ProcessCollector(registry=None)
 
     def collect(self) -> Iterator[Metric]:
         status = self._status()
-        for group in (_capture, _detection, _delivery, _service):
-            yield from group(status)
+        groups = (_capture, _detection, _delivery, _service)
+        for family in itertools.chain(self._process.collect(), *(each(status) for each in groups)):
+            family.samples = [
+                sample._replace(labels=sample.labels | {"sensor": status.sensor})
+                for sample in family.samples
+            ]
+            yield family
 
 
 def new_registry(status: Callable[[], Status]) -> CollectorRegistry:
     registry = CollectorRegistry()
     registry.register(_StatusCollector(status))
-    ProcessCollector(registry=registry)
     return registry

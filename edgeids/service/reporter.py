@@ -32,7 +32,9 @@ class Reporter:
 
     def heartbeat(self) -> dict[str, Any]:
         sample = self._sample()
-        return heartbeat(time.monotonic() - self.started, sample.frames, sample.drops)
+        return heartbeat(
+            time.monotonic() - self.started, sample.frames, sample.drops, self._sensor.name
+        )
 
     def status(self) -> Status:
         sensor, now = self._sensor, time.monotonic()
@@ -40,6 +42,7 @@ class Reporter:
         counts, attacks = sensor.pipeline.meter.counts(), detector.kinds[1:]
         heard = {name: moment for name, (_, moment) in self._last_heard.copy().items()}
         return Status(
+            sensor=sensor.name,
             version=__version__,
             uptime_seconds=now - self.started,
             loop_age_seconds=max(0, now - self.loop_ran),

@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import socket
 import time
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from edgeids.detect.model import Model, load_model
 from edgeids.errors import InputError
 from edgeids.memory import release_compiler
 from edgeids.pipeline import Pipeline, load_live_kernels
+from edgeids.service.evidence import Evidence
 from edgeids.service.tallies import Tallies
 from edgeids.service.wall_clock import WallClock
 
@@ -41,6 +43,8 @@ class Sensor:
         self._prefixes = own_prefixes()
         keyed = replace(self._with_home(config), hash_key=config.hash_key or secrets.randbits(64))
         names: list[str] = []
+        self._state_directory = state_directory
+        self._evidence = self._new_evidence(config)
         self.pipeline = Pipeline(model, keyed, Origin(names, live=True), [self.tallies.add_scores])
         self.capture = LiveCapture(config.capture, names)
         self.dispatcher.configure(sinks)
@@ -65,8 +69,11 @@ class Sensor:
         _require_interfaces(config)
         check_filter(config.capture)
         sinks, model = self.dispatcher.prepare(config.sinks), load_model(config.model)
+        is_kept = config.evidence == self.config.evidence
+        evidence = self._evidence if is_kept else self._new_evidence(config)
         is_same = model.identity == self.model_identity and model.kinds == self._model.kinds
         self.pipeline.reload(self._model if is_same else model, self._with_home(config))
+        self._evidence = evidence
         self.dispatcher.configure(sinks)
         if config.capture != self.config.capture:
             self.capture.configure(config.capture)
@@ -92,8 +99,17 @@ class Sensor:
         self.dispatcher.close()
 
     @property
+    def name(self) -> str:
+        return self.config.sensor_name or socket.gethostname()
+
+    @property
     def _model(self) -> Model:
         return self.pipeline.detector.model
+
+    def _new_evidence(self, config: Config) -> Evidence | None:
+        if not config.evidence.enabled:
+            return None
+        return Evidence(replace(config, hash_key=secrets.randbits(64)), self._state_directory)
 
     def _with_home(self, config: Config) -> Config:
         if config.home_networks is not None:
@@ -110,11 +126,14 @@ class Sensor:
     def _feed(self, batch: FrameBatch) -> None:
         if len(batch.frames):
             self.clock.restamp(batch.frames)
-            self._publish(self.pipeline.feed(batch))
+            self._publish(self.pipeline.feed(batch), batch)
             self.tallies.latency.add(max(0, time.time() - int(batch.frames["time"][0]) / SECOND))
 
-    def _publish(self, events: list[Event]) -> None:
+    def _publish(self, events: list[Event], batch: FrameBatch | None = None) -> None:
+        if self._evidence:
+            self._evidence.attach(events, batch)
         for event in events:
+            event["host"] = self.name
             self.tallies.add_alert(event)
             self.dispatcher.send(event)
 

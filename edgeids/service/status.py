@@ -21,6 +21,7 @@ class Distribution(msgspec.Struct):
 class Status(msgspec.Struct, kw_only=True):
     """Holds no address and no secret."""
 
+    sensor: str
     version: str
     uptime_seconds: float
     loop_age_seconds: float

@@ -11,7 +11,7 @@ LONG_SILENCE = 600
 
 def facts(status: Status) -> Iterator[tuple[str, str]]:
     """Headings and what to say under each."""
-    running = f"version {status.version}, up {duration(status.uptime_seconds)}"
+    running = f"{status.sensor}, version {status.version}, up {duration(status.uptime_seconds)}"
     yield "daemon", f"{running}, model {status.model}, capturing by {status.capture_method}"
     for name, link in status.interfaces.items():
         last = f", the last {duration(link.silent_seconds)} ago" if link.packets else ""

@@ -1,17 +1,9 @@
 """Fixtures for the daemon's tests. Those that need root or a tool skip without it."""
 
 import functools
-import subprocess
 
 import pytest
 from lab import Daemon, Host, connect
-
-
-@pytest.fixture(scope="session")
-def namespaces(need):
-    need("ip", "unshare", "setpriv", root=True)
-    if subprocess.run(["unshare", "--net", "--mount", "true"], capture_output=True).returncode:
-        pytest.skip("may not make namespaces here")
 
 
 @pytest.fixture

@@ -8,17 +8,17 @@ from typing import Any
 TEST_SIGNATURE_ID = 9_100_000
 
 
-def _event(event_type: str) -> dict[str, Any]:
+def _event(event_type: str, sensor: str | None) -> dict[str, Any]:
     now = datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%S.%f%z")
-    return {"timestamp": now, "event_type": event_type, "host": socket.gethostname()}
+    return {"timestamp": now, "event_type": event_type, "host": sensor or socket.gethostname()}
 
 
-def heartbeat(uptime: float, packets: int, drops: int) -> dict[str, Any]:
+def heartbeat(uptime: float, packets: int, drops: int, sensor: str | None = None) -> dict[str, Any]:
     capture = {"kernel_packets": packets + drops, "kernel_drops": drops}
-    return _event("stats") | {"stats": {"uptime": int(uptime), "capture": capture}}
+    return _event("stats", sensor) | {"stats": {"uptime": int(uptime), "capture": capture}}
 
 
-def trial_alert(severity: int) -> dict[str, Any]:
+def trial_alert(severity: int, sensor: str | None = None) -> dict[str, Any]:
     """Between two addresses that are reserved for documentation."""
     context = {
         "incident_id": uuid.uuid4().hex[:16],
@@ -39,4 +39,4 @@ def trial_alert(severity: int) -> dict[str, Any]:
         "context": context,
     }
     flow = {"src_ip": "192.0.2.1", "src_port": 49152, "dest_ip": "192.0.2.2", "dest_port": 9}
-    return _event("alert") | flow | {"proto": "TCP", "alert": alert}
+    return _event("alert", sensor) | flow | {"proto": "TCP", "alert": alert}

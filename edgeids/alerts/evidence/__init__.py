@@ -1,0 +1,1 @@
+"""The packets that led to an alert, kept only when the operator asks for them."""

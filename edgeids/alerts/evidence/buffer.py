@@ -1,0 +1,133 @@
+"""Recent packets, and picking out those of an incident.
+
+Each pair of hosts hashes to one of many short rings, so a busy download pushes out only its own
+packets and those of the few pairs that share its ring.
+"""
+
+import ipaddress
+import struct
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from edgeids.alerts.eve import Event
+from edgeids.alerts.records import Alert, microseconds
+from edgeids.capture.batch import SECOND, FrameBatch
+from edgeids.config import Config
+from edgeids.flows.addresses import pack_address, split_address
+from edgeids.flows.decode import PACKETS_PER_FRAME, decode_frames, new_decoder
+from edgeids.flows.hashing import derive_key
+from edgeids.flows.meter import MEGABYTE
+from edgeids.flows.packet import PACKET
+from edgeids.jit import Array, record
+
+SNAP_LENGTH = 256  # as in live capture
+RING_PACKETS = 256
+END = record(high="i8", low="i8", port="i4")
+HEADING = record(
+    serial="i8",  # of the frame; 0 in a free slot
+    time="i8",
+    src=END,
+    dst=END,
+    captured="i4",
+    length="i4",
+    link_type="i4",
+)
+
+
+class PacketBuffer:
+    def __init__(self, config: Config) -> None:
+        ring_bytes = RING_PACKETS * (SNAP_LENGTH + HEADING.itemsize)
+        rings = config.evidence.buffer_mb * MEGABYTE // ring_bytes
+        self._key = derive_key(config.hash_key)
+        self._decoder = new_decoder(self._key)
+        self._headings = np.zeros(rings * RING_PACKETS, HEADING)
+        self._contents = np.zeros((rings * RING_PACKETS, SNAP_LENGTH), np.uint8)
+        self._written = np.zeros(rings, np.int64)
+        self._frames_seen = 0
+        self._served: set[str] = set()  # the open incidents that have had their evidence
+
+    def review(self, events: Sequence[Event], batch: FrameBatch | None = None) -> list[bytes]:
+        """A pcap for each event, given the batch that raised them, which is then remembered.
+
+        It is empty if the incident has had one, or if none of its packets is left.
+        """
+        # The batch goes on past an alert, so it must not push anything out before the search.
+        fresh = self._cut(batch) if batch else (self._headings[:0], self._contents[:0])
+        found = [self._evidence(msgspec.convert(event, Alert), *fresh) for event in events]
+        self._remember(*fresh)
+        return found
+
+    def _cut(self, batch: FrameBatch) -> tuple[Array, Array]:
+        frames = batch.frames.copy()
+        frames["source"] = np.arange(len(frames))  # so that each packet names its frame
+        packets = np.empty(len(frames) * PACKETS_PER_FRAME + 1, PACKET)
+        packets = packets[: decode_frames(self._decoder, batch.data, frames, packets, 0)]
+        frames, headings = frames.take(packets["source"]), np.empty(len(packets), HEADING)
+        headings["serial"] = frames["source"].astype(np.int64) + self._frames_seen + 1
+        self._frames_seen += len(batch.frames)
+        headings["time"] = frames["time"].clip(0)
+        headings["captured"] = frames["captured"].clip(max=SNAP_LENGTH)
+        headings["length"], headings["link_type"] = frames["length"], frames["link_type"]
+        for end in ("src", "dst"):
+            for field in ("high", "low", "port"):
+                headings[end][field] = packets[end][field]
+        data = batch.data
+        if frames["offset"].max(initial=0) + SNAP_LENGTH > len(data):
+            data = np.pad(data, (0, SNAP_LENGTH))
+        return headings, sliding_window_view(data, SNAP_LENGTH)[frames["offset"]]
+
+    def _remember(self, headings: Array, contents: Array) -> None:
+        hosts = [(headings[end]["high"] ^ headings[end]["low"]) for end in ("src", "dst")]
+        mixed = [(host ^ self._key.first) * self._key.second >> 24 for host in hosts]
+        rings = ((mixed[0] + mixed[1]) * self._key.third >> 32) % len(self._written)
+        order = np.argsort(rings.astype(np.uint16), kind="stable")
+        rings, counts = rings[order], np.bincount(rings, minlength=len(self._written))
+        self._written += counts
+        from_end = counts.cumsum()[rings] - np.arange(len(rings))
+        slots = rings * RING_PACKETS + (self._written[rings] - from_end) % RING_PACKETS
+        stays = from_end <= RING_PACKETS
+        self._headings.put(slots[stays], headings.take(order[stays]))
+        self._contents[slots[stays]] = contents[order[stays]]
+
+    def _evidence(self, alert: Alert, headings: Array, contents: Array) -> bytes:
+        incident, found = alert.context.incident_id, {}
+        if incident not in self._served:
+            for heads, bodies in ((self._headings, self._contents), (headings, contents)):
+                for at in _latest_of(alert, heads):
+                    found[int(heads[at]["serial"])] = heads[at], bodies[at]
+        if alert.context.phase == "close":
+            self._served.discard(incident)
+        elif found:
+            self._served.add(incident)
+        return _pcap([found[serial] for serial in sorted(found)[-RING_PACKETS:]]) if found else b""
+
+
+def _latest_of(alert: Alert, headings: Array) -> Array:
+    source, destination, port = alert.parties
+    first, last = microseconds(alert.context.first_seen), microseconds(alert.timestamp)
+    times, src, dst = headings["time"], headings["src"], headings["dst"]
+    wanted = (headings["serial"] > 0) & (first <= times) & (times <= last)
+    for address in filter(None, (source, destination)):
+        high, low = split_address(pack_address(ipaddress.ip_address(address)))
+        is_from, is_to = ((end["low"] == low) & (end["high"] == high) for end in (src, dst))
+        wanted &= is_from | is_to
+    if port is not None:
+        wanted &= (src["port"] == port) | (dst["port"] == port)
+    places = np.flatnonzero(wanted)
+    return places[np.argsort(headings["serial"][places])[-RING_PACKETS:]]
+
+
+def _pcap(packets: Sequence[tuple[Array, Array]]) -> bytes:
+    """A pcap has one link type, so it is that of the last packet."""
+    link_type = int(packets[-1][0]["link_type"])
+    parts = [struct.pack("<IHH4I", 0xA1B2C3D4, 2, 4, 0, 0, SNAP_LENGTH, link_type)]
+    for heading, content in packets:
+        if heading["link_type"] == link_type:
+            seconds, fraction = divmod(int(heading["time"]), SECOND)
+            captured, length = int(heading["captured"]), int(heading["length"])
+            parts.append(struct.pack("<4I", seconds % 2**32, fraction, captured, length % 2**32))
+            parts.append(content[:captured].tobytes())
+    return b"".join(parts)

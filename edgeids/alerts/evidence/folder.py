@@ -1,0 +1,72 @@
+"""The folder of evidence files, kept within its quota."""
+
+import contextlib
+import logging
+import os
+import re
+from pathlib import Path
+
+from edgeids.alerts.eve import Event
+from edgeids.errors import InputError
+
+MEGABYTE, BLOCK = 1_000_000, 4096
+OUR_FILES = re.compile(r"incident-[0-9a-f]{16}\.pcap")
+
+log = logging.getLogger(__name__)
+
+
+def _on_disk(size: int) -> int:
+    return -(-size // BLOCK) * BLOCK
+
+
+class EvidenceFolder:
+    """Makes room by deleting its oldest files. It touches no file of another name."""
+
+    def __init__(self, path: Path, max_mb: int) -> None:
+        self._path, self._quota = path.absolute(), max_mb * MEGABYTE
+        self._is_failing = False
+        try:
+            path.mkdir(0o700, parents=True, exist_ok=True)
+            found = [(f.name, f.lstat()) for f in path.iterdir() if OUR_FILES.fullmatch(f.name)]
+        except OSError as error:
+            raise InputError(f"{path}: cannot be the evidence folder: {error.strerror}") from error
+        if not os.access(path, os.W_OK | os.X_OK):
+            raise InputError(f"{path}: cannot be the evidence folder: it may not be written to")
+        found.sort(key=lambda entry: entry[1].st_mtime_ns)
+        self._sizes = {name: _on_disk(status.st_size) for name, status in found}  # oldest first
+        self._used = sum(self._sizes.values())
+
+    def holds(self, name: str) -> bool:
+        file = Path(os.path.realpath(name))
+        return file.name in self._sizes and file.parent == self._path.resolve()
+
+    def attach(self, event: Event, pcap: bytes) -> None:
+        """Store the pcap, if any, and name the incident's file in the event. It never raises."""
+        name = f"incident-{event['alert']['context']['incident_id']}.pcap"
+        if pcap:
+            try:
+                self._write(name, pcap)
+                self._is_failing = False
+            except OSError as error:
+                with contextlib.suppress(OSError):
+                    self._delete(name)
+                if not self._is_failing:
+                    log.warning("no evidence is being kept: %s: %s", self._path, error.strerror)
+                self._is_failing = True
+        if name in self._sizes and os.access(self._path / name, os.F_OK):
+            event["capture_file"] = os.fsencode(self._path / name).decode(errors="replace")
+
+    def _write(self, name: str, pcap: bytes) -> None:
+        self._delete(name)
+        while self._sizes and self._used + _on_disk(len(pcap)) > self._quota:
+            self._delete(next(iter(self._sizes)))
+        self._path.mkdir(0o700, exist_ok=True)
+        descriptor = os.open(self._path / name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(pcap)
+        self._sizes[name] = _on_disk(len(pcap))
+        self._used += self._sizes[name]
+
+    def _delete(self, name: str) -> None:
+        (self._path / name).unlink(missing_ok=True)
+        self._used -= self._sizes.pop(name, 0)

@@ -1,0 +1,91 @@
+"""`edgeids allow`."""
+
+import contextlib
+import ipaddress
+import sys
+from collections.abc import Iterator, Sequence
+
+import click
+
+from edgeids.alerts.logs import AlertLog
+from edgeids.alerts.records import SEVERITY_NAMES, Alert
+from edgeids.alerts.silencing import Silencer
+from edgeids.alerts.wording import plural, printable
+from edgeids.capture.stream import expand
+from edgeids.cli import options
+from edgeids.errors import InputError
+
+SHORTEST_ID = 4
+
+
+@click.command("allow")
+@click.argument("alert")
+@click.argument("logs", nargs=-1, type=options.FILE, metavar="[LOG]...")
+def command(alert: str, logs: tuple[str, ...]) -> None:
+    """Print the narrowest allow rule that silences an alert.
+
+    ALERT is an incident_id or its start, a sender's address, or the alert's line of JSON. A LOG is
+    a file or folder of EVE JSON alerts; with none, they are read from a pipe. The rule goes to
+    standard output, and the incidents that it would have hidden to standard error.
+
+    \b
+    Examples:
+      edgeids allow 834c89bb /var/log/edgeids >> site.toml
+      journalctl -u edgeids | edgeids allow 192.168.1.20
+    """
+    alert, pasted = alert.strip(), AlertLog()
+    if "{" in alert:
+        pasted.add(alert)
+        if not pasted.incidents.in_order():
+            raise InputError("that is not a whole edgeids alert; give its incident_id instead")
+    elif not logs and (sys.stdin is None or sys.stdin.isatty()):
+        raise click.UsageError("name a LOG of alerts, or pipe one in")
+    log = AlertLog(expand(logs or (() if "{" in alert else "-")))
+    for given in pasted.incidents.in_order():  # the log may know how it went on
+        log.incidents.add(given)
+        alert = given.context.incident_id
+    incidents = log.incidents.in_order()
+    chosen = _choose(alert, incidents)
+    rule = Silencer.of(chosen)
+    click.echo(f"\n# {_headline(chosen)}\n{rule.toml()}")
+    click.echo("\n".join(_effects(rule, chosen, incidents)), err=True)
+
+
+def _choose(name: str, incidents: Sequence[Alert]) -> Alert:
+    start = name.lower() if len(name) >= SHORTEST_ID else "?"
+    found = [alert for alert in incidents if alert.context.incident_id.startswith(start)]
+    with contextlib.suppress(ValueError):
+        address = ipaddress.ip_address(name)
+        found = [alert for alert in incidents if ipaddress.ip_address(alert.src_ip) == address]
+    if not found:
+        among = plural(len(incidents), "incident")
+        raise InputError(f"{name[:60]} is neither the id nor the sender of any of the {among} read")
+    if len({(alert.kind, alert.extent) for alert in found}) > 1:
+        click.echo("\n".join(map(_headline, found)), err=True)
+        raise InputError(f"{name} fits these {len(found)} incidents; name one by its id")
+    return found[-1]
+
+
+def _headline(alert: Alert) -> str:
+    context, (source, destination, port) = alert.context, alert.extent
+    return printable(
+        f"{context.incident_id} {context.first_seen:%Y-%m-%d %H:%M} "
+        f"{SEVERITY_NAMES[alert.alert.severity]} {alert.kind} "
+        f"{source or plural(context.sources, 'address')} -> "
+        f"{destination or plural(context.targets, 'address')}"
+        f"{'' if port is None else f' port {port}'}{f' on {alert.host}' if alert.host else ''}"
+    )
+
+
+def _effects(rule: Silencer, chosen: Alert, incidents: Sequence[Alert]) -> Iterator[str]:
+    effects = [(effect, alert) for alert in incidents if (effect := rule.effect_on(alert))]
+    yield f"\nOf {plural(len(incidents), 'incident')} read, this rule affects {len(effects):,}:"
+    for effect, alert in effects:
+        yield f"  {_headline(alert)}: {effect}"
+    if not rule.source:
+        yield "There were several senders, so it allows any. Add a source to narrow it."
+    if not rule.destination:
+        yield "There were several targets, so it allows any. Add a destination to narrow it."
+    if chosen.context.phase != "close":
+        yield "The incident has not closed. If it spreads to other hosts or ports, it alerts again."
+    yield "Add the rule to your settings. For the service, then run: sudo systemctl reload edgeids"
