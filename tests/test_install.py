@@ -66,7 +66,8 @@ def test_install(compiled, checkout, tmp_path, source):
         assert Path(path).is_relative_to(tmp_path)
     kernels = {path: path.stat().st_mtime_ns for path in cache_directory().iterdir()}
     scan = write_pcap(tmp_path / "scan.pcap", port_scan(1000))
-    done = run(programs / "edgeids", "replay", scan, **outside)
+    done = run(programs / "edgeids", "replay", scan, "--report=scan.html", **outside)
+    assert "Port scan" in (tmp_path / "scan.html").read_text("utf-8")
     assert json.loads(done.stdout.splitlines()[0])["alert"]["metadata"]["kind"] == ["port_scan"]
     assert "compiling" not in done.stderr
     assert {path: path.stat().st_mtime_ns for path in cache_directory().iterdir()} == kernels

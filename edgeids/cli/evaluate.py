@@ -41,14 +41,26 @@ def _list_option(
     "tree",
     "Of tree, mlp1 and mlp3: perceptrons with 1 and 3 hidden layers.",
 )
-@click.option("--folds", type=click.IntRange(2, 100), default=5, show_default=True)
+@click.option(
+    "--folds",
+    type=click.IntRange(2, 100),
+    default=5,
+    show_default=True,
+    help="Of cross-validation.",
+)
 @click.option(
     "--test", multiple=True, type=options.FILE, help="Test on this table, not in folds. Repeatable."
 )
 @click.option("--per-class", type=options.FILE, help="Write each class's results to this CSV file.")
 @click.option("--plot", type=options.FILE, help="Draw macro-F1 against k: .png, .svg or .pdf.")
 @click.option("--epochs", type=click.IntRange(1), default=50, show_default=True, help="Of an MLP.")
-@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=42, show_default=True)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=42,
+    show_default=True,
+    help="For splits and fits.",
+)
 @click.option("--jobs", type=click.IntRange(1), help="Processes to use; by default one a core.")
 @tabular.table_options
 def command(
