@@ -16,7 +16,7 @@ from edgeids.detect.model import Model, load_model
 from edgeids.learn.assessment import Outcome, assess, assess_amid, kind_of, load_whole
 from edgeids.learn.gathering import SHIPPED_ROUNDS, SHIPPED_SEED, for_each, gather_examples
 from edgeids.learn.labels import LabelledCapture, read_labels
-from edgeids.learn.scenarios import suite, trials
+from edgeids.learn.scenarios import probing, suite, trials
 from edgeids.learn.scenarios.site import Site
 from edgeids.learn.training import fit_model
 
@@ -112,7 +112,7 @@ def slowest(_: Sequence[LabelledCapture], __: argparse.Namespace) -> None:
     model = load_model()
     for scenario, (kind, _share) in suite.ATTACKS.items():
         counts = []
-        for rate in RATES:
+        for rate in (rate for rate in RATES if kind != "flood" or rate >= 3):
             counts.append(sum(_is_named(model, scenario, kind, rate, n) for n in range(TRIES)))
             if counts[-1] >= ENOUGH:
                 break
@@ -121,7 +121,8 @@ def slowest(_: Sequence[LabelledCapture], __: argparse.Namespace) -> None:
 
 def _is_named(model: Model, scenario: Callable, kind: str, rate: float, number: int) -> bool:
     site = suite.new_site(f"slowest {number}")
-    count = {"flood": int(min(max(120 * rate, 100), 60000))}.get(kind, 300)
+    count = int(min(max(60 * rate, 300), 60000 if kind == "flood" else 3000))
+    count = 4000 if scenario is probing.worm else count
     attack = scenario(site, rate=rate, count=count)
     with tempfile.TemporaryDirectory() as folder:
         site.traffic.write(path := Path(folder, "attack.pcap"))

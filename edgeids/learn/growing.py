@@ -20,7 +20,7 @@ from edgeids.learn.ncmd import class_means, ncmd_terms
 
 ROWS_TO_ALERT = 3
 CATCH_SHARE = 0.6  # of an attack's worth is for catching it at all; the rest is for doing so early
-CONDITION_COST = 0.003  # of the worth of all the kind's attacks
+CONDITION_COST = 0.0025  # of the worth of all the kind's attacks
 MOST_TREES = 12
 BREADTH = 4
 MOST_RANKED_ROWS = 8000

@@ -38,7 +38,7 @@ def tcp_flood(site: Site, rate: float | None = None, count: int | None = None) -
 
 
 def udp_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
-    style = site.choice(("new_ports", "new_ports", "any_port", "one_flow"))
+    style = site.choice(("new_ports", "new_ports", "any_port", "one_flow", "one_flow"))
     refusals = site.choice((0, 0.02, 1, 1))
     served = 0.4 if style == "new_ports" and not refusals and site.chance(0.5) else 0
     # A lone stream that nothing refuses is video, up to a point.

@@ -101,3 +101,17 @@ def host_sweep(site: Site, rate: float | None = None, count: int | None = None) 
             else:
                 _probe(site, moment, (scanner, site.port(), target, port), style, state)
     return Attack([scanner], named(targets), time)
+
+
+def worm(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    """An infected host tries addresses all over the Internet, on whatever port it can exploit."""
+    rate, count = rate or site.spread(3, 20000), count or site.some(4000, 8000)
+    host, style = site.inside(), site.choice(("syn", "syn", "syn", "connect", "udp", "ping"))
+    port = site.choice((80, 443, 8080, site.randrange(1024, 65536), site.randrange(1024, 65536)))
+    for time in site.beats(rate, count, 5):
+        state = site.choice((OPEN, CLOSED, CLOSED)) if site.chance(0.06) else FILTERED
+        if style == "ping":
+            site.ping(time, host, site.outside(), state != FILTERED)
+        else:
+            _probe(site, time, (host, site.port(), site.outside(), port), style, state)
+    return Attack([host], [], time)

@@ -32,8 +32,9 @@ NEEDS_BOTH_DIRECTIONS = (automation.monitoring, servers.resolver, servers.collec
 ATTACKS: dict[Callable[..., Attack], tuple[str, int]] = {
     probing.port_scan: ("port_scan", 6),
     probing.host_sweep: ("host_sweep", 6),
+    probing.worm: ("host_sweep", 1),
     denial.tcp_flood: ("flood", 3),
-    denial.udp_flood: ("flood", 3),
+    denial.udp_flood: ("flood", 4),
     denial.icmp_flood: ("flood", 1),
     denial.reflection: ("flood", 2),
     denial.http_flood: ("http_flood", 3),
