@@ -21,20 +21,24 @@ from edgeids.capture.batch import FRAME, FrameBatch
 from edgeids.capture.blocks import SOURCE, BlockReader
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
+from edgeids.detect.baseline import Baseline
 from edgeids.detect.detector import Detector, Scores
 from edgeids.detect.model import Model, load_model
+from edgeids.detect.report import Report
 from edgeids.detect.trees import keep_attack_verdicts
 from edgeids.flows.meter import FlowMeter
 from edgeids.flows.observation import ONGOING, Observations
 
 Watcher = Callable[[Observations, Scores], None]
 _EMPTY_PACKET = bytes([0x45, 0, 0, 20, *bytes(16)])
+Listener = Callable[[Report, Event], None]
 
 
 class Pipeline:
     """Feed it batches of frames, and it returns the alerts that they give rise to.
 
-    Each of `watchers` is shown every batch of observations with its scores.
+    Each of `watchers` is shown every batch of observations with its scores, and each of
+    `listeners` every alert with the report that it was written from.
     """
 
     def __init__(
@@ -43,14 +47,17 @@ class Pipeline:
         config: Config | None = None,
         origin: Origin | None = None,
         watchers: Iterable[Watcher] = (),
+        baseline: Baseline | None = None,
     ) -> None:
         model = model or load_model(config.model if config else None)
         self.meter = FlowMeter(config, rows=model.scores_rows_only)
         self.meter.measure(model.features)
         self.detector = Detector(model, config)
+        self.detector.use_baseline(baseline)
         self.origin = origin or Origin(())
         self.writer = AlertWriter(model, self.origin)
         self.watchers = list(watchers)
+        self.listeners: list[Listener] = []
 
     def feed(self, batch: FrameBatch) -> list[Event]:
         return self._detect(self.meter.feed(batch))
@@ -88,15 +95,22 @@ class Pipeline:
         if self.origin.live:  # by the clock as it is now, though a flow may predate its last step
             for report in reports:
                 report.incident["clock_offset"] = self.meter.clock_offset
-        return [self.writer.event(report) for report in reports]
+        events = [self.writer.event(report) for report in reports]
+        for listener in self.listeners:
+            for report, event in zip(reports, events, strict=True):
+                listener(report, event)
+        return events
 
 
 def replay(
-    *paths: str | Path, model: Model | None = None, config: Config | None = None
+    *paths: str | Path,
+    model: Model | None = None,
+    config: Config | None = None,
+    baseline: Baseline | None = None,
 ) -> Iterator[Event]:
     """The alerts for capture files, read as one stream."""
     stream = CaptureStream(paths)
-    return Pipeline(model, config, Origin(stream.names)).run(stream)
+    return Pipeline(model, config, Origin(stream.names), baseline=baseline).run(stream)
 
 
 def flow_rows(
@@ -122,15 +136,19 @@ def flow_rows(
         yield FlowRows(flows[is_row], values[is_row], row_scores)
 
 
-def load_live_kernels(model: Model | None = None) -> None:
-    """Run each kernel that live capture needs, so that the first packets do not wait for it."""
-    BlockReader(bytearray(64), 64).read(np.zeros(0, SOURCE))
+def one_packet() -> FrameBatch:
     frames = np.zeros(1, FRAME)
     frames["captured"] = frames["length"] = len(_EMPTY_PACKET)
     frames["link_type"] = link_types.RAW
+    return FrameBatch(np.array([*_EMPTY_PACKET], np.uint8), frames)
+
+
+def load_live_kernels(model: Model | None = None) -> None:
+    """Run each kernel that live capture needs, so that the first packets do not wait for it."""
+    BlockReader(bytearray(64), 64).read(np.zeros(0, SOURCE))
     pipeline = Pipeline(model, Config(memory_mb=1))
     pipeline.tick(0)
-    list(pipeline.run([FrameBatch(np.array([*_EMPTY_PACKET], np.uint8), frames)]))
+    list(pipeline.run([one_packet()]))
 
 
 def compile_kernels() -> None:

@@ -68,7 +68,7 @@ def namespaces(need):
 @pytest.fixture(scope="session")
 def compiled():
     """Fills the kernel cache, so that no command under test has to say that it is compiling."""
-    code = "from edgeids.cli.startup import start_engine; start_engine()"
+    code = "from edgeids.cli.startup import start_engine; start_engine(with_baseline=True)"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from edgeids.alerts.community_id import community_id
 from edgeids.alerts.explain import host, reason, source_role
+from edgeids.alerts.unusual import anomaly_context
 from edgeids.capture.batch import LATEST_TIME, SECOND
-from edgeids.detect.detector import Report
 from edgeids.detect.incident import LISTED, PHASES
 from edgeids.detect.model import Model
+from edgeids.detect.report import Report
 from edgeids.detect.rules import Rule, attack_rules
 from edgeids.flows.addresses import address_bytes, is_ipv4, mac_text, protocol_name
 from edgeids.flows.catalogue import COLUMNS
@@ -133,7 +134,7 @@ class AlertWriter:
             "lof": round(report.lof, 3),
             "ldof": round(report.ldof, 3),
             "confidence": round(float(incident["confidence"]), 3),
-            **self._rule(report),
+            **(anomaly_context(report.case) if report.case else self._rule(report)),
         }
 
     @functools.cached_property

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from edgeids.alerts.wording import duration, listing, plural, size
 from edgeids.capture.batch import SECOND
-from edgeids.detect.detector import Report
 from edgeids.detect.incident import LISTED
+from edgeids.detect.report import Report
 from edgeids.flows.addresses import address_text, protocol_name
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP

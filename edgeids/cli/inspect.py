@@ -16,14 +16,22 @@ MOST_RULES_SHOWN = 50  # for one tree; one from a table can have thousands
 @click.argument("file", required=False, type=options.FILE)
 @click.option("--json", "as_json", is_flag=True, help="Write the same as one JSON object.")
 def command(file: str | None, as_json: bool) -> None:
-    """Show a model's features and rules. With no FILE, those of the shipped model.
+    """Show a model's rules or a baseline's behaviours. With no FILE, the shipped model's.
 
     \b
     Example:
       edgeids inspect site-model.npz
     """
-    description = _describe(file)
-    lines = [json.dumps(description)] if as_json else map(printable, _lines(description))
+    from edgeids.cli import inspect_baseline
+    from edgeids.detect.baseline import is_baseline
+
+    if file is not None and is_baseline(file):
+        description = inspect_baseline.describe(file)
+        text = inspect_baseline.lines(description)
+    else:
+        description = _describe(file)
+        text = _lines(description)
+    lines = [json.dumps(description)] if as_json else map(printable, text)
     click.echo("\n".join(lines))
 
 

@@ -20,12 +20,15 @@ COMMANDS = {
     "test-alert": "Send a harmless alert to each sink.",
     "report": "Write an HTML report on alert logs.",
     "allow": "Print the narrowest allow rule that silences an alert.",
+    "learn": "Learn a site's baseline from unlabelled captures.",
+    "outliers": "List the strangest flows or rows of an input.",
+    "baseline": "Freeze or reset the daemon's baseline, or accept an anomaly.",
     "flows": "Write one row of features for each flow.",
     "rank": "Rank the features of a flow table.",
     "evaluate": "Compare feature selectors and classifiers on a flow table.",
     "train": "Fit a model from labelled captures or flow tables.",
     "score": "Apply a model, LOF and LDOF to a flow table.",
-    "inspect": "Show a model's features and rules.",
+    "inspect": "Show a model's rules or a baseline's behaviours.",
 }
 LEARNING_PACKAGES = ("matplotlib", "pyarrow", "sklearn")
 

@@ -20,6 +20,9 @@ from edgeids.cli.startup import start_engine
 )
 @click.option("--dask", "scheduler", metavar="ADDRESS", help="With --separately: use this cluster.")
 @options.model
+@click.option(
+    "--baseline", "baseline_path", type=options.FILE, help="Raise anomalies against this baseline."
+)
 @options.config
 @click.option("--report", "report_path", type=options.FILE, help="Write an HTML report too.")
 @click.option(
@@ -32,6 +35,7 @@ def command(
     jobs: int | None,
     scheduler: str | None,
     model_path: str | None,
+    baseline_path: str | None,
     config_path: str | None,
     report_path: str | None,
     evidence: str | None,
@@ -50,20 +54,24 @@ def command(
     """
     if (jobs or scheduler) and not separately:
         raise click.UsageError("one stream cannot be spread; --jobs and --dask need --separately")
-    start_engine()
+    start_engine(with_baseline=baseline_path is not None)
     from edgeids.alerts.evidence.folder import EvidenceFolder
     from edgeids.cli.reading import Reading
     from edgeids.cli.replay_findings import Findings
     from edgeids.cli.replay_job import Job
     from edgeids.cli.replay_spread import replay_separately
     from edgeids.config import load_config
+    from edgeids.detect.baseline import load_baseline
     from edgeids.detect.model import load_model
 
     config, reading = load_config(config_path), Reading(captures)
     if report_path:
         options.check_page(report_path, reading.names)
     model = load_model(model_path or config.model)
-    job = Job(model, config, for_report=bool(report_path), with_evidence=bool(evidence))
+    baseline = None if baseline_path is None else load_baseline(baseline_path)
+    job = Job(
+        model, config, for_report=bool(report_path), with_evidence=bool(evidence), baseline=baseline
+    )
     folder = EvidenceFolder(Path(evidence), config.evidence.max_mb) if evidence else None
     if folder and any(map(folder.holds, reading.names)):
         raise click.UsageError("a capture is evidence in that folder, and could be written over")

@@ -57,6 +57,8 @@ class Findings:
         lines = [plural(self._opened.total(), "incident") + (f": {kinds}" if kinds else "")]
         if self._allowed:
             lines.append(f"allow rules hid {plural(self._allowed, 'verdict')}")
+        if self._job.baseline:
+            return lines
         lines.append("no site baseline, so no anomaly alerts")
         if strange := self._strangest[:STRANGEST_IN_SUMMARY]:
             lines[-1] += "; the strangest other flows by the model's general reference:"

@@ -9,6 +9,7 @@ from edgeids.alerts.eve import Event, Origin
 from edgeids.alerts.strangest import StrangeFlow, Strangest
 from edgeids.capture.batch import FrameBatch
 from edgeids.config import Config
+from edgeids.detect.baseline import Baseline
 from edgeids.detect.model import Model
 from edgeids.flows.meter import TrafficCounts
 from edgeids.pipeline import Pipeline
@@ -34,6 +35,7 @@ class Job:
     config: Config
     for_report: bool = False
     with_evidence: bool = False
+    baseline: Baseline | None = None
 
     def new_traffic(self) -> "Traffic | None":
         if not self.for_report:
@@ -44,7 +46,7 @@ class Job:
 
     def run(self, names: Sequence[str], batches: Iterable[FrameBatch], publish: Publish) -> Outcome:
         strangest, traffic = Strangest(STRANGEST), self.new_traffic()
-        pipeline = Pipeline(self.model, self.config, Origin(names), [strangest.add])
+        pipeline = Pipeline(self.model, self.config, Origin(names), [strangest.add], self.baseline)
         if traffic:
             pipeline.meter.export_rows(True)
             pipeline.watchers.append(traffic.add)

@@ -43,7 +43,7 @@ def command(
     setup = Setup(config_path, interfaces, model_path, metrics, state_dir)
     setup.read()  # a slip in the file should not wait for the compiler
     systemd.notify(extend_timeout_usec=LONGEST_COMPILE_SECONDS * 1_000_000)
-    start_engine()
+    start_engine(with_baseline=True)
     from edgeids.service.daemon import Daemon
     from edgeids.service.logs import logging_to_stderr
 

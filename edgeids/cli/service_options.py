@@ -39,5 +39,5 @@ state_dir = click.option(
     "--state-dir",
     type=FILE,
     metavar="FOLDER",
-    help="Where undelivered alerts wait. [default: ~/.local/state/edgeids]",
+    help="Where the baseline and undelivered alerts are kept. [default: ~/.local/state/edgeids]",
 )

@@ -5,11 +5,13 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
+from pathlib import Path
 
 import click
 
 
-def start_engine(*, with_scipy: bool = False) -> None:
+def start_engine(*, with_scipy: bool = False, with_baseline: bool = False) -> None:
     """Import the engine as cheaply as can be, and compile its kernels if this is the first run."""
     if not with_scipy:
         # Numba imports scipy if it can and OpenBLAS starts a thread a core; we use neither.
@@ -21,15 +23,21 @@ def start_engine(*, with_scipy: bool = False) -> None:
 
     gc.freeze()
     gc.enable()
-    marker = cache_directory() / "complete"
+    _compile_once(compile_kernels, cache_directory() / "complete", "for this machine", "a minute")
+    if with_baseline:
+        from edgeids.learn.site.warm_up import compile_baseline_kernels
+
+        marker = cache_directory() / "baseline"
+        _compile_once(compile_baseline_kernels, marker, "for baselines", "half a minute")
+
+
+def _compile_once(compile_all: Callable[[], None], marker: Path, what: str, wait: str) -> None:
     if not marker.exists():
         import multiprocessing
 
-        click.echo(
-            "edgeids: compiling for this machine, which takes about a minute, once", err=True
-        )
+        click.echo(f"edgeids: compiling {what}, which takes about {wait}, once", err=True)
         # The compiler's memory is never given back, so a process that ends does the work.
-        compiler = multiprocessing.get_context("fork").Process(target=compile_kernels)
+        compiler = multiprocessing.get_context("fork").Process(target=compile_all)
         # Ctrl-C reaches it too. It ignores that and is ended from here, without a traceback.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         compiler.daemon = True

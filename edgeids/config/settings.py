@@ -27,6 +27,7 @@ METRICS_ADDRESS = Address("127.0.0.1", 9757)
 MOST_ALLOW_COMBINATIONS = 4096
 MOST_HOME_NETWORKS = 1024
 MOST_INTERFACES = 64
+DAY = 86400
 
 _level = values.choice("off", "low", "normal", "high", false="off", medium="normal")
 
@@ -111,6 +112,14 @@ class EvidenceSettings(Section, frozen=True, kw_only=True):
         return self.folder or state_directory / "evidence"
 
 
+class BaselineSettings(Section, frozen=True, kw_only=True):
+    """Both times are of observed traffic."""
+
+    learn: Annotated[bool, values.truth] = True
+    first_after: Annotated[float, values.seconds(1, 30 * DAY)] = DAY
+    settle_after: Annotated[float, values.seconds(0, 30 * DAY)] = 7 * DAY
+
+
 class Config(Section, frozen=True, kw_only=True):
     """`Config()` is the defaults."""
 
@@ -123,6 +132,7 @@ class Config(Section, frozen=True, kw_only=True):
     hash_key: Annotated[int, values.whole_number(0, 2**128 - 1)] = 0  # with 0 the daemon draws one
     sensitivity: Annotated[dict[str, str], _sensitivities] = msgspec.field(default_factory=dict)
     allow: Annotated[tuple[AllowRule, ...], tables(AllowRule.read)] = ()
+    baseline: Annotated[BaselineSettings, BaselineSettings.read] = BaselineSettings()
     capture: Annotated[CaptureSettings, CaptureSettings.read] = CaptureSettings()
     metrics: Annotated[MetricsSettings, MetricsSettings.read] = MetricsSettings()
     evidence: Annotated[EvidenceSettings, EvidenceSettings.read] = EvidenceSettings()

@@ -7,22 +7,27 @@ import numpy as np
 from edgeids.capture.batch import SECOND
 from edgeids.config import Config
 from edgeids.detect.allow import hits_by_rule, pack_rules
+from edgeids.detect.anomalies import AnomalyWatch
+from edgeids.detect.baseline import Baseline
 from edgeids.detect.incident import KIND_RULES
 from edgeids.detect.incidents import Judged, Policy, correlate, new_incident_table
-from edgeids.detect.kinds import BENIGN, KINDS, Kind, kind_named
+from edgeids.detect.kinds import ANOMALY, BENIGN, KINDS, kind_named
 from edgeids.detect.model import Model
 from edgeids.detect.networks import pack_networks
 from edgeids.detect.reference import new_scorer, score_flows
+from edgeids.detect.report import Report
 from edgeids.detect.rows import only_rows
 from edgeids.detect.trees import judge, plant
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.flows.hashing import derive_key
 from edgeids.flows.observation import OBSERVATION, Observations
-from edgeids.jit import Array, Record
+from edgeids.jit import Array
 
 # Verdicts against one host that open an incident.
 EVIDENCE_NEEDED = {"high": 1.0, "normal": 3.0, "low": 30.0, "off": np.inf}
+# An anomaly's evidence is the weight of its signs.
+WEIGHT_NEEDED = {"high": 0.5, "normal": 1.0, "low": 3.0, "off": np.inf}
 NOTHING = Observations(np.zeros(0, OBSERVATION), np.zeros((0, len(FEATURES))))
 
 
@@ -32,15 +37,8 @@ class Scores(NamedTuple):
     verdicts: Array  # of `Detector.kinds`
     lof: Array
     ldof: Array
-
-
-class Report(NamedTuple):
-    """An incident at one of its phases, with the scores of its example flow."""
-
-    kind: Kind
-    incident: Record
-    lof: float
-    ldof: float
+    explained: Array  # by an incident of a known kind, or by an allow rule
+    marks: Array | None = None  # with a baseline: the anomaly that each is part of
 
 
 def kinds_of(model: Model) -> tuple[str, ...]:
@@ -62,6 +60,7 @@ def build_policy(kinds: tuple[str, ...], config: Config) -> Policy:
         row["keyed"], row["shares"], row["is_probing"] = kind.keyed, kind.shares, kind.is_probing
         row["quiet"], row["packets_a_verdict"] = kind.quiet_seconds * SECOND, kind.packets_a_verdict
         row["evidence_needed"], row["enabled"] = EVIDENCE_NEEDED[sensitivity], sensitivity != "off"
+    rules["evidence_needed"][ANOMALY] = WEIGHT_NEEDED[config.sensitivity.get("anomaly", "normal")]
     return Policy(rules, pack_networks(config.home()), pack_rules(config.allow, kinds))
 
 
@@ -73,6 +72,14 @@ class Detector:
         self._load(model, self.kinds)
         self._table = new_incident_table(derive_key(self._config.hash_key), len(self.kinds))
         self._reports: list[Report] = []
+        self._watch: AnomalyWatch | None = None
+
+    def use_baseline(self, baseline: Baseline | None) -> None:
+        """Raise anomalies against this baseline from now on. Open incidents stay."""
+        if baseline and not self._watch:
+            self._watch = AnomalyWatch(self._table.key)
+        if self._watch:
+            self._watch.use(baseline)
 
     def reload(self, model: Model, config: Config) -> None:
         """Change model and settings, keeping the open incidents. If it raises, nothing changed."""
@@ -102,17 +109,25 @@ class Detector:
         self._correlate(judged, int(flows["time"][-1]) if len(flows) else 0, closing_all=False)
         wanted = flows["measured"] & ~judged.explained
         wanted = wanted if also_measure is None else wanted | also_measure
-        return Scores(judged.verdicts, *self._measure(values, wanted))
+        if self._watch and self._watch.baseline:
+            against_site = self._watch.score(self._policy, judged, wanted)
+            return Scores(judged.verdicts, *against_site[:2], judged.explained, against_site[2])
+        return Scores(judged.verdicts, *self._measure(values, wanted), judged.explained)
 
     def reports(self, now: int, *, closing_all: bool = False) -> list[Report]:
         """Everything that is due by `now` on the engine's clock and was not yet returned."""
         if closing_all or self._table.state["next_due"][0] < now:
             self._correlate(self._judge(NOTHING), now, closing_all=closing_all)
         reports, self._reports = self._reports, []
+        if self._watch:
+            settle_after = self._config.baseline.settle_after
+            return self._watch.merge(reports, self._policy, now, closing_all, settle_after)
         return reports
 
     def verdict_counts(self) -> dict[str, int]:
-        return dict(zip(self.kinds, self._table.kinds["verdicts"].tolist(), strict=True))
+        counts = self._table.kinds["verdicts"].tolist()
+        counts[ANOMALY] += self._watch.verdicts if self._watch else 0
+        return dict(zip(self.kinds, counts, strict=True))
 
     def allowed_counts(self) -> list[int]:
         """The verdicts that each allow rule has hidden."""
@@ -130,6 +145,8 @@ class Detector:
         return Judged(*observations, verdicts, confidences, np.empty(count, np.bool_))
 
     def _measure(self, values: Array, wanted: Array) -> tuple[Array, Array]:
+        if self._watch and self._watch.scorer:
+            return self._watch.scorer.measure(values, wanted)
         lof, ldof = np.empty(len(values)), np.empty(len(values))
         score_flows(self._scorer, values, wanted, lof, ldof)
         return lof, ldof

@@ -90,7 +90,7 @@ def _subject(key: HashKey, policy: Policy, kind: int, flow: Record) -> int:
 
 
 @inline
-def _incident_of(table: IncidentTable, suspect: Record) -> int:
+def incident_of(table: IncidentTable, suspect: Record) -> int:
     is_current = suspect.serial and table.incidents[suspect.slot].serial == suspect.serial
     return suspect.slot if is_current else NO_INCIDENT
 
@@ -109,7 +109,7 @@ def _report(table: IncidentTable, slot: int, phase: int, now: int) -> None:
 
 
 @inline
-def _fire_timer(table: IncidentTable, policy: Policy, now: int, closing_all: bool) -> None:
+def fire_timer(table: IncidentTable, policy: Policy, now: int, closing_all: bool) -> None:
     """Report the incident that is due first, if that is before `now`."""
     state, earliest = table.state[0], NO_INCIDENT
     state.next_due = NEVER
@@ -170,7 +170,9 @@ def _count_history(table: IncidentTable, policy: Policy, slot: int) -> None:
 
 
 @routine
-def _open(table: IncidentTable, policy: Policy, suspect: Record, kind: int, flow: Record) -> bool:
+def open_incident(
+    table: IncidentTable, policy: Policy, suspect: Record, kind: int, flow: Record
+) -> bool:
     """Give a suspect an incident; False if that is a digest which was open already."""
     state, inside = table.state[0], any_contains(policy.home, flow.client)
     slot, is_digest = _find_room(table, policy, kind, inside, flow.time)
@@ -228,12 +230,12 @@ def _accuse(
         place = claim(table.directory, digest)
         clear(table.suspects[place])
     suspect, opening = table.suspects[place], False
-    if _incident_of(table, suspect) == NO_INCIDENT:
+    if incident_of(table, suspect) == NO_INCIDENT:
         _weigh(suspect, policy.kinds[kind], flow)
         if suspect.evidence < policy.kinds[kind].evidence_needed:
             set_rank(table.directory, place, flow.time // SECOND)
             return False
-        opening = _open(table, policy, suspect, kind, flow)
+        opening = open_incident(table, policy, suspect, kind, flow)
     incident = table.incidents[suspect.slot]
     # Whoever has an incident of their own outranks any number of newcomers.
     set_rank(table.directory, place, (flow.time + (0 if incident.is_digest else DAY)) // SECOND)
@@ -252,7 +254,7 @@ def _join_resembling(table: IncidentTable, policy: Policy, flow: Record) -> bool
         if table.kinds[kind].open == 0:
             continue
         place = find(table.directory, _subject(table.key, policy, kind, flow))
-        slot = NO_INCIDENT if place == ABSENT else _incident_of(table, table.suspects[place])
+        slot = NO_INCIDENT if place == ABSENT else incident_of(table, table.suspects[place])
         if slot != NO_INCIDENT:
             incident = table.incidents[slot]
             is_recent = flow.time - incident.last_flagged <= reach(incident)
@@ -315,7 +317,7 @@ def correlate(
             continue
         until = now if is_last else flows[at].time
         if state.next_due < (NEVER if is_last and closing_all else until):
-            _fire_timer(table, policy, until, is_last and closing_all)
+            fire_timer(table, policy, until, is_last and closing_all)
         elif is_last:
             return at, True
         else:

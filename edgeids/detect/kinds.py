@@ -41,9 +41,10 @@ KINDS = {
         Kind("http_flood", 9_100_005, "HTTP flood", _DOS, BY_VICTIM, quiet_seconds=2 * MINUTE),
         Kind("slow_http", 9_100_006, "Slow HTTP attack", _DOS, BY_VICTIM, quiet_seconds=5 * MINUTE),
         Kind("dns_tunnel", 9_100_007, "DNS tunnel", _COVERT, packets_a_verdict=6),
-        Kind("anomaly", 9_100_008, "Unusual behaviour", _OTHER),
+        Kind("anomaly", 9_100_008, "Unusual behaviour", _OTHER, quiet_seconds=240 * MINUTE),
     )
 }
+ANOMALY = 1 + list(KINDS).index("anomaly")  # its number among a detector's kinds
 
 
 def kind_named(name: str) -> Kind:

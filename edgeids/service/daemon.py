@@ -41,6 +41,7 @@ class Daemon:
             Chore(0.9, sensor.capture.survey),
             Chore(0.9, reporter.note_activity),
             Chore(0.4, lambda: sensor.dispatcher.send_heartbeats(reporter.heartbeat)),
+            Chore(0.9, sensor.learning.tend),
             Chore(10, sensor.follow_prefixes),
             Chore(feed.SAMPLE_SECONDS, reporter.sample_feed),
         ]

@@ -11,7 +11,7 @@ from prometheus_client.core import HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from edgeids.capture.interfaces import UP
-from edgeids.service.status import Distribution, Status
+from edgeids.service.status import BASELINE_STATES, Distribution, Status
 
 
 def _family(
@@ -70,6 +70,21 @@ def _detection(status: Status) -> Iterator[Metric]:
     yield _histogram("ldof_score", "Local distance-based outlier factors of flows.", status.ldof)
 
 
+def _baseline(status: Status) -> Iterator[Metric]:
+    baseline = status.baseline
+    states = {state: state == baseline.state for state in BASELINE_STATES}
+    yield _family(Gauge, "baseline_state", "1 for the state that it is in.", states, "state")
+    for name, meaning, value in (
+        ("frozen", "1 while it does not follow the site.", baseline.is_frozen),
+        ("observed_seconds", "Traffic seen, over all restarts.", baseline.observed_seconds),
+        ("fitted_seconds", "Traffic that the baseline in use has seen.", baseline.fitted_seconds),
+        ("devices", "Devices that it knows.", baseline.devices),
+        ("up", "0 if it could not be read, fitted or saved.", not baseline.error),
+    ):
+        yield _family(Gauge, f"baseline_{name}", meaning, value)
+    yield _family(Counter, "baseline_fits", "Fits of a baseline.", baseline.fits, "result")
+
+
 def _delivery(status: Status) -> Iterator[Metric]:
     sinks = status.sinks
     is_up = {name: not (sink.error or sink.spool_error) for name, sink in sinks.items()}
@@ -104,7 +119,7 @@ class _StatusCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         status = self._status()
-        groups = (_capture, _detection, _delivery, _service)
+        groups = (_capture, _detection, _baseline, _delivery, _service)
         for family in itertools.chain(self._process.collect(), *(each(status) for each in groups)):
             family.samples = [
                 sample._replace(labels=sample.labels | {"sensor": status.sensor})

@@ -67,6 +67,7 @@ class Reporter:
             allowed=detector.allowed_counts(),
             alerts={kind: tallies.opened[kind] for kind in attacks},
             open_incidents={kind: tallies.opened[kind] - tallies.closed[kind] for kind in attacks},
+            baseline=sensor.learning.status(),
             lof=tallies.lof.distribution(),
             ldof=tallies.ldof.distribution(),
             latency=tallies.latency.distribution(),

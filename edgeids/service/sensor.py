@@ -17,9 +17,11 @@ from edgeids.config import Config
 from edgeids.config.settings import MOST_HOME_NETWORKS, PRIVATE_NETWORKS
 from edgeids.detect.model import Model, load_model
 from edgeids.errors import InputError
+from edgeids.learn.site.warm_up import load_baseline_kernels
 from edgeids.memory import release_compiler
 from edgeids.pipeline import Pipeline, load_live_kernels
 from edgeids.service.evidence import Evidence
+from edgeids.service.learning import Learning
 from edgeids.service.tallies import Tallies
 from edgeids.service.wall_clock import WallClock
 
@@ -39,6 +41,7 @@ class Sensor:
         self.dispatcher = Dispatcher(state_directory / "spool")
         sinks = self.dispatcher.prepare(config.sinks)
         load_live_kernels(model)
+        load_baseline_kernels()
         release_compiler()
         self._prefixes = own_prefixes()
         keyed = replace(self._with_home(config), hash_key=config.hash_key or secrets.randbits(64))
@@ -46,6 +49,7 @@ class Sensor:
         self._state_directory = state_directory
         self._evidence = self._new_evidence(config)
         self.pipeline = Pipeline(model, keyed, Origin(names, live=True), [self.tallies.add_scores])
+        self.learning = Learning(self.pipeline, keyed, state_directory)
         self.capture = LiveCapture(config.capture, names)
         self.dispatcher.configure(sinks)
         self.clock, self._ticked = WallClock(), 0
@@ -74,6 +78,7 @@ class Sensor:
         is_same = model.identity == self.model_identity and model.kinds == self._model.kinds
         self.pipeline.reload(self._model if is_same else model, self._with_home(config))
         self._evidence = evidence
+        self.learning.reload(self._with_home(config))
         self.dispatcher.configure(sinks)
         if config.capture != self.config.capture:
             self.capture.configure(config.capture)
@@ -91,11 +96,13 @@ class Sensor:
         if prefixes != self._prefixes:
             self._prefixes = prefixes
             self.pipeline.reload(self._model, self._with_home(self.config))
+            self.learning.reload(self._with_home(self.config))
 
     def finish(self) -> None:
         for batch in self.capture.drain():
             self._feed(batch)
         self._publish(self.pipeline.finish())
+        self.learning.finish()
         self.dispatcher.close()
 
     @property

@@ -4,6 +4,8 @@ import msgspec
 
 from edgeids.alerts.sinks.courier import SinkCounts
 
+BASELINE_STATES = ("off", "learning", "provisional", "settled")
+
 
 class InterfaceStatus(msgspec.Struct):
     state: str
@@ -16,6 +18,22 @@ class Distribution(msgspec.Struct):
     bounds: list[float]
     counts: list[int]  # one more than bounds; not cumulative
     total: float
+
+
+class BaselineStatus(msgspec.Struct, kw_only=True):
+    """Times are seconds of observed traffic."""
+
+    state: str  # one of BASELINE_STATES
+    is_frozen: bool
+    observed_seconds: float
+    observed_flows: int
+    least_flows: int
+    fitted_seconds: float
+    next_fit_seconds: float
+    settles_at_seconds: float
+    devices: int
+    fits: dict[str, int]
+    error: str
 
 
 class Status(msgspec.Struct, kw_only=True):
@@ -41,6 +59,7 @@ class Status(msgspec.Struct, kw_only=True):
     allowed: list[int]
     alerts: dict[str, int]
     open_incidents: dict[str, int]
+    baseline: BaselineStatus
     lof: Distribution
     ldof: Distribution
     latency: Distribution

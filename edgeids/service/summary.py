@@ -4,9 +4,26 @@ from collections.abc import Iterator
 
 from edgeids.alerts.wording import duration, plural, size
 from edgeids.service.feed import FAULTS
-from edgeids.service.status import Status
+from edgeids.service.status import BaselineStatus, Status
 
 LONG_SILENCE = 600
+
+
+def _baseline(baseline: BaselineStatus) -> str:
+    if baseline.state == "off":
+        return "none, and learning is off"
+    if baseline.state == "learning":
+        seen, needed = map(duration, (baseline.observed_seconds, baseline.next_fit_seconds))
+        flows = f"{baseline.observed_flows} of {baseline.least_flows} flows"
+        is_short = baseline.observed_flows < baseline.least_flows
+        return f"learning: has seen {seen} of {needed} of traffic{f' and {flows}' * is_short}"
+    text = f"{baseline.state}{', frozen' * baseline.is_frozen}: "
+    text += f"{plural(baseline.devices, 'device')}, from {duration(baseline.fitted_seconds)}"
+    if baseline.state == "provisional":
+        text += (
+            f"; anomalies have the lowest severity until {duration(baseline.settles_at_seconds)}"
+        )
+    return text
 
 
 def facts(status: Status) -> Iterator[tuple[str, str]]:
@@ -27,6 +44,7 @@ def facts(status: Status) -> Iterator[tuple[str, str]]:
         if count
     ]
     yield "incidents", ", ".join(incidents) or "none"
+    yield "baseline", _baseline(status.baseline)
     if hidden := [f"rule {at} hid {hits:,}" for at, hits in enumerate(status.allowed, 1) if hits]:
         yield "allowed", f"{', '.join(hidden)} of the verdicts"
     for name, sink in status.sinks.items():
@@ -49,5 +67,7 @@ def problems(status: Status) -> Iterator[str]:
             yield f"sink {name} is failing: {sink.error}"
         if sink.spool_error:
             yield f"sink {name} cannot spool, so a restart would lose alerts: {sink.spool_error}"
+    if status.baseline.error:
+        yield f"baseline: {status.baseline.error}"
     if status.reload_failed:
         yield "the last reload failed, so old settings are in use: edgeids check says why"

@@ -1,0 +1,25 @@
+"""What the detector hands to the writers of alerts."""
+
+from typing import NamedTuple
+
+from edgeids.detect.kinds import Kind
+from edgeids.jit import Array, Record
+
+
+class Case(NamedTuple):
+    """What an anomaly's incident rests on."""
+
+    number: int  # that its flows are marked with
+    findings: Array  # the most telling first
+    hosts: Array  # the first few
+    is_provisional: bool  # the baseline has not settled
+
+
+class Report(NamedTuple):
+    """An incident at one of its phases, with the scores of its example flow."""
+
+    kind: Kind
+    incident: Record
+    lof: float
+    ldof: float
+    case: Case | None = None

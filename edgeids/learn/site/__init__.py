@@ -1,0 +1,1 @@
+"""Learning a site's baseline from its own unlabelled traffic."""

@@ -1,0 +1,78 @@
+"""Cells as rules that a person can read: ranges, with their share, hosts and services."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgeids.alerts.explain import host
+from edgeids.detect.baseline import Behaviour
+from edgeids.detect.contacts import OUTWARD, SERVED
+from edgeids.detect.space import to_points
+from edgeids.flows.addresses import mac_text, protocol_name
+from edgeids.flows.outcome import EPHEMERAL
+from edgeids.flows.services import has_ports
+from edgeids.jit import Array
+from edgeids.learn import kmeans
+
+LISTED = 5
+NO_CUTS = kmeans.Cuts(1e9, 1e9)
+
+
+def service_text(service: int) -> str:
+    protocol, port = service >> 16 & 0xFF, service & 0xFFFF
+    words = [protocol_name(protocol)]
+    if has_ports(protocol):
+        words.append("high ports" if port == EPHEMERAL else str(port))
+    return " ".join(
+        words + ["outward"] * bool(service & OUTWARD) + ["served"] * bool(service & SERVED)
+    )
+
+
+def host_names(contacts: Array, cells: Array) -> dict[int, str]:
+    """Each device by its latest address, and its MAC address if that is what it is known by."""
+    ends = [(cell["devices"][0], cell["services"][0], cell) for cell in cells]
+    ends += [
+        (each["device"], each["service"], each) for each in contacts[contacts["last"].argsort()]
+    ]
+    names = {}
+    for device, (service, entry) in {int(d): (s, entry) for d, s, entry in ends}.items():
+        end = entry["server" if service & SERVED else "client"]
+        names[device] = host(end) + (f" ({mac_text(device)})" if device == end["mac"] else "")
+    return names
+
+
+def _behaviour(
+    cells: Array, values: Array, features: Sequence[str], names: dict[int, str], total: float
+) -> Behaviour:
+    hosts: Counter[str] = Counter()
+    services: Counter[str] = Counter()
+    for cell in cells:
+        for device, service in zip(
+            *(cell[of][: cell["users"]].tolist() for of in ("devices", "services")), strict=True
+        ):
+            hosts.update({names[device]: int(cell["flows"])} if device in names else {})
+            services[service_text(service)] += int(cell["flows"])
+    ends = zip(
+        *(np.round(end(values, axis=0), 2).tolist() for end in (np.min, np.max)), strict=True
+    )
+    return Behaviour(
+        dict(zip(features, ends, strict=True)),
+        float(cells["flows"].sum() / total),
+        *(tuple(name for name, _ in each.most_common(LISTED)) for each in (hosts, services)),
+    )
+
+
+def mine_behaviours(
+    cells: Array, values: Array, features: Sequence[str], names: dict[int, str], total: float
+) -> tuple[Behaviour, ...]:
+    """The most common first."""
+    if not len(cells):
+        return ()
+    values = values.astype(np.float64)
+    labels = kmeans.cluster(to_points(values, features), cuts=NO_CUTS).labels
+    rules = [
+        _behaviour(cells[labels == label], values[labels == label], features, names, total)
+        for label in np.unique(labels)
+    ]
+    return tuple(sorted(rules, key=lambda rule: -rule.share))

@@ -1,0 +1,32 @@
+"""`python -m edgeids.learn.site.refit JOURNAL OUTPUT QUARANTINE`: the daemon's fitting process."""
+
+import contextlib
+import os
+import sys
+from pathlib import Path
+
+
+def _give_way() -> None:
+    """If processor or memory is short, capture comes first."""
+    with contextlib.suppress(OSError):
+        os.setpriority(os.PRIO_PROCESS, 0, 19)
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def main(journal: str, output: str, quarantine: str) -> None:
+    _give_way()
+    # Numba would import SciPy's linear algebra, which fitting does not use, if it could.
+    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
+    from edgeids.errors import InputError
+    from edgeids.learn.site.fitting import fit_baseline
+    from edgeids.learn.site.journal_file import read_notes
+
+    try:
+        fit_baseline(read_notes(Path(journal)), float(quarantine)).save(output)
+    except InputError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

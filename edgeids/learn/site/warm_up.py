@@ -1,0 +1,29 @@
+"""Running the kernels that only a baseline needs, so that nothing waits for them later."""
+
+import numpy as np
+
+from edgeids.config import Config
+from edgeids.detect.baseline import Baseline, Facts
+from edgeids.detect.contacts import address_ids
+from edgeids.detect.habits import HABIT
+from edgeids.detect.outliers import fit_density, score_points
+from edgeids.detect.space import space_for
+from edgeids.flows.packet import ENDPOINT
+from edgeids.learn.site.captures import attach_notebook
+from edgeids.pipeline import Pipeline, one_packet
+
+
+def load_baseline_kernels() -> None:
+    features, config = space_for(()), Config(memory_mb=1)
+    facts = Facts(names=features, features=features, neighbours=2)
+    baseline = Baseline(facts, np.zeros((3, len(features)), np.float32), np.zeros(0, HABIT))
+    pipeline = Pipeline(config=config, baseline=baseline)
+    attach_notebook(pipeline, config)
+    list(pipeline.run([one_packet()]))
+
+
+def compile_baseline_kernels() -> None:
+    """Those of fitting too."""
+    load_baseline_kernels()
+    address_ids(np.zeros(1, ENDPOINT))
+    score_points(fit_density(np.eye(3), 2))

@@ -1,0 +1,310 @@
+"""Measure anomaly detection: python scripts/measure_baseline.py [PART...]
+
+The parts are halves, weeks, spliced, recorded and methods. The first and the fourth read the
+corpus in EDGEIDS_CORPUS. Generated days are kept in --work, if given, for the next run.
+"""
+
+import argparse
+import csv
+import dataclasses
+import functools
+import ipaddress
+import os
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from edgeids.capture.batch import SECOND, FrameBatch
+from edgeids.capture.stream import CaptureStream
+from edgeids.config import Config
+from edgeids.detect.model import load_model
+from edgeids.detect.reference import Reference
+from edgeids.errors import InputError
+from edgeids.learn.scenarios.long_running import DAY, HOUR, SITES, Plan
+from edgeids.learn.scenarios.site import Site
+from edgeids.learn.scenarios.untaught import BEHAVIOURS
+from edgeids.learn.site import schedule
+from edgeids.learn.site.captures import attach_notebook, take_notes
+from edgeids.learn.site.fitting import WHOLE_METHOD, Method, fit_baseline
+from edgeids.pipeline import Pipeline
+
+CORPUS = Path(os.environ.get("EDGEIDS_CORPUS") or Path(__file__).parents[2] / "shared") / "captures"
+CONFIG, MODEL = Config(memory_mb=24), load_model()
+LEARNING_DAYS, WEEKS, TRIALS, POISON = 7, 5, 10, 0.05
+REAL_SITE = "benign/unsw__smartthings_echo_2016-10-12.pcap.gz"
+options = argparse.Namespace()
+
+
+def manifest():
+    with (CORPUS / "manifest.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def opened(events, kind="anomaly"):
+    found = [event for event in events if event["alert"]["context"]["phase"] == "open"]
+    return [event for event in found if kind in (None, *event["alert"]["metadata"]["kind"])]
+
+
+def show(title, events):
+    for event in events if options.verbose else ():
+        context = event["alert"]["context"]
+        print(f"    {title} {event['timestamp'][:16]} {event['src_ip']}: {context['reason']}")
+
+
+def notes_of(batches, model=MODEL):
+    return take_notes(batches, model, CONFIG)[0]
+
+
+def alerts(batches, baseline, model=MODEL):
+    return list(Pipeline(model, CONFIG, baseline=baseline).run(batches))
+
+
+def between(path, since, until):
+    for data, frames in CaptureStream([path]):
+        yield FrameBatch(data, frames[(since <= frames["time"]) & (frames["time"] < until)])
+
+
+def halves(method=WHOLE_METHOD, adjust=lambda baseline: baseline):
+    """Each long benign capture's second half, against a baseline from its first."""
+    rows = [r for r in manifest() if r["set"] == "benign" and float(r["active_s"] or 0) >= HOUR]
+    for split in ("packets", "time"):
+        tally = Counter()
+        for row in rows:
+            path = CORPUS / row["path"]
+            times = np.concatenate([batch.frames["time"].copy() for batch in CaptureStream([path])])
+            middle = np.median(times) if split == "packets" else (times.min() + times.max()) / 2
+            notes = notes_of(between(path, 0, middle))
+            try:
+                baseline = adjust(fit_baseline(notes, method=method))
+            except InputError:
+                tally["refused"] += 1
+                continue
+            found = opened(alerts(between(path, middle, np.inf), baseline))
+            show(path.name, found)
+            active = np.minimum(np.diff(np.sort(times[times >= middle])) / SECOND, 300).sum()
+            tally.update(learned=1, silent=not found, incidents=len(found), seconds=int(active))
+        print(
+            f"  halves by {split}: {tally['silent']} of {tally['learned']} silent, "
+            f"{tally['incidents']} incidents in {tally['seconds'] / DAY:.1f} days of activity; "
+            f"{tally['refused']} too small to learn from"
+        )
+
+
+def plans():
+    return [Plan(kind, seed) for kind in SITES for seed in options.seeds]
+
+
+def day_file(plan, number, poisoned=False):
+    path = options.work / f"{plan.kind}-{plan.seed}-{number}{'-poisoned' * poisoned}.pcap"
+    if not path.exists():
+        day, hosts = plan.day(number)
+        if poisoned:
+            poison(day, hosts)
+        day.traffic.write(path)
+    return path
+
+
+def poison(day, hosts):
+    """Add untaught attacks from the site's hosts until they are their share of the day's flows."""
+
+    def flows():  # TCP connections, and UDP exchanges at two packets each
+        packets = [frame.content for frame in day.traffic.frames]
+        syns = sum(packet[23] == 6 and packet[47] == 2 for packet in packets)
+        return syns + sum(packet[23] == 17 for packet in packets) / 2
+
+    wanted = flows() / (1 - POISON)
+    while flows() < wanted:
+        day.choice(list(BEHAVIOURS.values()))(day, day.at(0, 15), day.choice(hosts))
+
+
+def weeks():
+    """As the daemon does it: a baseline a day. And with the first week's baseline frozen."""
+    for plan in plans():
+        pipeline, baseline = Pipeline(MODEL, CONFIG), None
+        notebook, found = attach_notebook(pipeline, CONFIG), []
+        days = [day_file(plan, number) for number in range(7 * WEEKS)]
+        for batch in CaptureStream(days):
+            found += opened(pipeline.feed(batch))
+            if notebook.observed >= schedule.next_fit(baseline, CONFIG.baseline):
+                waiting = schedule.quarantine(baseline, CONFIG.baseline)
+                baseline = fit_baseline(notebook.notes(), waiting)
+                notebook.is_settled = schedule.is_settled(baseline, CONFIG.baseline)
+                pipeline.detector.use_baseline(baseline)
+        settled = [event for event in found if not event["alert"]["context"]["provisional"]]
+        show(plan, settled)
+        frozen = opened(alerts(CaptureStream(days[LEARNING_DAYS:]), week_baseline(plan)))
+        show(f"{plan} frozen", frozen)
+        print(
+            f"  {plan.kind} {plan.seed}: {len(found) - len(settled)} in the first week, then "
+            f"{len(settled)} in {WEEKS - 1} weeks; {len(frozen)} if frozen"
+        )
+
+
+@functools.cache
+def week_notes(plan, poisoned):
+    days = [day_file(plan, number, poisoned) for number in range(LEARNING_DAYS)]
+    return notes_of(CaptureStream(days))
+
+
+@functools.cache
+def week_baseline(plan, poisoned=False, method=WHOLE_METHOD):
+    return fit_baseline(week_notes(plan, poisoned), method=method)
+
+
+@functools.cache
+def next_monday(plan):
+    return plan.day(LEARNING_DAYS + 2)
+
+
+def spliced_file(plan, name, trial):
+    path = options.work / f"{plan.kind}-{plan.seed}-{name}-{trial}.pcap"
+    day, hosts = next_monday(plan)
+    dice, host = Site(path.name), hosts[trial % len(hosts)]
+    if not path.exists():
+        BEHAVIOURS[name](dice, day.start + dice.uniform(8, 14) * HOUR, host)
+        dice.traffic.frames += day.traffic.frames
+        dice.traffic.write(path)
+    return path, str(host)
+
+
+def spliced_rates(poisoned, method=WHOLE_METHOD, adjust=lambda baseline: baseline):
+    """A hit is an anomaly on the host, where the same day without the splice has none."""
+    hits, false = Counter(), 0
+    for plan in plans():
+        baseline = adjust(week_baseline(plan, poisoned, method))
+        control = opened(alerts(CaptureStream([day_file(plan, LEARNING_DAYS + 2)]), baseline))
+        false += len(control)
+        for name, trial in ((name, trial) for name in BEHAVIOURS for trial in range(TRIALS)):
+            path, host = spliced_file(plan, name, trial)
+            found = opened(alerts(CaptureStream([path]), baseline))
+            counts = [sum(each["src_ip"] == host for each in run) for run in (found, control)]
+            hits[name] += counts[0] > counts[1]
+            if options.verbose and counts[0] <= counts[1]:
+                print(f"    missed {path.name} on {host}")
+    total = len(plans()) * TRIALS
+    return ", ".join(f"{name} {hits[name]}/{total}" for name in hits) + f"; {false} in controls"
+
+
+def spliced():
+    print("  clean learning:", spliced_rates(poisoned=False))
+    print(f"  {POISON:.0%} attacks:", spliced_rates(poisoned=True))
+
+
+def as_host(path, address, host):
+    """An Ethernet capture, with one IPv4 address and its MAC address replaced by the host's."""
+    for data, frames in CaptureStream([path]):
+        data = data.copy()
+        for at in frames["offset"][frames["captured"] >= 34].tolist():
+            for ip_at, mac_at in ((at + 26, at + 6), (at + 30, at)):
+                if data[ip_at : ip_at + 4].tobytes() == address:
+                    data[ip_at : ip_at + 4], data[mac_at : mac_at + 6] = (
+                        [*host.address],
+                        [*host.mac],
+                    )
+        yield FrameBatch(data, frames)
+
+
+def untaught(kind):
+    """The model without the trees of one kind, or the features that only they brought."""
+    verdict = MODEL.kinds.index(kind)
+    trees = tuple(tree for tree in MODEL.trees if tree.nodes["verdict"].max() != verdict)
+    lost = {name for tree in MODEL.trees for name in tree.features}
+    lost -= {name for tree in trees for name in tree.features}
+    names, values = MODEL.reference.features, MODEL.reference.values
+    kept = [at for at, name in enumerate(names) if name not in lost]
+    reference = Reference(tuple(names[at] for at in kept), values[:, kept], 20)
+    return dataclasses.replace(MODEL, trees=trees, reference=reference)
+
+
+def involves(row, event):
+    ends = {event["src_ip"], event["dest_ip"]}
+    return bool(ends & {*row["attackers"].split(), *row["victims"].split()})
+
+
+def left_out_rates(poisoned=False, method=WHOLE_METHOD, adjust=lambda baseline: baseline):
+    """Each kind's core captures without its trees. A hit is an anomaly, not another kind's name."""
+    core = [row for row in manifest() if row["set"] == "attack" and row["tier"] == "core"]
+    hits, named, totals = Counter(), Counter(), Counter()
+    for kind in MODEL.kinds[1:]:
+        model = untaught(kind)
+        features = notes_of([], model).features
+        sites = [week_notes(Plan(name, options.seeds[0]), poisoned) for name in SITES]
+        for notes in (*sites, real_site_notes()):
+            baseline = adjust(fit_baseline(notes._replace(features=features), method=method))
+            for row in (row for row in core if row["expected_kinds"] == kind):
+                events = alerts(CaptureStream([CORPUS / row["path"]]), baseline, model)
+                events = [event for event in events if involves(row, event)]
+                totals[kind] += 1
+                hits[kind] += bool(opened(events))
+                named[kind] += bool(opened(events, None)) and not opened(events)
+                if options.verbose and not events:
+                    print(f"    missed {row['path']} ({notes.flows} flows learned)")
+    parts = [f"{kind} {hits[kind]}/{totals[kind]}" for kind in totals]
+    return ", ".join(parts) + f"; as another kind {dict(+named)}"
+
+
+@functools.cache
+def real_site_notes():
+    return notes_of(CaptureStream([CORPUS / REAL_SITE]))
+
+
+def recorded():
+    for poisoned in (False, True):
+        print(f"  {POISON:.0%} attacks:" if poisoned else "  clean learning:")
+        for row in (row for row in manifest() if row["kind"] == "beaconing"):
+            path, tally = CORPUS / row["path"], Counter()
+            address = ipaddress.ip_address(row["attackers"]).packed
+            for plan in plans():
+                baseline = week_baseline(plan, poisoned)
+                runs = [("as a newcomer", CaptureStream([path]))]
+                runs += [("on a host", as_host(path, address, h)) for h in next_monday(plan)[1]]
+                for how, batches in runs:
+                    told = [
+                        each["alert"]["context"]["reason"] for each in alerts(batches, baseline)
+                    ]
+                    tally[how] += 1
+                    tally[how, "hits"] += any(f"called {row['victims']} " in each for each in told)
+            rates = [f"{tally[h, 'hits']}/{tally[h]} {h}" for h in ("as a newcomer", "on a host")]
+            print(f"    {path.name}: {', '.join(rates)}")
+        print("    left out:", left_out_rates(poisoned))
+
+
+def with_thresholds(**thresholds):
+    return lambda baseline: dataclasses.replace(
+        baseline, facts=replace(baseline.facts, **thresholds)
+    )
+
+
+def methods():
+    """The figures again, with one part of the method taken out at a time."""
+    for title, changes in {
+        "whole": {},
+        "neither score": {"adjust": with_thresholds(lof_threshold=1e9)},
+        "LOF alone": {"adjust": with_thresholds(ldof_threshold=0)},
+        "LDOF alone": {"adjust": with_thresholds(lof_threshold=0)},
+        "k fixed at 20": {"method": Method(k=20)},
+        "no cleaning": {"method": Method(cleaned=False)},
+    }.items():
+        print(f" {title}")
+        halves(**changes)
+        print("  spliced, 5% attacks:", spliced_rates(True, **changes))
+        print("  left out, 5% attacks:", left_out_rates(True, **changes))
+
+
+PARTS = {part.__name__: part for part in (halves, weeks, spliced, recorded, methods)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", choices=[[], *PARTS], metavar="PART")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--work", type=Path)
+    parser.add_argument("--verbose", action="store_true", help="list misses and false incidents")
+    parser.parse_args(namespace=options)
+    with tempfile.TemporaryDirectory() as folder:
+        options.work = options.work or Path(folder)
+        for name in options.parts or PARTS:
+            print(name, flush=True)
+            PARTS[name]()
