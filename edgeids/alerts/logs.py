@@ -1,16 +1,15 @@
 """Reading alert logs: a file sink's, a replay's output, the journal or a syslog file."""
 
-import contextlib
-import gzip
 import io
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 import click
 import msgspec
 
 from edgeids.alerts.records import Alert, Count, Incidents, Moment
+from edgeids.capture.stream import expand
+from edgeids.capture.unpacking import STREAM_ERRORS, FormatError, Unpacked, describe_failure
 from edgeids.errors import InputError
 
 LONGEST_EVENT = 1_000_000
@@ -33,11 +32,14 @@ class Heartbeat(msgspec.Struct):
 class AlertLog:
     """Other programs' lines and events are passed over. Ours that are damaged are counted."""
 
-    def __init__(self, names: Iterable[str] = ()) -> None:
+    def __init__(self, paths: Sequence[str] = ()) -> None:
+        """A folder stands for the files below it, but for reports and evidence."""
+        found = expand(paths)
+        self.names = [n for n in found if n in paths or not n.endswith((".html", ".pcap"))]
         self.incidents = Incidents()
         self.heartbeats: list[Heartbeat] = []
         self.damaged = 0
-        for name in names:
+        for name in self.names:
             self._read(name)
 
     def add(self, text: str) -> bool:
@@ -56,25 +58,31 @@ class AlertLog:
     def _read(self, name: str) -> None:
         has_text = has_events = False
         try:
-            with _opened(name) as file:
-                for text in _events(file, name):
+            with click.open_file(name, "rb") as file:
+                content = io.BufferedReader(_Content(file))
+                for text in _events(io.TextIOWrapper(content, "utf-8-sig", "replace"), name):
                     has_events |= self.add(text)
                     has_text |= "edgeids" not in text.lower() and not text.startswith("-- ")
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+        except FormatError as error:
+            raise InputError(f"{name}: {error}") from error
+        except STREAM_ERRORS as error:
+            cause = getattr(error, "strerror", None) or describe_failure(error)
+            raise InputError(f"{name}: {cause}") from error
         if has_text and not has_events:
             raise InputError(
                 f"{name}: is not a UTF-8 log of EVE JSON; for a capture, use edgeids replay"
             )
 
 
-@contextlib.contextmanager
-def _opened(name: str) -> Iterator[IO[str]]:
-    with click.open_file(name, "rb") as file:
-        stream: Any = gzip.GzipFile(fileobj=file) if name.endswith(".gz") else file
-        text = io.TextIOWrapper(stream, "utf-8-sig", "replace")
-        yield text
-        text.detach()
+class _Content(io.RawIOBase):
+    def __init__(self, file: Any) -> None:
+        self._unpacked = Unpacked(file)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._unpacked.read_into(buffer)
 
 
 def _events(file: IO[str], name: str) -> Iterator[str]:

@@ -11,7 +11,6 @@ from edgeids.alerts.logs import AlertLog
 from edgeids.alerts.records import SEVERITY_NAMES, Alert
 from edgeids.alerts.silencing import Silencer
 from edgeids.alerts.wording import plural, printable
-from edgeids.capture.stream import expand
 from edgeids.cli import options
 from edgeids.errors import InputError
 
@@ -30,8 +29,8 @@ def command(alert: str, logs: tuple[str, ...]) -> None:
 
     \b
     Examples:
-      edgeids allow 834c89bb /var/log/edgeids >> site.toml
-      journalctl -u edgeids | edgeids allow 192.168.1.20
+      sudo edgeids allow 834c89bb /var/log/edgeids >> site.toml
+      sudo journalctl -u edgeids | edgeids allow 192.168.1.20
     """
     alert, pasted = alert.strip(), AlertLog()
     if "{" in alert:
@@ -40,7 +39,7 @@ def command(alert: str, logs: tuple[str, ...]) -> None:
             raise InputError("that is not a whole edgeids alert; give its incident_id instead")
     elif not logs and (sys.stdin is None or sys.stdin.isatty()):
         raise click.UsageError("name a LOG of alerts, or pipe one in")
-    log = AlertLog(expand(logs or (() if "{" in alert else "-")))
+    log = AlertLog(logs or ([] if "{" in alert else ["-"]))
     for given in pasted.incidents.in_order():  # the log may know how it went on
         log.incidents.add(given)
         alert = given.context.incident_id

@@ -12,24 +12,23 @@ from edgeids.cli import options
 def command(logs: tuple[str, ...], output: str, model_path: str | None) -> None:
     """Write an HTML report on alert logs.
 
-    A LOG has EVE JSON alerts from one sensor or many. It is a file (plain or .gz), a folder of
+    A LOG has EVE JSON alerts from one sensor or many. It is a file (compressed or not), a folder of
     them, or - for standard input. For a report on captures, use replay --report.
 
     \b
     Examples:
-      edgeids report /var/log/edgeids -o report.html
-      journalctl -u edgeids --since today | edgeids report - -o today.html
+      sudo edgeids report /var/log/edgeids -o report.html
+      sudo journalctl -u edgeids --since today | edgeids report - -o today.html
     """
     from edgeids.alerts.logs import AlertLog
     from edgeids.alerts.wording import plural, printable
-    from edgeids.capture.stream import expand
     from edgeids.detect.model import load_model
     from edgeids.report.contents import of_log
     from edgeids.report.page import write_page
 
-    names = [name for name in expand(logs) if name in logs or not name.endswith(".html")]
-    options.check_page(output, names)
-    contents = of_log(names, load_model(model_path), AlertLog(names))
+    log = AlertLog(logs)
+    options.check_page(output, log.names)
+    contents = of_log(load_model(model_path), log)
     write_page(output, contents)
     found = [plural(len(contents.incidents), "incident"), *contents.unread]
     click.echo(printable(f"wrote {output}: {'; '.join(found)}"), err=True)

@@ -73,7 +73,7 @@ def of_replay(
     return Contents(sources, summary[0], incidents, traffic.timeline, normals, tables, summary[1:])
 
 
-def of_log(sources: Sequence[str], model: Model, log: AlertLog) -> Contents:
+def of_log(model: Model, log: AlertLog) -> Contents:
     incidents = log.incidents.in_order()
 
     def commonest(title: str, heading: str, name: Callable[[Alert], str | None]) -> Table:
@@ -87,8 +87,8 @@ def of_log(sources: Sequence[str], model: Model, log: AlertLog) -> Contents:
         commonest("Sensors", "Name", lambda alert: alert.host),
     ]
     unread = [f"{plural(log.damaged, 'damaged line')} skipped"] if log.damaged else []
-    summary, timeline = plural(len(sources), "alert log"), _heartbeat_timeline(log.heartbeats)
-    return Contents(sources, summary, incidents, timeline, model_normals(model), tables, unread)
+    summary, timeline = plural(len(log.names), "alert log"), _heartbeat_timeline(log.heartbeats)
+    return Contents(log.names, summary, incidents, timeline, model_normals(model), tables, unread)
 
 
 def _service(alert: Alert) -> str | None:

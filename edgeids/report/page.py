@@ -1,6 +1,7 @@
 """Writing the page. It has no script and fetches nothing."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -9,6 +10,7 @@ from edgeids import __version__
 from edgeids.alerts.records import SEVERITY_NAMES, microseconds
 from edgeids.alerts.terminal import ROLES
 from edgeids.alerts.wording import duration, listing, plural, printable, size
+from edgeids.capture.files import STANDARD_INPUT
 from edgeids.report import drawing
 from edgeids.report.contents import Contents
 from edgeids.report.wireshark import display_filter
@@ -21,6 +23,11 @@ def _shown(value: object) -> object:
     if isinstance(value, float):
         return round(value, 2)
     return printable(value) if type(value) is str else value
+
+
+def _subject(sources: Sequence[str]) -> str:
+    first = "standard input" if sources[0] == STANDARD_INPUT else Path(sources[0]).name
+    return listing([first], len(sources))
 
 
 def write_page(path: str | Path, contents: Contents) -> None:
@@ -39,7 +46,7 @@ def write_page(path: str | Path, contents: Contents) -> None:
     listed = sorted(kept, key=lambda alert: (alert.alert.severity, alert.context.first_seen))
     page = environment.get_template("page.html").render(
         contents=contents,
-        subject=listing(contents.sources[:3], len(contents.sources)),
+        subject=_subject(contents.sources),
         listed=listed,
         counts=Counter(alert.alert.severity for alert in contents.incidents),
         chart=drawing.chart(contents.timeline, listed),

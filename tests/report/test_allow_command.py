@@ -37,9 +37,8 @@ WEEK = merged(
 
 
 def allow(*arguments, status=0, log=()):
-    done = CliRunner().invoke(
-        main, ["allow", *arguments], "\n".join(map(json.dumps, log)), catch_exceptions=False
-    )
+    Path("log").write_text("\n".join(map(json.dumps, log)))
+    done = CliRunner().invoke(main, ["allow", *arguments, "log"], catch_exceptions=False)
     assert done.exit_code == status, done.stderr
     return done
 
@@ -82,6 +81,11 @@ def test_an_alert_is_named_by_its_sender_or_pasted():
     assert "any of the 8 incidents" in allow("10.9.9.9", log=log, status=1).stderr
     assert "has not closed" in allow(json.dumps(log[0], indent=2)).stderr
     assert "not a whole" in allow(json.dumps(log[0])[:300], status=1).stderr
+
+
+def test_the_journal_can_be_piped_in(edgeids):
+    lines = ["-- Boot 1 --", *(f"box edgeids[9]: {json.dumps(e)}" for e in alerts(port_scan(20)))]
+    assert "[[allow]]" in edgeids("allow", CLIENT, input="\n".join(lines).encode()).stdout
 
 
 def test_no_rule_for_a_digest():

@@ -97,6 +97,7 @@ def test_report_on_logs_as_they_are_kept(edgeids, visit):
     others = [trial_alert(1), {"event_type": "alert", "alert": {"signature": "ET SCAN"}}]
     lines = [f"Nov 14 box edgeids[7]: {json.dumps(event)}" for event in north + beats + others]
     Path("logs").mkdir()
+    write_pcap(Path("logs/evidence.pcap"), port_scan(5))
     Path("logs/eve.json").write_text("\r\n".join(["edgeids: ready", *lines, lines[0][:200]]))
     Path("logs/eve.json.1.gz").write_bytes(gzip.compress(json.dumps(north[0]).encode()))
     Path("logs/jq").write_text("\n".join(json.dumps(e, indent=2) for e in south), "utf-8-sig")
