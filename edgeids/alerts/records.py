@@ -14,6 +14,12 @@ _EPOCH = datetime.datetime.fromtimestamp(0, datetime.UTC)
 SEVERITY_NAMES = {1: "high", 2: "medium", 3: "low"}
 
 
+class Excess(msgspec.Struct):
+    what: str
+    value: float
+    usual: float
+
+
 class Context(msgspec.Struct):
     incident_id: Annotated[str, Meta(pattern=r"\A[0-9a-f]{16}\Z")]
     phase: Literal["open", "update", "close"]
@@ -32,6 +38,7 @@ class Context(msgspec.Struct):
     lof: float | None = None
     rule: str = ""
     features: dict[str, float] = {}
+    excesses: list[Excess] = []
     hosts: list[str] = []
 
 

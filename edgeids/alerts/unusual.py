@@ -1,6 +1,6 @@
 """An anomaly in words: what a host did, and how that differs from the nearest normal behaviour."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from edgeids.alerts.explain import host, service
@@ -10,7 +10,7 @@ from edgeids.detect.incident import LISTED
 from edgeids.detect.report import Case
 from edgeids.detect.signs import SHAPE, SIGNS, STRONG
 from edgeids.flows.catalogue import FEATURES, Feature
-from edgeids.jit import Record
+from edgeids.jit import Array, Record
 
 MOST_TOLD = 3
 
@@ -106,11 +106,32 @@ def _reason(case: Case) -> str:
     return ". Also ".join(parts)
 
 
+def _excesses(signs: Array) -> Iterator[dict[str, Any]]:
+    """The figures in the reason that passed what is usual, for a report to draw."""
+    for sign in signs:
+        name, value = SIGNS[sign["sign"]], sign["amount"]
+        if name == "upload":
+            what = "bytes carried"
+        elif name == "session":
+            what, value = "seconds that the session lasted", sign["seconds"]
+        elif name in ("activity", "shape"):
+            what = FEATURES[sign["service"]].meaning
+        else:
+            continue
+        if value > sign["usual"]:
+            yield {
+                "what": what,
+                "value": round(float(value), 3),
+                "usual": round(float(sign["usual"]), 3),
+            }
+
+
 def anomaly_context(case: Case) -> dict[str, Any]:
     """What an anomaly has in `alert.context` in place of a tree's rule."""
     return {
         "reason": _reason(case),
         "signs": [SIGNS[number] for number in case.findings["sign"]["sign"]],
         "hosts": [host(each["endpoint"]) for each in case.hosts],
+        "excesses": [*_excesses(case.findings["sign"])],
         "provisional": case.is_provisional,
     }

@@ -83,8 +83,8 @@ def _are_tables(inputs: tuple[str, ...], generated: bool) -> bool:
     # A look at a pipe would use it up, so a pipe is taken for a table.
     tables = [name for name in inputs if not (Path(name).is_file() and is_capture_list(name))]
     if tables and (generated or len(tables) < len(inputs)):
-        cause = "is no list of captures with the columns path and kind"
         if not Path(tables[0]).exists():
-            cause = "No such file or directory"
+            raise InputError(f"{tables[0]}: No such file or directory")
+        cause = "is no list of captures with the columns path and kind"
         raise InputError(f"{tables[0]}: {cause}; captures and flow tables cannot be mixed")
     return bool(tables)

@@ -100,6 +100,9 @@ def gauges(alert: Alert, normals: Mapping[str, Normal]) -> list[Gauge]:
             bounds = float(test["low"] or test["above"] or 0), float(test["high"] or math.inf)
             value = context.features[name]
             found.append(_gauge(meaning, test[0], value, bounds, normals.get(name)))
+    for excess in context.excesses:
+        gauge = _gauge(excess.what, "", excess.value, (excess.usual, math.inf))
+        found.append(gauge._replace(usual=f"in the baseline: up to {_number(excess.usual)}"))
     if not found and context.lof is not None:
         meaning = "how unlike its nearest normal flows (LOF)"
         found.append(_gauge(meaning, "about 1 is ordinary", context.lof, (ORDINARY_LOF, math.inf)))
