@@ -8,17 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeids.detect import lanes
+from edgeids.detect.lanes import KEY_WIDTH, WIDTH
 from edgeids.jit import Array, inline, kernel, routine
 
-LEAF_SIZE = 32
+LEAF_SIZE = 2 * WIDTH
 FAR = np.float32(1e15)  # pads the last leaf; its square still fits a float32
 NOBODY = -1
+EMPTY_KEY = 0x7F800000 << 32  # an infinite distance
 
 
 class Index(NamedTuple):
     leaves: Array  # [leaf, feature, point]
     members: Array  # [leaf, point]: the row of the original points, or NOBODY
-    lows: Array  # [feature, leaf]
+    lows: Array  # [feature, leaf], padded to whole vectors
     highs: Array
 
 
@@ -29,6 +32,9 @@ class Search(NamedTuple):
     squares: Array
     bounds: Array
     leaf_squares: Array
+    leaf_bits: Array  # the same memory as integers, which sort as positive floats do
+    keys: Array  # the best so far, in order: a squared distance in the high half, a row in the low
+    key_squares: Array  # the same memory as floats
 
 
 def _split(points: Array, rows: Array) -> list[Array]:
@@ -48,64 +54,84 @@ def build_index(points: Array) -> Index:
     for leaf, rows in enumerate(groups):
         leaves[leaf, :, : len(rows)] = points[rows].T
         members[leaf, : len(rows)] = rows
-    lows = np.stack([points[rows].min(axis=0) for rows in groups], axis=1)
-    highs = np.stack([points[rows].max(axis=0) for rows in groups], axis=1)
+    lows, highs = np.full((2, points.shape[1], padded(len(groups), WIDTH)), np.inf, np.float32)
+    for leaf, rows in enumerate(groups):
+        lows[:, leaf], highs[:, leaf] = points[rows].min(axis=0), points[rows].max(axis=0)
     return Index(leaves, members, lows, highs)
 
 
+def padded(size: int, step: int) -> int:
+    return -(-size // step) * step
+
+
 def new_search(index: Index, k: int) -> Search:
-    sizes = (k, len(index.leaves), LEAF_SIZE)
-    return Search(np.zeros(k, np.int32), *(np.zeros(size, np.float32) for size in sizes))
+    squares, bounds, in_leaf = (
+        np.zeros(n, np.float32) for n in (k, index.lows.shape[1], LEAF_SIZE)
+    )
+    keys = np.zeros(padded(k, KEY_WIDTH), np.int64)
+    found, key_squares = np.zeros(k, np.int32), keys.view(np.float32)[1::2]
+    return Search(found, squares, bounds, in_leaf, in_leaf.view(np.int32), keys, key_squares)
 
 
 @inline
 def _bound_leaves(index: Index, query: Array, bounds: Array) -> None:
-    zero = np.float32(0)
-    for leaf in range(len(bounds)):
-        bounds[leaf] = zero
-    for feature in range(len(query)):
-        lows, highs, value = index.lows[feature], index.highs[feature], query[feature]
-        for leaf in range(len(bounds)):
-            gap = max(lows[leaf] - value, value - highs[leaf], zero)
-            bounds[leaf] += gap * gap
+    zero = lanes.repeat(0)
+    for first in range(0, len(bounds), WIDTH):
+        total = zero
+        for feature in range(len(query)):
+            value, at = lanes.repeat(query[feature]), feature * len(bounds) + first
+            below, above = lanes.load(index.lows, at) - value, value - lanes.load(index.highs, at)
+            gap = lanes.larger(lanes.larger(below, above), zero)
+            total = total + gap * gap
+        lanes.store(bounds, first, total)
+
+
+@inline
+def _nearest_leaf(bounds: Array, limit: float) -> int:
+    nearest = NOBODY
+    for first in range(0, len(bounds), WIDTH):
+        some = lanes.load(bounds, first)
+        least = lanes.least(some)
+        if least < limit:
+            nearest, limit = first + lanes.lowest_bit(lanes.at_most(some, least)), least
+    return nearest
 
 
 @inline
 def _scan_leaf(index: Index, leaf: int, query: Array, excluded: int, search: Search) -> None:
-    found, squares, _, candidates = search
-    for point in range(len(candidates)):
-        candidates[point] = 0
-    for feature in range(len(query)):
-        column, value = index.leaves[leaf, feature], query[feature]
-        for point in range(len(candidates)):
-            candidates[point] += (column[point] - value) * (column[point] - value)
-    last = len(found) - 1
-    for point in range(LEAF_SIZE):
-        square, member = candidates[point], index.members[leaf, point]
-        if square < squares[last] and member != excluded and member != NOBODY:
-            at = last
-            while at > 0 and squares[at - 1] > square:
-                squares[at], found[at] = squares[at - 1], found[at - 1]
-                at -= 1
-            squares[at], found[at] = square, member
+    limit, passing = search.key_squares[len(search.found) - 1], 0
+    for first in range(0, LEAF_SIZE, WIDTH):
+        total = lanes.repeat(0)
+        for feature in range(len(query)):
+            column = lanes.load(index.leaves, (leaf * len(query) + feature) * LEAF_SIZE + first)
+            gap = column - lanes.repeat(query[feature])
+            total = total + gap * gap
+        lanes.store(search.leaf_squares, first, total)
+        passing |= lanes.at_most(total, limit) << first
+    while passing:
+        point = lanes.lowest_bit(passing)
+        passing &= passing - 1
+        member = index.members[leaf, point]
+        if member != excluded and member != NOBODY:
+            key = search.leaf_bits[point] << 32 | member
+            for first in range(0, len(search.keys), KEY_WIDTH):
+                key = lanes.sift(search.keys, first, key)
 
 
 @routine
 def find_nearest(index: Index, query: Array, excluded: int, search: Search) -> None:
     """Fill `search` with the nearest points other than row `excluded`, and squared distances."""
-    bounds = search.bounds
-    for at in range(len(search.found)):
-        search.found[at], search.squares[at] = 0, np.inf
-    _bound_leaves(index, query, bounds)
-    while True:
-        nearest, least = NOBODY, search.squares[-1]
-        for leaf in range(len(bounds)):
-            if bounds[leaf] < least:
-                nearest, least = leaf, bounds[leaf]
-        if nearest == NOBODY:
-            return
-        bounds[nearest] = np.inf
-        _scan_leaf(index, nearest, query, excluded, search)
+    k = len(search.found)
+    for at in range(len(search.keys)):
+        search.keys[at] = EMPTY_KEY
+    _bound_leaves(index, query, search.bounds)
+    leaf = _nearest_leaf(search.bounds, search.key_squares[k - 1])
+    while leaf != NOBODY:
+        search.bounds[leaf] = np.inf
+        _scan_leaf(index, leaf, query, excluded, search)
+        leaf = _nearest_leaf(search.bounds, search.key_squares[k - 1])
+    for at in range(k):
+        search.found[at], search.squares[at] = search.keys[at] & 0x7FFFFFFF, search.key_squares[at]
 
 
 @kernel

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeids.detect import lanes
+from edgeids.detect.lanes import WIDTH
 from edgeids.detect.neighbours import (
     NOBODY,
     Index,
@@ -20,12 +22,12 @@ from edgeids.detect.neighbours import (
     find_nearest,
     nearest,
     new_search,
+    padded,
 )
 from edgeids.jit import Array, inline, kernel, routine
 
 DEFAULT_NEIGHBOURS = 20
 DEFAULT_FLOOR = 0.01
-LANES = 8  # rows of `gathered` are padded to whole vectors
 
 
 class Density(NamedTuple):
@@ -37,7 +39,8 @@ class Density(NamedTuple):
     densities: Array
     floor: float
     search: Search
-    gathered: Array  # [feature, neighbour], with a last row for their squared distances
+    gathered: Array  # [feature, neighbour], padded to whole vectors
+    pairs: Array  # [neighbour, neighbour]: 1 below the diagonal, and 0 elsewhere
 
 
 def fit_density(
@@ -52,29 +55,35 @@ def fit_density(
     found, distances = nearest(index, points, k, own=True)
     k_distances = np.maximum(distances[:, -1], floor)
     densities = 1 / np.maximum(distances, k_distances[found]).mean(axis=1)
-    gathered = np.zeros((points.shape[1] + 1, -(-k // LANES) * LANES), np.float32)
-    return Density(index, points, k_distances, densities, floor, new_search(index, k), gathered)
+    gathered = np.zeros((points.shape[1], padded(k, WIDTH)), np.float32)
+    pairs = np.tri(k, padded(k, WIDTH), -1, np.float32)
+    search = new_search(index, k)
+    return Density(index, points, k_distances, densities, floor, search, gathered, pairs)
 
 
 @inline
 def _inner_distance(density: Density) -> float:
     """The mean distance between distinct pairs of the neighbours just found."""
-    found, gathered = density.search.found, density.gathered
-    k, features = len(found), density.points.shape[1]
-    squares, total = gathered[features], 0.0
+    found, gathered, points = density.search.found, density.gathered, density.points
+    k, (features, width) = len(found), gathered.shape
     for at in range(k):
+        point = points[found[at]]
         for feature in range(features):
-            gathered[feature, at] = density.points[found[at], feature]
+            gathered[feature, at] = point[feature]
+    totals = lanes.repeat(0)
     for at in range(1, k):
-        width = (at + LANES - 1) // LANES * LANES
-        for other in range(width):
-            squares[other] = 0
-        for feature in range(features):
-            column, value = gathered[feature], gathered[feature, at]
-            for other in range(width):
-                squares[other] += (column[other] - value) * (column[other] - value)
-        for other in range(at):
-            total += np.sqrt(squares[other])
+        for first in range(0, at, WIDTH):
+            squares = lanes.repeat(0)
+            for feature in range(features):
+                column = lanes.load(gathered, feature * width + first)
+                gap = column - lanes.repeat(gathered[feature, at])
+                squares = squares + gap * gap
+            totals = totals + lanes.roots(squares) * lanes.load(density.pairs, at * width + first)
+    # Added up in a fixed order, so that every processor gives the same digits.
+    sums, total = density.search.leaf_squares, 0.0
+    lanes.store(sums, 0, totals)
+    for lane in range(WIDTH):
+        total += sums[lane]
     return total / (k * (k - 1) // 2)
 
 

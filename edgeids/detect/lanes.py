@@ -1,0 +1,124 @@
+"""Vectors for kernels: WIDTH float32 values that stay in registers.
+
+Numba vectorises long loops well, but those of a neighbour search are a few turns each. LLVM splits
+these vectors to fit whatever processor it finds. No index is checked: pad arrays to whole vectors.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import models, overload, register_model
+
+from edgeids.intrinsics import intrinsic
+
+WIDTH = 16
+KEY_WIDTH = 8
+_WORD, _LONG = ir.IntType(32), ir.IntType(64)
+_VECTOR, _KEYS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_LONG, KEY_WIDTH)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    pass
+
+
+_LANES = _Lanes("lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _operation(signature: Callable[..., Any], build: Callable[..., Any]) -> Any:
+    """An intrinsic of one, two or three arguments. Arrays reach `build` as pointers."""
+
+    def generate(context: Any, builder: Any, called: Any, arguments: Any) -> Any:
+        plain = [
+            context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Array)
+            else value
+            for kind, value in zip(called.args, arguments, strict=True)
+        ]
+        return build(builder, *plain)
+
+    by_count = (
+        lambda _, a: (signature(a), generate),
+        lambda _, a, b: (signature(a, b), generate),
+        lambda _, a, b, c: (signature(a, b, c), generate),
+    )
+    return intrinsic(by_count[signature.__code__.co_argcount - 1])
+
+
+def _address(builder: Any, data: Any, at: Any, kind: Any = _VECTOR) -> Any:
+    return builder.bitcast(builder.gep(data, [at]), kind.as_pointer())
+
+
+def _repeat(builder: Any, value: Any, kind: Any = _VECTOR) -> Any:
+    first = builder.insert_element(kind(None), value, _WORD(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_WORD, kind.count)(None))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    shape = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{WIDTH}f32")
+    return builder.call(function, arguments, fastmath=("nnan", "nsz", "reassoc"))
+
+
+def _store(builder: Any, data: Any, at: Any, lanes: Any) -> Any:
+    builder.store(lanes, _address(builder, data, at), align=4)
+    return cgutils.true_bit
+
+
+def _at_most(builder: Any, lanes: Any, limit: Any) -> Any:
+    passing = builder.fcmp_ordered("<=", lanes, _repeat(builder, limit))
+    return builder.zext(builder.bitcast(passing, ir.IntType(WIDTH)), _LONG)
+
+
+def _sift(builder: Any, data: Any, at: Any, key: Any) -> Any:
+    """Put `key` among KEY_WIDTH sorted keys, with no branch; return the one that drops out."""
+    place = _address(builder, data, at, _KEYS)
+    old, new = builder.load(place, align=8), _repeat(builder, key, _KEYS)
+    moved_up = ir.VectorType(_WORD, KEY_WIDTH)([KEY_WIDTH, *range(KEY_WIDTH - 1)])
+    shifted = builder.shuffle_vector(old, new, moved_up)
+    entering = builder.select(builder.icmp_signed(">", shifted, new), shifted, new)
+    builder.store(builder.select(builder.icmp_signed("<", old, entering), old, entering), place, 8)
+    last = builder.extract_element(old, _WORD(KEY_WIDTH - 1))
+    return builder.select(builder.icmp_signed(">", last, key), last, key)
+
+
+_FLOAT, _INT = types.float32, types.int64
+# Arrays are contiguous, and `at` counts elements from their start.
+load = _operation(
+    lambda array, at: _LANES(array, _INT),
+    lambda builder, data, at: builder.load(_address(builder, data, at), align=4),
+)
+store = _operation(lambda array, at, lanes: types.boolean(array, _INT, _LANES), _store)
+repeat = _operation(lambda value: _LANES(_FLOAT), _repeat)
+larger = _operation(
+    lambda a, b: _LANES(_LANES, _LANES),
+    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b),
+)
+roots = _operation(lambda a: _LANES(_LANES), lambda builder, a: _call(builder, "sqrt", _VECTOR, a))
+least = _operation(
+    lambda a: _FLOAT(_LANES),
+    lambda builder, a: _call(builder, "vector.reduce.fmin", _VECTOR.element, a),
+)
+at_most = _operation(lambda a, limit: _INT(_LANES, _FLOAT), _at_most)  # one bit for each lane
+lowest_bit = _operation(lambda bits: _INT(_INT), lambda b, bits: b.cttz(bits, cgutils.false_bit))
+sift = _operation(lambda keys, at, key: _INT(keys, _INT, _INT), _sift)
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    apply = _operation(
+        lambda a, b: _LANES(_LANES, _LANES),
+        lambda builder, a, b: getattr(builder, instruction)(a, b),
+    )
+    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == _LANES else None)
+
+
+for _symbol, _instruction in (
+    (operator.add, "fadd"),
+    (operator.sub, "fsub"),
+    (operator.mul, "fmul"),
+):
+    _define(_symbol, _instruction)
