@@ -50,7 +50,7 @@ def report(title: str, results: Iterable[Outcome]) -> None:
             notes += [f"not named: {capture.path.name}"] * (not result.named)
             for kind in (" or ".join(capture.kinds), "~all"):
                 row = rows.setdefault((capture.tier, kind), Counter())
-                row.update(all=1, caught=bool(result.caught), named=bool(result.named))
+                row.update(all=1, caught=len(result.caught[:1]), named=len(result.named[:1]))
     for (tier, kind), row in sorted(rows.items()):
         print(f"| {tier} | {kind.lstrip('~')} | {row['all']} | {row['caught']} | {row['named']} |")
     print(f"\n{totals['false']} false incidents in {totals['benign']} benign captures;", end=" ")

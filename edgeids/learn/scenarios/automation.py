@@ -23,9 +23,9 @@ def _check(site: Site, time: float, poller: Host, host: Host, port: int, is_up: 
 
 def monitoring(site: Site) -> None:
     """Every host is checked in every round. A few are down, and then perhaps a whole rack."""
-    poller, hosts = site.inside(), [site.inside() for _ in range(site.some(8, 250))]
-    down = set(site.sample(hosts, int(len(hosts) * site.uniform(0, 0.12))))
-    ports = site.sample((0, 0, 161, 22, 80, 9100, 445, 3389, 3306), site.randint(1, 3))
+    poller, hosts = site.inside(), [site.inside() for _ in range(round(site.load(8, 400)))]
+    down = set(site.sample(hosts, int(len(hosts) * site.uniform(0.02, 0.16))))
+    ports = [site.choice((0, 0, 161, 10050)), site.choice((22, 80, 9100, 445, 3389, 3306, 5666))]
     period, rounds = site.choice((30, 60, 60, 300)), max(4, 1200 // len(hosts) // len(ports))
     rate, loses_rack = len(hosts) / site.uniform(0.5, period), site.chance(0.3)
     for turn in range(rounds):
