@@ -9,6 +9,7 @@ import csv
 import dataclasses
 import functools
 import ipaddress
+import itertools
 import os
 import tempfile
 from collections import Counter
@@ -25,10 +26,12 @@ from edgeids.detect.reference import Reference
 from edgeids.errors import InputError
 from edgeids.learn.scenarios.long_running import DAY, HOUR, SITES, Plan
 from edgeids.learn.scenarios.site import Site
+from edgeids.learn.scenarios.traffic import Host
 from edgeids.learn.scenarios.untaught import BEHAVIOURS
 from edgeids.learn.site import schedule
 from edgeids.learn.site.captures import attach_notebook, take_notes
 from edgeids.learn.site.fitting import WHOLE_METHOD, Method, fit_baseline
+from edgeids.learn.site.notes import LEAST_FLOWS
 from edgeids.pipeline import Pipeline
 
 CORPUS = Path(os.environ.get("EDGEIDS_CORPUS") or Path(__file__).parents[2] / "shared") / "captures"
@@ -67,20 +70,28 @@ def between(path, since, until):
         yield FrameBatch(data, frames[(since <= frames["time"]) & (frames["time"] < until)])
 
 
-def halves(method=WHOLE_METHOD, adjust=lambda baseline: baseline):
-    """Each long benign capture's second half, against a baseline from its first."""
-    rows = [r for r in manifest() if r["set"] == "benign" and float(r["active_s"] or 0) >= HOUR]
-    for split in ("packets", "time"):
-        tally = Counter()
-        for row in rows:
+@functools.cache
+def first_halves(split):
+    found = []
+    for row in manifest():
+        if row["set"] == "benign" and float(row["active_s"] or 0) >= HOUR:
             path = CORPUS / row["path"]
             times = np.concatenate([batch.frames["time"].copy() for batch in CaptureStream([path])])
             middle = np.median(times) if split == "packets" else (times.min() + times.max()) / 2
-            notes = notes_of(between(path, 0, middle))
+            found.append((path, times, middle, notes_of(between(path, 0, middle))))
+    return found
+
+
+def halves(method=WHOLE_METHOD, adjust=lambda baseline: baseline):
+    """Each long benign capture's second half, against a baseline from its first."""
+    for split in ("packets", "time"):
+        tally = Counter()
+        for path, times, middle, notes in first_halves(split):
             try:
                 baseline = adjust(fit_baseline(notes, method=method))
             except InputError:
                 tally["refused"] += 1
+                tally["most"] = max(tally["most"], notes.flows)
                 continue
             found = opened(alerts(between(path, middle, np.inf), baseline))
             show(path.name, found)
@@ -89,7 +100,7 @@ def halves(method=WHOLE_METHOD, adjust=lambda baseline: baseline):
         print(
             f"  halves by {split}: {tally['silent']} of {tally['learned']} silent, "
             f"{tally['incidents']} incidents in {tally['seconds'] / DAY:.1f} days of activity; "
-            f"{tally['refused']} too small to learn from"
+            f"{tally['refused']} refused, with at most {tally['most']} flows"
         )
 
 
@@ -177,7 +188,7 @@ def spliced_rates(poisoned, method=WHOLE_METHOD, adjust=lambda baseline: baselin
         baseline = adjust(week_baseline(plan, poisoned, method))
         control = opened(alerts(CaptureStream([day_file(plan, LEARNING_DAYS + 2)]), baseline))
         false += len(control)
-        for name, trial in ((name, trial) for name in BEHAVIOURS for trial in range(TRIALS)):
+        for name, trial in itertools.product(BEHAVIOURS, range(TRIALS)):
             path, host = spliced_file(plan, name, trial)
             found = opened(alerts(CaptureStream([path]), baseline))
             counts = [sum(each["src_ip"] == host for each in run) for run in (found, control)]
@@ -186,6 +197,34 @@ def spliced_rates(poisoned, method=WHOLE_METHOD, adjust=lambda baseline: baselin
                 print(f"    missed {path.name} on {host}")
     total = len(plans()) * TRIALS
     return ", ".join(f"{name} {hits[name]}/{total}" for name in hits) + f"; {false} in controls"
+
+
+def busiest_host(contacts):
+    contacts = contacts[(contacts["client"]["high"] == 0) & (contacts["peer"] != 0)]
+    devices, groups = np.unique(contacts["device"], return_inverse=True)
+    busiest = devices[np.bincount(groups, contacts["flows"]).argmax()]
+    end = contacts["client"][contacts["device"] == busiest][0]
+    address, mac = int(end["low"]).to_bytes(8)[4:], int(end["mac"]).to_bytes(6)
+    return Host(address, mac, 64 if end["on_link"] else 60)
+
+
+def rates_on_recorded_sites():
+    """From the busiest host of each long capture, against the baseline of its first half."""
+    hits, total, path = Counter(), 0, options.work / "alone.pcap"
+    for capture, _, _, notes in first_halves("packets"):
+        if notes.flows < LEAST_FLOWS:
+            continue
+        baseline, host = fit_baseline(notes), busiest_host(notes.contacts)
+        total += TRIALS // 2
+        for name, trial in itertools.product(BEHAVIOURS, range(TRIALS // 2)):
+            dice = Site(f"{capture.name} {name} {trial}")
+            BEHAVIOURS[name](dice, 0, host)
+            dice.traffic.write(path)
+            is_hit = bool(opened(alerts(CaptureStream([path]), baseline)))
+            hits[name] += is_hit
+            if options.verbose and not is_hit:
+                print(f"    missed {name} {trial} on {host} in {capture.name}")
+    return ", ".join(f"{name} {hits[name]}/{total}" for name in hits)
 
 
 def spliced():
@@ -252,6 +291,7 @@ def real_site_notes():
 
 
 def recorded():
+    print("  generated behaviours on recorded sites:", rates_on_recorded_sites())
     for poisoned in (False, True):
         print(f"  {POISON:.0%} attacks:" if poisoned else "  clean learning:")
         for row in (row for row in manifest() if row["kind"] == "beaconing"):
@@ -299,7 +339,7 @@ PARTS = {part.__name__: part for part in (halves, weeks, spliced, recorded, meth
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=[[], *PARTS], metavar="PART")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[2, 3])
     parser.add_argument("--work", type=Path)
     parser.add_argument("--verbose", action="store_true", help="list misses and false incidents")
     parser.parse_args(namespace=options)

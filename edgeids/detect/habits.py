@@ -26,7 +26,7 @@ HABIT = record(
     patience="f4",  # seconds that a new rhythm must last, on a device whose rhythms come and go
     browses="?",  # it meets new peers all the time
     is_restless="?",  # and new services
-    goes_outside="?",
+    uses_web="?",
 )
 _KEY = derive_key(0)  # lookups are by bisection, so nobody gains from knowing it
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from edgeids.capture.batch import SECOND
 from edgeids.detect.contacts import (
+    LOPSIDED,
     NOBODY,
     OUTWARD,
     PULSE,
@@ -50,6 +51,8 @@ BROWSER_ALLOWANCE, INSIDE_ALLOWANCE = 4, 20
 STRANGE_UPLOAD_SHARE = 0.3  # of the least upload, where LOF and LDOF know no flow like it
 LEAST_SESSION, LEAST_SESSION_PACKETS, SESSION_FACTOR = 600.0, 30, 3
 LEAST_SHARED = 200_000
+LEAST_DOWNLOAD = 20_000
+LARGE_PING = 100
 LEAST_RUN = 40.0
 DARK_HOSTS = COLUMNS["fan_dark_hosts_4h"]
 DNS, NTP = UDP << 16 | 53, UDP << 16 | 123
@@ -169,15 +172,17 @@ def _allow_for_sharing(
 def _session(rows: Array, known: Known, flow: Record, contact: Record, sign: Record) -> None:
     pace = session_pace(contact)
     is_long = pace > 0 and contact.age >= LEAST_SESSION and contact.packets >= LEAST_SESSION_PACKETS
-    if not is_long or not contact.service & (OUTWARD | SERVED) or contact.service & PLAIN in UPKEEP:
+    is_tunnel = flow.protocol in (ICMP, ICMPV6) and contact.packet_size > LARGE_PING
+    is_upkeep = contact.service & PLAIN in UPKEEP and not is_tunnel
+    if not is_long or is_upkeep or not contact.service & (OUTWARD | SERVED):
         return
     for at in (known.service, known.contact, known.shared):
         sign.usual = max(sign.usual, rows[at].session_age)
         is_as_long = contact.age <= SESSION_FACTOR * rows[at].session_age
         if is_as_long and pace <= SESSION_FACTOR * rows[at].session_pace:
             return
-    # Calls and games are long, chatty and to ever-new servers, but they are not TCP.
-    sign.weight = _graded(contact.age / LEAST_SESSION) if flow.protocol == TCP else WEAK
+    # Calls and games are long, chatty and to ever-new servers, but they are UDP.
+    sign.weight = _graded(contact.age / LEAST_SESSION) if flow.protocol != UDP else WEAK
     sign.amount, sign.seconds = contact.packets, contact.age
 
 
@@ -223,14 +228,18 @@ def is_guarded(service: int) -> bool:
 def _novelty(device: Record, flow: Record, contact: Record) -> float:
     """How much it says that a device has a service that is new to it."""
     plain, port = contact.service & PLAIN, contact.service & 0xFFFF
-    if flow.outcome != ANSWERED or contact.sent + contact.received == 0 or plain in UPKEEP:
+    if contact.sent + contact.received == 0 or plain in UPKEEP:
         return FAINT
+    if flow.outcome != ANSWERED:  # datagrams need no answer to get out
+        is_stream = flow.protocol == UDP and contact.age >= LEAST_SESSION
+        return STRONG if is_stream and contact.service & OUTWARD and not device.browses else FAINT
     if flow.protocol == UDP and flow.client.port < 1024 and flow.client.port != port:
         return FAINT  # either end may be the server
     if is_guarded(contact.service):
         return STRONG
     if plain in WEB:  # firmware and settings come this way
-        return STRONG if contact.service & OUTWARD and not device.goes_outside else WEAK
+        is_download = contact.received > max(LEAST_DOWNLOAD, LOPSIDED * contact.sent)
+        return WEAK if is_download or (device.uses_web and not contact.service & SERVED) else STRONG
     if port == EPHEMERAL and not (flow.protocol == TCP and contact.service & OUTWARD):
         return FAINT
     return WEAK if device.is_restless or port == STUN_PORT else STRONG

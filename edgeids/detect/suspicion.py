@@ -11,7 +11,7 @@ import numpy as np
 
 from edgeids.capture.batch import SECOND
 from edgeids.detect.allow import NO_RULE, allowing_rule
-from edgeids.detect.contacts import NOBODY, contact_hash
+from edgeids.detect.contacts import NOBODY, OUTWARD, SERVED, contact_hash
 from edgeids.detect.incident import (
     DAY,
     LISTED,
@@ -42,6 +42,7 @@ from edgeids.detect.signs import (
     SIGNS,
     STRONG,
     Batch,
+    is_guarded,
 )
 from edgeids.flows.directory import ABSENT, claim, find, new_directory, set_rank
 from edgeids.flows.hashing import HashKey
@@ -54,6 +55,7 @@ from edgeids.jit import Array, Record, inline, kernel, record, routine
 # A known attack's first flows are strange too, so the trees get this long to claim them.
 HOLD = 20 * SECOND
 REMINDER = 7 * DAY  # a service or beacon that was reported opens no new incident for this long
+LONG_REMINDER = 35 * DAY  # for one within the site that takes no passwords, as on a patch day
 REMEMBERED = 32768
 UNREPORTED = 1  # in place of a case's number
 
@@ -98,6 +100,12 @@ def _topic(key: HashKey, sign: Record) -> int:
     """Equal for hosts that are doing the same new thing."""
     is_anywhere = sign.sign in (NEW_SERVICE, SHAPE)
     return contact_hash(key, -1 - sign.sign, NOBODY if is_anywhere else sign.peer, sign.service)
+
+
+@inline
+def _reminder(sign: Record) -> int:
+    is_within = not sign.service & (OUTWARD | SERVED) and not is_guarded(sign.service)
+    return LONG_REMINDER if sign.sign == NEW_SERVICE and is_within else REMINDER
 
 
 @inline
@@ -183,7 +191,7 @@ def _weigh(suspicion: Suspicion, policy: Policy, sign: Record, batch: Batch, mar
     is_open = incident_of(table, host) != NO_INCIDENT
     is_telling = sign.weight >= STRONG or sign.sign == ACTIVITY
     told = contact_hash(key, sign.host, _topic(key, sign), -1)
-    if not is_open and unseen_for(suspicion.seen, told, second) < REMINDER // SECOND:
+    if not is_open and unseen_for(suspicion.seen, told, second) < _reminder(sign) // SECOND:
         host.evidence, mark.case = max(0.0, host.evidence - sign.weight), mark.case or UNREPORTED
         mark.signs |= 1 << sign.sign
         return

@@ -126,7 +126,7 @@ class Device:
         outward = [each for each in contacts if each.service & OUTWARD]
         web_peers = {each.peer for each in outward if each.service & PLAIN in WEB}
         self.browses = len(web_peers) >= BROWSER_PEERS
-        self.goes_outside = bool(outward)
+        self.uses_web = any(service & (PLAIN | SERVED) in WEB for service in self.by_service)
         self.services = {
             service: self._limits(uses)
             for service, uses in self.by_service.items()
@@ -270,13 +270,13 @@ def _traits(devices: dict[int, Device], observed: float) -> Array:
     """A device that was only passing through gets none, and so is a newcomer if it returns."""
     acquainted = min(REGULAR_SHARE * observed, ACQUAINTED)
     traits = {
-        number: (each.patience, each.browses, each.is_restless, each.goes_outside)
+        number: (each.patience, each.browses, each.is_restless, each.uses_web)
         for number, each in devices.items()
         if each.span >= acquainted
     }
     waits = [patience for patience, browses, *_ in traits.values() if browses]
     traits[ANYONE] = statistics.median_low(waits or [0.0]), True, True, True
-    fields = ("patience", "browses", "is_restless", "goes_outside")
+    fields = ("patience", "browses", "is_restless", "uses_web")
     return _table([(number, NOBODY, 0) for number in traits], fields, traits.values())
 
 
