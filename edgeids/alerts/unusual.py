@@ -100,6 +100,7 @@ def _reason(case: Case) -> str:
             words = _WORDS[SIGNS[sign["sign"]]](sign, flow)
             parts.append(f"{host(flow['client'])} {words}" if is_other else words)
     others = [host(each["endpoint"]) for each in case.hosts if each["id"] != first["sign"]["host"]]
+    others = [each for each in others if each not in map(host, first["flow"][["client", "server"]])]
     if others:
         perhaps = ", at least," if len(case.hosts) == LISTED else ""
         parts.append(f"{listing(others)}{perhaps} did the same, so it may be a change to the site")
@@ -130,7 +131,9 @@ def anomaly_context(case: Case) -> dict[str, Any]:
     """What an anomaly has in `alert.context` in place of a tree's rule."""
     return {
         "reason": _reason(case),
-        "signs": [SIGNS[number] for number in case.findings["sign"]["sign"]],
+        "signs": [
+            SIGNS[number] for number in dict.fromkeys(case.findings["sign"]["sign"].tolist())
+        ],
         "hosts": [host(each["endpoint"]) for each in case.hosts],
         "excesses": [*_excesses(case.findings["sign"])],
         "provisional": case.is_provisional,

@@ -106,6 +106,7 @@ class AnomalyWatch:
                 findings, about = suspicion.findings[slot], suspicion.cases[slot]
                 hosts = suspicion.hosts[slot, : about["hosts"]].copy()
                 findings = findings[findings["sign"]["weight"] > 0]
+                findings = findings[findings["sign"]["sign"].argsort(kind="stable")]
                 case = Case(int(about["number"]), findings, hosts, False)
                 self._reports.append(Report(KINDS["anomaly"], incident, 0.0, 0.0, case))
 

@@ -45,7 +45,7 @@ from edgeids.detect.signs import (
     is_guarded,
 )
 from edgeids.flows.directory import ABSENT, claim, find, new_directory, set_rank
-from edgeids.flows.hashing import HashKey
+from edgeids.flows.hashing import HashKey, same_host
 from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.packet import ENDPOINT
 from edgeids.flows.tally import remember, unseen_for
@@ -57,6 +57,7 @@ HOLD = 20 * SECOND
 REMINDER = 7 * DAY  # a service or beacon that was reported opens no new incident for this long
 LONG_REMINDER = 35 * DAY  # for one within the site that takes no passwords, as on a patch day
 REMEMBERED = 32768
+FINDINGS = len(SIGNS) + BEACON + 1
 UNREPORTED = 1  # in place of a case's number
 
 FINDING = record(sign=SIGN, flow=OBSERVATION, lof="f8", ldof="f8")
@@ -71,7 +72,7 @@ class Suspicion(NamedTuple):
 
     table: IncidentTable
     cases: Array
-    findings: Array  # [slot, sign]; a weight of 0 marks a sign that there has not been
+    findings: Array  # [slot, `_place_of` the sign]; a weight of 0 marks a free place
     hosts: Array  # [slot, the first few]
     seen: Array
 
@@ -80,7 +81,7 @@ def new_suspicion(key: HashKey) -> Suspicion:
     table = new_incident_table(key, 2)  # room for one kind from both sides, twice over
     table = table._replace(kinds=np.zeros(ANOMALY + 1, table.kinds.dtype))
     slots = len(table.incidents)
-    findings, hosts = np.zeros((slots, len(SIGNS)), FINDING), np.zeros((slots, LISTED), HOST)
+    findings, hosts = np.zeros((slots, FINDINGS), FINDING), np.zeros((slots, LISTED), HOST)
     return Suspicion(table, np.zeros(slots, CASE), findings, hosts, new_directory(REMEMBERED))
 
 
@@ -141,7 +142,7 @@ def _open_case(suspicion: Suspicion, policy: Policy, host: Record, flow: Record)
         incident.next_update, incident.has_news = flow.time + HOLD, True
         case.number = flow.time + flow.clock_offset + UNREPORTED + host.serial
         case.serial, case.hosts = host.serial, 0
-        for number in range(len(SIGNS)):
+        for number in range(FINDINGS):
             clear(suspicion.findings[host.slot, number])
 
 
@@ -149,24 +150,41 @@ def _open_case(suspicion: Suspicion, policy: Policy, host: Record, flow: Record)
 def _add_host(suspicion: Suspicion, slot: int, sign: Record, endpoint: Record) -> None:
     case, hosts = suspicion.cases[slot], suspicion.hosts[slot]
     for at in range(case.hosts):
-        if hosts[at].id == sign.host:
+        if hosts[at].id == sign.host or same_host(hosts[at].endpoint, endpoint):
             return
     if case.hosts < LISTED:
         hosts[case.hosts].id, hosts[case.hosts].endpoint = sign.host, endpoint
         case.hosts += 1
 
 
+@inline
+def _is_same(kept: Record, sign: Record) -> bool:
+    return (kept.host, kept.peer, kept.service) == (sign.host, sign.peer, sign.service)
+
+
+@inline
+def _place_of(findings: Array, sign: Record, now: int) -> int:
+    """A second upload, session or beacon has a place of its own, or the first would hide it."""
+    first = findings[sign.sign].sign
+    if sign.sign > BEACON or first.weight < STRONG or first.peer == sign.peer:
+        return sign.sign
+    second = findings[len(SIGNS) + sign.sign]
+    if not _is_same(second.sign, sign) and now - second.flow.time > EVIDENCE_LIFE:
+        clear(second)
+    return len(SIGNS) + sign.sign
+
+
 @routine
 def _add_finding(suspicion: Suspicion, slot: int, sign: Record, batch: Batch) -> None:
     """Keep the latest of each sign for the contact that showed it first, or most strongly."""
-    incident, finding = suspicion.table.incidents[slot], suspicion.findings[slot, sign.sign]
-    flow, judged, kept = batch.flows[sign.row], batch.strangeness[sign.row], finding.sign
+    incident, flow = suspicion.table.incidents[slot], batch.flows[sign.row]
+    finding = suspicion.findings[slot, _place_of(suspicion.findings[slot], sign, flow.time)]
+    judged, kept = batch.strangeness[sign.row], finding.sign
     is_client = sign.host == batch.contacts[sign.row].client
     _add_host(suspicion, slot, sign, flow.client if is_client else flow.server)
-    is_same = (kept.host, kept.peer, kept.service) == (sign.host, sign.peer, sign.service)
     if sign.weight >= STRONG > kept.weight and incident.update_gap:  # news that should not wait
         incident.next_update = min(incident.next_update, flow.time + HOLD)
-    if sign.weight > kept.weight or (is_same and sign.amount >= kept.amount):
+    if sign.weight > kept.weight or (_is_same(kept, sign) and sign.amount >= kept.amount):
         finding.sign, finding.flow, finding.lof, finding.ldof = sign, flow, judged.lof, judged.ldof
 
 

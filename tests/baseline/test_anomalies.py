@@ -120,6 +120,27 @@ def test_a_heartbeat_may_move_but_not_double(baseline, tmp_path):
     assert kinds(replayed(written(day, tmp_path), baseline)) == ["anomaly"]
 
 
+def test_one_beacon_does_not_hide_a_second(baseline, tmp_path):
+    day = later_day()
+    call_regularly(day, day.leased(CAMERA), day.outside(), count=400)
+    call_regularly(day, day.leased(CAMERA), second := day.outside(), period=20, hour=14)
+    events = replayed(written(day, tmp_path), baseline)
+    told = next(each for each in events if f"called {second} " in context(each)["reason"])
+    assert kinds(events) == ["anomaly"]
+    assert told["timestamp"][11:16] < "14:10"
+
+
+def test_datagrams_and_pings_that_carry_data_out_are_noticed(baseline, tmp_path):
+    day = later_day()
+    ends, far = (day.leased(PLUG), day.port(), day.outside(), 9999), day.outside()
+    for time in day.moments(0.1, 100, day.start):
+        day.traffic.udp(time, ends, 300)
+        day.ping(time, day.leased(CAMERA), far, answered=True, size=600)
+        day.ping(time, day.leased(TELEVISION), far, answered=True)
+    found = {each["src_ip"] for each in opened(replayed(written(day, tmp_path), baseline))}
+    assert found == {str(day.leased(PLUG)), str(day.leased(CAMERA))}
+
+
 def test_calls_at_random_times_are_no_beacon(baseline, tmp_path):
     day = later_day()
     for server in (day.outside() for _ in range(10)):
