@@ -131,7 +131,9 @@ def repacked(random, path):
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     name = random.choice(sorted(members))
-    members[name] = mutated(random, [*members[name]][::-1], 2)[0, ::-1].tobytes()
+    members[name] = mutated(random, np.frombuffer(members[name], np.uint8)[::-1], 2)[
+        0, ::-1
+    ].tobytes()
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
         for name, content in members.items():
             archive.writestr(name, content)

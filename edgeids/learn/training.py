@@ -39,23 +39,29 @@ def _groups(examples: Examples, kind: str) -> Iterator[tuple[Array, int, float]]
         yield np.concatenate([examples.first, examples.unclear, examples.attack]), 0, MISNAMING_COST
 
 
-def _thinned(values: Array) -> Array:
-    """A sample of the distinct rows, and those with the highest values."""
+def _thinned(values: Array, is_flag: Array) -> Array:
+    """A sample of the distinct rows, and the highest values that occur with each set of flags."""
     if len(values) <= MOST_ROWS:
         return values
     cells = np.round(values / THINNING_GRID).astype(np.int64) @ _CELL_FACTORS[: values.shape[1]]
-    distinct = np.unique(cells, return_index=True)[1][:MOST_ROWS]
-    return values[np.union1d(distinct, np.argsort(-values, axis=0, kind="stable")[:ROWS_TO_ALERT])]
+    kept = [np.unique(cells, return_index=True)[1][:MOST_ROWS]]
+    patterns = (values[:, is_flag] > 0) @ _CELL_FACTORS[: is_flag.sum()]
+    for pattern in np.unique(patterns):
+        rows = np.flatnonzero(patterns == pattern)
+        highest = np.argsort(-values[rows][:, ~is_flag], axis=0, kind="stable")[:ROWS_TO_ALERT]
+        kept.append(rows[highest.ravel()])
+    return values[np.unique(np.concatenate(kept))]
 
 
 def _fit_trees(examples: Sequence[Examples], kind: str, verdict: int, top: int) -> Iterator[Tree]:
     tests = candidates(kind)
     columns = [COLUMNS[test.feature] for test in tests]
+    is_flag = np.array([FEATURES[column].unit == "flag" for column in columns])
     parts, labels, worth = [], [], []
     for values, label, group_worth in (group for each in examples for group in _groups(each, kind)):
         if len(values):
             scaled = np.log1p(values[:, columns])
-            parts.append(scaled if label else _thinned(scaled))
+            parts.append(scaled if label else _thinned(scaled, is_flag))
             labels.append(label)
             worth.append(group_worth)
     groups = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
