@@ -15,6 +15,7 @@ from pathlib import Path
 from edgeids.alerts.sinks.sink import describe
 from edgeids.alerts.wording import duration, plural
 from edgeids.config import Config
+from edgeids.config.settings import DAY
 from edgeids.detect.baseline import Baseline, load_baseline
 from edgeids.detect.detector import Scores
 from edgeids.errors import InputError
@@ -27,8 +28,8 @@ from edgeids.service import requests
 from edgeids.service.status import BaselineStatus
 
 BASELINE, CANDIDATE, JOURNAL, FROZEN = "baseline.npz", "candidate.npz", "journal.npz", "frozen"
-SAVES_A_FIT = 24  # hourly by default, which spares an SD card
-LONGEST_SAVE_GAP = 3600.0
+# To spare an SD card, a small journal is saved hourly and a large one as seldom as daily.
+SAVES_A_FIT, BYTES_A_FIT = 24, 4e6
 LONGEST_FIT = 3600.0
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ class Learning:
         self._process: subprocess.Popen[str] | None = None
         self._is_stopping = self._has_accepted = False
         self._saved, self._saved_at, self._retry_at = 0.0, time.monotonic(), 0.0
+        self._journal_bytes = 0
         self._fits, self._error = {"success": 0, "failure": 0}, ""
         self._resume()
         pipeline.watchers.append(self._add)
@@ -140,7 +142,8 @@ class Learning:
 
     @property
     def _save_gap(self) -> float:
-        return min(self._settings.first_after / SAVES_A_FIT, LONGEST_SAVE_GAP)
+        share = min(max(1 / SAVES_A_FIT, self._journal_bytes / BYTES_A_FIT), 1)
+        return min(self._settings.first_after, DAY) * share
 
     def _start_job(self) -> None:
         notebook, baseline, now = self._notebook, self._baseline, time.monotonic()
@@ -196,7 +199,7 @@ class Learning:
             self._job, self._is_stopping = None, False
 
     def _take(self, baseline: Baseline | None) -> None:
-        self._error = ""
+        self._error, self._journal_bytes = "", (self._folder / JOURNAL).stat().st_size
         if baseline:
             (self._folder / CANDIDATE).replace(self._folder / BASELINE)
             self._use(baseline)

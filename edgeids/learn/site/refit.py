@@ -14,10 +14,20 @@ def _give_way() -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
 
 
+def _load_kernels() -> None:
+    """First, so that the compiler's memory is given back before the data take theirs."""
+    sys.modules["scipy"] = None  # type: ignore[assignment]  # or Numba would import much of it
+    from edgeids.learn.site.warm_up import load_fitting_kernels
+    from edgeids.memory import release_compiler
+
+    load_fitting_kernels()
+    release_compiler()
+    del sys.modules["scipy"]
+
+
 def main(journal: str, output: str, quarantine: str) -> None:
     _give_way()
-    # Numba would import SciPy's linear algebra, which fitting does not use, if it could.
-    sys.modules["scipy.linalg.cython_blas"] = None  # type: ignore[assignment]
+    _load_kernels()
     from edgeids.errors import InputError
     from edgeids.learn.site.fitting import fit_baseline
     from edgeids.learn.site.journal_file import read_notes

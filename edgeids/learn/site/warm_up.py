@@ -22,8 +22,11 @@ def load_baseline_kernels() -> None:
     list(pipeline.run([one_packet()]))
 
 
-def compile_baseline_kernels() -> None:
-    """Those of fitting too."""
-    load_baseline_kernels()
+def load_fitting_kernels() -> None:
     address_ids(np.zeros(1, ENDPOINT))
     score_points(fit_density(np.eye(3), 2))
+
+
+def compile_baseline_kernels() -> None:
+    load_baseline_kernels()
+    load_fitting_kernels()
