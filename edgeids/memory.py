@@ -21,3 +21,9 @@ def release_compiler() -> None:
     for first, last in _UNCHANGED_LLVM.findall(mappings.read_text(errors="replace")):
         start, end = int(first, 16), int(last, 16)
         libc.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+
+
+def release_freed() -> None:
+    """glibc keeps freed memory for reuse, which a task that runs once a day has no need of."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

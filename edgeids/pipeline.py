@@ -11,6 +11,7 @@ import struct
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,13 +22,15 @@ from edgeids.capture.batch import FRAME, FrameBatch
 from edgeids.capture.blocks import SOURCE, BlockReader
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
-from edgeids.detect.baseline import Baseline
 from edgeids.detect.detector import Detector, Scores
 from edgeids.detect.model import Model, load_model
 from edgeids.detect.report import Report
 from edgeids.detect.trees import keep_attack_verdicts
 from edgeids.flows.meter import FlowMeter
 from edgeids.flows.observation import ONGOING, Observations
+
+if TYPE_CHECKING:
+    from edgeids.detect.baseline import Baseline
 
 Watcher = Callable[[Observations, Scores], None]
 _EMPTY_PACKET = bytes([0x45, 0, 0, 20, *bytes(16)])
@@ -47,7 +50,7 @@ class Pipeline:
         config: Config | None = None,
         origin: Origin | None = None,
         watchers: Iterable[Watcher] = (),
-        baseline: Baseline | None = None,
+        baseline: "Baseline | None" = None,
     ) -> None:
         model = model or load_model(config.model if config else None)
         self.meter = FlowMeter(config, rows=model.scores_rows_only)
@@ -106,7 +109,7 @@ def replay(
     *paths: str | Path,
     model: Model | None = None,
     config: Config | None = None,
-    baseline: Baseline | None = None,
+    baseline: "Baseline | None" = None,
 ) -> Iterator[Event]:
     """The alerts for capture files, read as one stream."""
     stream = CaptureStream(paths)

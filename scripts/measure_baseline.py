@@ -263,14 +263,16 @@ def involves(row, event):
     return bool(ends & {*row["attackers"].split(), *row["victims"].split()})
 
 
-def left_out_rates(poisoned=False, method=WHOLE_METHOD, adjust=lambda baseline: baseline):
+def left_out_rates(
+    poisoned=False, kinds_of_site=SITES, method=WHOLE_METHOD, adjust=lambda baseline: baseline
+):
     """Each kind's core captures without its trees. A hit is an anomaly, not another kind's name."""
     core = [row for row in manifest() if row["set"] == "attack" and row["tier"] == "core"]
     hits, named, totals = Counter(), Counter(), Counter()
     for kind in MODEL.kinds[1:]:
         model = untaught(kind)
         features = notes_of([], model).features
-        sites = [week_notes(Plan(name, options.seeds[0]), poisoned) for name in SITES]
+        sites = [week_notes(Plan(name, options.seeds[0]), poisoned) for name in kinds_of_site]
         for notes in (*sites, real_site_notes()):
             baseline = adjust(fit_baseline(notes._replace(features=features), method=method))
             for row in (row for row in core if row["expected_kinds"] == kind):
@@ -319,7 +321,8 @@ def with_thresholds(**thresholds):
 
 
 def methods():
-    """The figures again, with one part of the method taken out at a time."""
+    """The figures again, for the first seed, with one part of the method taken out at a time."""
+    options.seeds = options.seeds[:1]
     for title, changes in {
         "whole": {},
         "neither score": {"adjust": with_thresholds(lof_threshold=1e9)},
@@ -331,7 +334,7 @@ def methods():
         print(f" {title}")
         halves(**changes)
         print("  spliced, 5% attacks:", spliced_rates(True, **changes))
-        print("  left out, 5% attacks:", left_out_rates(True, **changes))
+        print("  left out, 5% attacks:", left_out_rates(True, ["office"], **changes))
 
 
 PARTS = {part.__name__: part for part in (halves, weeks, spliced, recorded, methods)}

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 from edgeids.alerts.community_id import community_id
 from edgeids.alerts.explain import host, reason, source_role
-from edgeids.alerts.unusual import anomaly_context
 from edgeids.capture.batch import LATEST_TIME, SECOND
 from edgeids.detect.incident import LISTED, PHASES
 from edgeids.detect.model import Model
-from edgeids.detect.report import Report
+from edgeids.detect.report import Case, Report
 from edgeids.detect.rules import Rule, attack_rules
 from edgeids.flows.addresses import address_bytes, is_ipv4, mac_text, protocol_name
 from edgeids.flows.catalogue import COLUMNS
@@ -134,7 +133,7 @@ class AlertWriter:
             "lof": round(report.lof, 3),
             "ldof": round(report.ldof, 3),
             "confidence": round(float(incident["confidence"]), 3),
-            **(anomaly_context(report.case) if report.case else self._rule(report)),
+            **(_grounds(report.case) if report.case else self._rule(report)),
         }
 
     @functools.cached_property
@@ -150,6 +149,12 @@ class AlertWriter:
                 tested = {name: round(values[name], 3) for name in rule.bounds}
                 return {"rule": " and ".join(rule.conditions()), "features": tested}
         return {}
+
+
+def _grounds(case: Case) -> Event:
+    from edgeids.alerts.unusual import anomaly_context  # which imports all of the baseline
+
+    return anomaly_context(case)
 
 
 def _has_own_mac(endpoint: Record) -> bool:

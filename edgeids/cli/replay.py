@@ -61,14 +61,17 @@ def command(
     from edgeids.cli.replay_job import Job
     from edgeids.cli.replay_spread import replay_separately
     from edgeids.config import load_config
-    from edgeids.detect.baseline import load_baseline
     from edgeids.detect.model import load_model
 
     config, reading = load_config(config_path), Reading(captures)
     if report_path:
         options.check_page(report_path, reading.names)
     model = load_model(model_path or config.model)
-    baseline = None if baseline_path is None else load_baseline(baseline_path)
+    baseline = None
+    if baseline_path is not None:
+        from edgeids.detect.baseline import load_baseline
+
+        baseline = load_baseline(baseline_path)
     job = Job(
         model, config, for_report=bool(report_path), with_evidence=bool(evidence), baseline=baseline
     )

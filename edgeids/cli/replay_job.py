@@ -9,12 +9,12 @@ from edgeids.alerts.eve import Event, Origin
 from edgeids.alerts.strangest import StrangeFlow, Strangest
 from edgeids.capture.batch import FrameBatch
 from edgeids.config import Config
-from edgeids.detect.baseline import Baseline
 from edgeids.detect.model import Model
 from edgeids.flows.meter import TrafficCounts
 from edgeids.pipeline import Pipeline
 
 if TYPE_CHECKING:
+    from edgeids.detect.baseline import Baseline
     from edgeids.report.traffic import Traffic
 
 STRANGEST = 10
@@ -35,7 +35,7 @@ class Job:
     config: Config
     for_report: bool = False
     with_evidence: bool = False
-    baseline: Baseline | None = None
+    baseline: "Baseline | None" = None
 
     def new_traffic(self) -> "Traffic | None":
         if not self.for_report:

@@ -1,14 +1,12 @@
 """The detector: observations in, scores and incident reports out."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from edgeids.capture.batch import SECOND
 from edgeids.config import Config
 from edgeids.detect.allow import hits_by_rule, pack_rules
-from edgeids.detect.anomalies import AnomalyWatch
-from edgeids.detect.baseline import Baseline
 from edgeids.detect.incident import KIND_RULES
 from edgeids.detect.incidents import Judged, Policy, correlate, new_incident_table
 from edgeids.detect.kinds import ANOMALY, BENIGN, KINDS, kind_named
@@ -23,6 +21,10 @@ from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.flows.hashing import derive_key
 from edgeids.flows.observation import OBSERVATION, Observations
 from edgeids.jit import Array
+
+if TYPE_CHECKING:
+    from edgeids.detect.anomalies import AnomalyWatch
+    from edgeids.detect.baseline import Baseline
 
 # Verdicts against one host that open an incident.
 EVIDENCE_NEEDED = {"high": 1.0, "normal": 3.0, "low": 30.0, "off": np.inf}
@@ -74,9 +76,11 @@ class Detector:
         self._reports: list[Report] = []
         self._watch: AnomalyWatch | None = None
 
-    def use_baseline(self, baseline: Baseline | None) -> None:
+    def use_baseline(self, baseline: "Baseline | None") -> None:
         """Raise anomalies against this baseline from now on. Open incidents stay."""
         if baseline and not self._watch:
+            from edgeids.detect.anomalies import AnomalyWatch  # a replay without one starts sooner
+
             self._watch = AnomalyWatch(self._table.key)
         if self._watch:
             self._watch.use(baseline)

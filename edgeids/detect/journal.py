@@ -28,7 +28,7 @@ from edgeids.flows.packet import ENDPOINT, NEIGHBOUR_LOOKUP
 from edgeids.intrinsics import clear
 from edgeids.jit import Array, Record, inline, kernel, record, routine
 
-CONTACTS, CELLS = 32768, 8192
+CONTACTS, CELLS = 16384, 8192
 LONGEST_GAP = 1800.0  # of a longer silence, only this much counts as observed
 OCCASION = 1800.0
 OCCASION_WORTH, MOST_OCCASIONS = 2 * 86400, 10  # what recurs outlasts what is merely recent
@@ -126,8 +126,8 @@ def _open(directory: Array, entries: Array, digest: int, now: float) -> int:
 
 
 @inline
-def _rank(entry: Record, bonus: int) -> int:
-    worth = MOST_OCCASIONS if entry.case < 0 else min(entry.occasions - 1 + bonus, MOST_OCCASIONS)
+def _rank(entry: Record, bonus: int, most: int) -> int:
+    worth = MOST_OCCASIONS if entry.case < 0 else min(entry.occasions - 1 + bonus, most)
     return int(entry.last) + OCCASION_WORTH * worth
 
 
@@ -166,7 +166,8 @@ def _note_contact(journal: Journal, flow: Record, contact: Record, mark: Record)
     # Visits to web sites and failures are most contacts, and the least worth remembering.
     is_routine = contact.service & PLAIN in WEB or entry.answered == 0
     is_notable = entry.load > NOTABLE_LOAD or entry.age > LONG_SESSION or entry.beats > 0
-    set_rank(journal.contact_directory, slot, _rank(entry, 3 * is_notable + (not is_routine)))
+    bonus, most = (0, 2) if is_routine and not is_notable else (3, MOST_OCCASIONS)
+    set_rank(journal.contact_directory, slot, _rank(entry, bonus, most))
 
 
 @inline
@@ -199,7 +200,7 @@ def _note_cell(
     if not is_listed:
         cell.devices[cell.users], cell.services[cell.users] = device, contact.service
         cell.users += 1
-    set_rank(journal.cell_directory, slot, _rank(cell, 0))
+    set_rank(journal.cell_directory, slot, _rank(cell, 0, MOST_OCCASIONS))
 
 
 @kernel

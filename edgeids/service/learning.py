@@ -21,8 +21,8 @@ from edgeids.detect.detector import Scores
 from edgeids.errors import InputError
 from edgeids.flows.observation import Observations
 from edgeids.learn.site import schedule
-from edgeids.learn.site.journal_file import Snapshot
 from edgeids.learn.site.notes import LEAST_FLOWS, Notebook
+from edgeids.memory import release_freed
 from edgeids.pipeline import Pipeline
 from edgeids.service import requests
 from edgeids.service.status import BaselineStatus
@@ -68,6 +68,7 @@ class Learning:
             if self._job and self._job.done():
                 job, self._job = self._job, None
                 self._take(job.result())
+                release_freed()
             requests.answer(self._folder, self._carry_out)
             if not self._job:
                 self._start_job()
@@ -110,6 +111,7 @@ class Learning:
             except (InputError, OSError) as error:
                 self._complain(error)
         self._retry_at = 0.0
+        release_freed()
 
     def _prepare_folder(self) -> None:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -155,18 +157,24 @@ class Learning:
             quarantine = schedule.quarantine(baseline, self._settings)
             if self._frozen_at is not None:
                 quarantine = max(quarantine, notebook.observed - self._frozen_at)
-            self._job = self._worker.submit(self._fit, notebook.snapshot(), quarantine)
+            # Two tasks, so that the copy of the journal is freed before fitting takes its memory.
+            saving = self._save()
+            self._job = self._worker.submit(self._fit, saving, quarantine)
             self._has_accepted = False
         elif notebook.observed != self._saved and now - self._saved_at >= self._save_gap:
-            self._job = self._worker.submit(notebook.snapshot().save, self._folder / JOURNAL)
+            self._job = self._save()
         else:
             return
         self._saved, self._saved_at = notebook.observed, now
 
-    def _fit(self, snapshot: Snapshot, quarantine: float) -> Baseline | None:
+    def _save(self) -> Future[Baseline | None]:
+        return self._worker.submit(self._notebook.snapshot().save, self._folder / JOURNAL)
+
+    def _fit(self, saving: Future[Baseline | None], quarantine: float) -> Baseline | None:
         """Runs on the worker's thread."""
         journal, candidate = self._folder / JOURNAL, self._folder / CANDIDATE
-        snapshot.save(journal)
+        saving.result()
+        release_freed()
         if self._is_stopping:
             return None
         command = [sys.executable, "-P", "-m", "edgeids.learn.site.refit", journal, candidate]
