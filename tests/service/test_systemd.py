@@ -1,5 +1,6 @@
 """The unit and the install script, under a private systemd."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -37,7 +38,7 @@ def box(need, namespaces, tmp_path):
 
 
 def test_the_life_of_the_service(box):
-    for stage in (install, reload, detect, freeze, upgrade, stop, uninstall):
+    for stage in (install, reload, detect, follow_up, freeze, upgrade, stop, uninstall):
         stage(box)
 
 
@@ -51,11 +52,13 @@ def install(box):
     assert "compiling" not in box.journal()
     assert box.run(f"stat -c '%U %G %a' {SETTINGS}") == "root edgeids 640\n"
     assert "no problems found" in box.run("runuser -u nobody edgeids status")
+    box.run("grep -q complete /usr/local/share/bash-completion/completions/edgeids")
     box.run("systemd-analyze verify --recursive-errors=yes edgeids.service")
 
 
 def reload(box):
     process = box.show("MainPID")
+    box.run(f"sed -i '/^.evidence/,/^$/s/^# enabled/enabled/' {SETTINGS}")
     box.run(f"sed -i 's/^# filter = .*/filter = \"not port 9757\"/' {SETTINGS}")
     box.run(
         f"""printf '[[sink]]\ntype = "file"\npath = "/var/log/edgeids/eve.json"\n' >>{SETTINGS}"""
@@ -76,6 +79,20 @@ def detect(box):
     box.run(SCAN)
     wait_for(lambda: '"port_scan"' in box.run("cat /var/log/edgeids/eve.json"))
     wait_for(lambda: box.journal().count('"port_scan"') >= 2)  # by standard output and by syslog
+
+
+def follow_up(box):
+    """Evidence, a report and an allow rule, as the manual has them."""
+    assert box.run("stat -c '%U %a' /var/lib/edgeids/evidence/*") == "edgeids 600\n"
+    assert "/var/lib/edgeids/evidence/incident-" in box.journal()
+    box.run("edgeids report /var/log/edgeids -o /root/a.html; grep -q 'Port scan' /root/a.html")
+    box.run(f"cp {SETTINGS} /root/before")
+    box.run(f"journalctl -u edgeids | edgeids allow 127.0.0.2 | tee -a {SETTINGS}")
+    box.run("systemctl reload edgeids")
+    wait_for(lambda: json.loads(box.run("edgeids status --json"))["allowed"])
+    box.run(SCAN.replace("1, 1001", "2001, 3001"))  # the same ports again would only be retries
+    wait_for(lambda: json.loads(box.run("edgeids status --json"))["allowed"][0] > 0)
+    box.run(f"cat /root/before >{SETTINGS}")
 
 
 def freeze(box):
