@@ -1,6 +1,7 @@
 """A capture with no baseline: its strangest flows, beacons, long sessions and large uploads."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from edgeids.learn.site.notes import Notebook
 from edgeids.learn.top_outliers import Choices, Ranked, Ranker, Spool, TooFewRowsError
 
 LEAST_SESSION, LEAST_UPLOAD = 60, 100_000  # worth listing
+CANDIDATES = 10  # for each place in the list
 
 
 class Leads(NamedTuple):
@@ -34,6 +36,19 @@ class Leads(NamedTuple):
 
 def _highest(entries: Array, by: str, is_listed: Array, count: int) -> Array:
     return entries[is_listed][np.argsort(-entries[by][is_listed], kind="stable")[:count]]
+
+
+def _varied(ranked: Ranked, count: int) -> Ranked:
+    """One busy pair of hosts must not fill the list, so each pair's strangest flow goes first."""
+    seen: Counter[tuple[int, ...]] = Counter()
+    turns = []
+    for outlier in ranked.outliers:
+        ends = outlier.record["client"], outlier.record["server"]
+        pair = tuple(int(end[half]) for end in ends for half in ("high", "low"))
+        turns.append(seen[pair])
+        seen[pair] += 1
+    chosen = sorted(np.argsort(turns, kind="stable")[:count])
+    return ranked._replace(outliers=[ranked.outliers[at] for at in chosen])
 
 
 def with_shape(features: Iterable[str]) -> tuple[str, ...]:
@@ -64,9 +79,10 @@ def find_leads(
             for name in ("client", "server", "protocol"):
                 records[name] = flows[name][rows]
             spool.add(records)
-        ranker = Ranker(spool, lambda rows: to_points(rows["values"], features), GRID, choices)
+        wider = choices._replace(top=choices.top * (1 if choices.exact else CANDIDATES))
+        ranker = Ranker(spool, lambda rows: to_points(rows["values"], features), GRID, wider)
         try:
-            ranked = ranker.rank()
+            ranked = _varied(ranker.rank(), choices.top)
         except TooFewRowsError:  # a capture of one beacon has no outlier, but it has a lead
             ranked = Ranked([], 0, 0, None, None)
     contacts, top = notebook.notes().contacts, choices.top
