@@ -232,7 +232,7 @@ def under_abuse(usual: float, options: argparse.Namespace) -> None:
 
 
 def starting(options: argparse.Namespace) -> None:
-    table("A file of one packet", "Time", "CPU")
+    table("A file of one packet", "Time", "CPU", "Peak memory")
     with tempfile.TemporaryDirectory() as folder:
         abuse.write(path := Path(folder, "tiny.pcap"), abuse.forged_sources(1))
         environment = os.environ | {"EDGEIDS_CACHE_DIR": folder}
@@ -240,7 +240,7 @@ def starting(options: argparse.Namespace) -> None:
             cost_of([*EDGEIDS, path], env=environment) for _ in range(1 + options.repeats)
         )
     for name, cost in (("First run, compiling", first), ("Later runs", median(later))):
-        row(name, f"{cost.wall:.2f} s", f"{cost.cpu:.2f} s")
+        row(name, f"{cost.wall:.2f} s", f"{cost.cpu:.2f} s", f"{cost.megabytes:.0f} MB")
 
 
 def main() -> None:

@@ -138,7 +138,9 @@ class Detector:
         return hits_by_rule(self._policy.allow)
 
     def _load(self, model: Model, kinds: tuple[str, ...]) -> None:
-        forest = plant(model.trees, COLUMNS, [*map(kinds.index, model.kinds)])
+        # Any probe of a flooded host looks like part of the flood, which must not hide a scan.
+        probing = [at for at, name in enumerate(kinds) if kind_named(name).is_probing]
+        forest = plant(model.trees, COLUMNS, [*map(kinds.index, model.kinds)], probing)
         self._scorer = new_scorer(model.reference, COLUMNS)
         self.model, self._forest = model, forest
 

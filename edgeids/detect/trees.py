@@ -1,6 +1,7 @@
 """Decision trees, and the kernel that walks them."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -55,17 +56,29 @@ class Forest(NamedTuple):
     """Trees in one array, each node pointing at a column of the rows to be judged."""
 
     nodes: Array
-    roots: Array  # of the most confident tree first
-    ceilings: Array  # the highest confidence of each tree
+    roots: Array  # of the tree with the highest ceiling first
+    ceilings: Array  # the highest rank that each tree can give
+    precedence: Array  # of each verdict; a leaf's rank is this plus its confidence
 
 
-def _ceiling(tree: Tree) -> float:
-    return float(tree.nodes["confidence"][tree.nodes["verdict"] != 0].max(initial=0))
+def _ceiling(tree: Tree, precedence: Array) -> float:
+    attacks = tree.nodes[tree.nodes["verdict"] != 0]
+    return float((attacks["confidence"] + precedence[attacks["verdict"]]).max(initial=0))
 
 
-def plant(trees: Sequence[Tree], columns: Mapping[str, int], verdicts: Sequence[int]) -> Forest:
-    """Project each tree onto its own features' `columns`, and renumber its verdicts."""
-    trees = sorted(trees, key=_ceiling, reverse=True)
+def plant(
+    trees: Sequence[Tree],
+    columns: Mapping[str, int],
+    verdicts: Sequence[int],
+    preferred: Collection[int] = (),
+) -> Forest:
+    """Project each tree onto its own features' `columns`, and renumber its verdicts.
+
+    A `preferred` verdict, by its new number, outranks any other however confident.
+    """
+    precedence = np.isin(np.arange(max(verdicts) + 1), [*preferred]).astype(np.float64)
+    ceiling = functools.partial(_ceiling, precedence=precedence[[*verdicts]])
+    trees = sorted(trees, key=ceiling, reverse=True)
     roots = np.cumsum([0, *(len(tree.nodes) for tree in trees)])[:-1]
     parts = [np.zeros(0, NODE)]
     for root, tree in zip(roots, trees, strict=True):
@@ -76,7 +89,9 @@ def plant(trees: Sequence[Tree], columns: Mapping[str, int], verdicts: Sequence[
         nodes["left"] += root
         nodes["right"] += root
         parts.append(nodes)
-    return Forest(np.concatenate(parts), roots, np.array([*map(_ceiling, trees)], np.float64))
+    return Forest(
+        np.concatenate(parts), roots, np.array([*map(ceiling, trees)], np.float64), precedence
+    )
 
 
 @inline
@@ -94,16 +109,17 @@ def _walk(nodes: Array, at: int, row: Array) -> int:
 
 @kernel
 def judge(forest: Forest, values: Array, verdicts: Array, confidences: Array) -> None:
-    """Give each row the most confident verdict of attack, or 0 if no tree has one."""
+    """Give each row the highest-ranked verdict of attack, or 0 if no tree has one."""
     for index in range(len(values)):
-        verdict, confidence = 0, 0.0
+        verdict, confidence, best = 0, 0.0, 0.0
         row = values[index]
         for tree in range(len(forest.roots)):
-            if confidence >= forest.ceilings[tree]:
+            if best >= forest.ceilings[tree]:
                 break
             leaf = forest.nodes[_walk(forest.nodes, forest.roots[tree], row)]
-            if leaf.verdict and leaf.confidence > confidence:
+            if leaf.verdict and leaf.confidence + forest.precedence[leaf.verdict] > best:
                 verdict, confidence = leaf.verdict, leaf.confidence
+                best = confidence + forest.precedence[verdict]
         verdicts[index], confidences[index] = verdict, confidence
 
 

@@ -5,6 +5,7 @@ from edgeids.learn.scenarios.site import CLOSED, FILTERED, OPEN, Site
 from edgeids.learn.scenarios.traffic import Host
 
 DAY = 86400
+LAST_START = DAY - 4000  # so that the slowest scan ends within the day
 
 
 def busy_site(site: Site) -> None:
@@ -19,14 +20,14 @@ def busy_site(site: Site) -> None:
 def wan_day(site: Site, scanners: int) -> Host:
     """A day on a public address with one open port. Returns the one attacker who is inside."""
     address = site.outside()
-    for start in site.moments(scanners / DAY, scanners):
+    for start in (site.uniform(0, LAST_START) for _ in range(scanners)):
         scanner, count = site.outside(), site.choice((1, 1, 3, site.some(10, 150)))
         ports = [*site.sample(probing.POPULAR_PORTS, min(count, 20)), *range(8000, 7980 + count)]
         for port, time in zip(ports, site.beats(site.spread(0.05, 500), count, start), strict=True):
             site.knock(
                 time, (scanner, site.port(), address, port), OPEN if port == 22 else FILTERED
             )
-    for start in site.moments(40 / DAY, 40):
+    for start in (site.uniform(0, LAST_START) for _ in range(40)):
         guesser = site.outside()
         for time in site.beats(site.spread(0.1, 3), 30, start):
             protocols.start_ssh(site, time, guesser, address, 22).send(84).wait(2).receive(
