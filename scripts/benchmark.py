@@ -82,7 +82,7 @@ def row(*cells: object) -> None:
 
 
 def programs(capture: Path, work: Path, python: str) -> Iterator[tuple[str, list]]:
-    softflowd_files = ("-p", work / "pid", "-c", work / "control")
+    softflowd_files = ("-p", "pid", "-c", "ctl")  # it hangs on a socket with a long path
     one_thread = ("--runmode", "single", "-k", "none")
     cicflowmeter = Path(python).with_name("cicflowmeter")
     commands = {
@@ -139,7 +139,7 @@ def against_peers(capture: Path, options: argparse.Namespace) -> float:
         for turn in range(options.repeats):
             for name, command in commands.items():
                 if turn == 0 or name in ("edgeids", "nfpcapd", "softflowd"):
-                    runs[name].append(cost_of(command))
+                    runs[name].append(cost_of(command, cwd=folder))
         if options.tenfold:
             write_copies(capture, Path(folder, "tenfold.pcap"), 10)
             tenfold = cost_of([*EDGEIDS, Path(folder, "tenfold.pcap")])
@@ -216,12 +216,12 @@ def against_scikit_learn(capture: Path) -> None:
         )
 
 
-def under_abuse(usual: float, options: argparse.Namespace) -> None:
+def under_abuse(usual: float) -> None:
     table(f"{ABUSE_PACKETS:,} packets of", "CPU", "Peak memory", "A packet costs, of the usual")
     with tempfile.TemporaryDirectory() as folder:
         for make in abuse.ABUSES:
             abuse.write(path := Path(folder, "abuse.pcap"), make(ABUSE_PACKETS))
-            cost = median([cost_of([*EDGEIDS, path]) for _ in range(options.repeats)])
+            cost = cost_of([*EDGEIDS, path])
             ratio = f"{cost.cpu / ABUSE_PACKETS / usual:.1f} times"
             row(
                 make.__name__.replace("_", " "),
@@ -262,10 +262,10 @@ def main() -> None:
     cost_of([*EDGEIDS, options.captures[0]])  # compiles, and brings the file into memory
     usual = []
     for capture in options.captures:
-        usual.append(against_peers(capture, options))
+        usual.append(against_peers(capture.resolve(), options))
         by_stage(capture)
     against_scikit_learn(options.captures[0])
-    under_abuse(usual[0], options)
+    under_abuse(usual[0])
     starting(options)
 
 
