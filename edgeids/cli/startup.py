@@ -1,5 +1,6 @@
 """Getting the engine ready. Commands call this before they import it."""
 
+import atexit
 import contextlib
 import gc
 import os
@@ -22,6 +23,9 @@ def start_engine(*, with_scipy: bool = False, with_baseline: bool = False) -> No
     from edgeids.pipeline import compile_kernels
 
     gc.freeze()
+    # Loading kernels makes many lasting objects, not worth searching for cycles now or at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     gc.enable()
     _compile_once(compile_kernels, cache_directory() / "complete", "for this machine", "a minute")
     if with_baseline:
