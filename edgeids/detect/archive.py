@@ -1,5 +1,6 @@
 """The container for stored files: a zip of NumPy arrays and one JSON header, with no pickles."""
 
+import contextlib
 import io
 import json
 import lzma
@@ -8,9 +9,11 @@ import tempfile
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from edgeids.errors import InputError
@@ -65,3 +68,20 @@ def read_archive(path: str | Path, what: str) -> tuple[dict[str, Any], dict[str,
         raise InputError(f"{path}: {error.strerror or 'is damaged'}") from error
     except _DAMAGE as error:
         raise InputError(f"{path}: is damaged, or is not an edgeids {what}") from error
+
+
+def check_version(path: str | Path, header: dict[str, Any], version: int) -> None:
+    if header.get("version") != version:
+        found = ascii(header.get("version"))[:20]
+        raise InputError(f"{path}: has format version {found}; upgrade edgeids to read it")
+
+
+@contextlib.contextmanager
+def reporting_damage(path: str | Path) -> Iterator[None]:
+    """Turn a missing array or a failed check of the file's content into one line that names it."""
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"{path}: is damaged (array {error} is missing)") from error
+    except (ValueError, msgspec.ValidationError) as error:
+        raise InputError(f"{path}: is damaged ({error})") from error

@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from edgeids.detect.archive import read_archive, write_archive
+from edgeids.detect.archive import check_version, read_archive, reporting_damage, write_archive
 from edgeids.detect.habits import HABIT
 from edgeids.detect.reference import Reference
 from edgeids.detect.space import SHAPE, select
@@ -85,15 +85,9 @@ def load_baseline(path: str | Path) -> Baseline:
     fields, arrays = read_archive(path, "baseline")
     if fields.get("format") != FORMAT:
         raise InputError(f"{path}: is not an edgeids baseline; edgeids learn makes one")
-    if fields.get("version") != VERSION:
-        version = ascii(fields.get("version"))[:20]
-        raise InputError(f"{path}: has format version {version}; upgrade edgeids to read it")
-    try:
+    check_version(path, fields, VERSION)
+    with reporting_damage(path):
         habits = np.ascontiguousarray(arrays["habits"])
         baseline = Baseline(msgspec.convert(fields, Facts), arrays["values"], habits)
         baseline.check()
-    except KeyError as error:
-        raise InputError(f"{path}: is damaged (array {error} is missing)") from error
-    except (ValueError, msgspec.ValidationError) as error:
-        raise InputError(f"{path}: is damaged ({error})") from error
     return baseline

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from edgeids.detect.archive import read_archive, write_archive
+from edgeids.detect.archive import check_version, read_archive, reporting_damage, write_archive
 from edgeids.detect.kinds import BENIGN
 from edgeids.detect.reference import Reference
 from edgeids.detect.trees import Tree
@@ -137,10 +137,8 @@ def read_model(path: str | Path) -> Model:
     fields, arrays = read_archive(path, "model")
     if fields.get("format") != FORMAT:
         raise InputError(f"{path}: is not an edgeids model")
-    if fields.get("version") != VERSION:
-        version = ascii(fields.get("version"))[:20]
-        raise InputError(f"{path}: has format version {version}; upgrade edgeids to read it")
-    try:
+    check_version(path, fields, VERSION)
+    with reporting_damage(path):
         header = msgspec.convert(fields, _Header)
         trees = tuple(
             Tree(tree.features, tree.scores, tree.scaling, arrays[f"tree{number}"])
@@ -150,10 +148,6 @@ def read_model(path: str | Path) -> Model:
         reference = Reference(about.features, arrays["reference"], about.neighbours)
         model = Model(header.kinds, trees, reference, header.dialect, header.training, header.table)
         model.check()
-    except KeyError as error:
-        raise InputError(f"{path}: is damaged (array {error} is missing)") from error
-    except (ValueError, msgspec.ValidationError) as error:
-        raise InputError(f"{path}: is damaged ({error})") from error
     return model
 
 
