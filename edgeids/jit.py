@@ -26,6 +26,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 HUGE_PAGE = 2 << 20
 _KERNEL_PACKAGES = ("capture", "flows", "detect")
+# Numba is told of the kernels' helpers only when there is something to compile.
+_unregistered: list[tuple[Callable[..., Any], bool]] = []
 
 
 def _fingerprint() -> str:
@@ -81,12 +83,18 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Storage
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own would first set up the whole compiler, which machine code has no need of."""
         try:
-            return super().load_overload(sig, target_context)
+            if loaded := self._load_overload(sig, target_context):
+                return loaded
         except Exception:  # a broken pickle can raise anything
             with contextlib.suppress(OSError):
                 self.flush()
-            return None
+        while _unregistered:
+            helper, is_inlined = _unregistered.pop()
+            register_jitable(forceinline=is_inlined, **_OPTIONS)(helper)
+        target_context.refresh()
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with contextlib.suppress(Exception):
@@ -102,12 +110,14 @@ def kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """Let kernels use a small function at no cost."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    _unregistered.append((function, True))
+    return function
 
 
 def routine(function: Function) -> Function:
     """Let kernels call a function that is too large to copy into each caller."""
-    return cast(Function, register_jitable(forceinline=False, **_OPTIONS)(function))
+    _unregistered.append((function, False))
+    return function
 
 
 def record(**fields: Any) -> np.dtype[np.void]:
