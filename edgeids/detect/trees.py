@@ -41,7 +41,7 @@ class Tree:
         splits = np.flatnonzero(nodes["feature"] != LEAF)
         children = np.stack([nodes["left"][splits], nodes["right"][splits]])
         in_order = np.all((children > splits) & (children < len(nodes)))
-        if not in_order or len(np.unique(children)) != children.size:
+        if not in_order or len({*children.flat}) != children.size:
             raise ValueError("a tree has a cycle or a missing node")
         if np.any((nodes["feature"] < LEAF) | (nodes["feature"] >= len(self.features))):
             raise ValueError("a tree tests a feature that it does not list")

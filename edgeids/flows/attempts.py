@@ -37,11 +37,17 @@ def fact(key: HashKey, which: int, subject: int) -> int:
 
 
 @inline
+def _subnet(key: HashKey, digests: Array, server: Record) -> int:
+    return fact(key, SUBNET, combine(key, server.high ^ digests[Scope.FAN.value], server.low >> 8))
+
+
+@inline
 def expect_attempt(key: HashKey, seen: Array, digests: Array, flow: Record) -> None:
     """Start fetching what `count_attempt` will look up."""
     expect(seen, digests[Scope.CHANNEL.value])
     expect(seen, digests[Scope.PAIR.value])
     expect(seen, fact(key, WORKED, digests[Scope.CHANNEL.value]))
+    expect(seen, _subnet(key, digests, flow.dst))
     expect(seen, fact(key, ALIVE, host_hash(key, flow.src)))
     expect(seen, fact(key, ALIVE, host_hash(key, flow.dst)))
 
@@ -86,9 +92,8 @@ def _count_new_channel(
 ) -> None:
     change, server = scratch.change, client_and_server(flow)[1]
     count_distinct(change, Event.DISTINCT.value, gap, 1.0)
-    subnet = combine(key, server.high ^ scratch.digests[Scope.FAN.value], server.low >> 8)
     # A server's first visit marks its subnet, and only later servers count as near it.
-    nearby = gap == NEVER and remember(seen, fact(key, SUBNET, subnet), second) < 3600
+    nearby = gap == NEVER and remember(seen, _subnet(key, scratch.digests, server), second) < 3600
     count(change, Event.DISTINCT_NEARBY.value, 1.0 if nearby else 0.0)
     if outcome in (REFUSED, SILENT):
         count_distinct(change, Event.DISTINCT_FAILED.value, gap, 1.0)

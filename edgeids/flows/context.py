@@ -7,9 +7,9 @@ import numpy as np
 from edgeids.capture.batch import SECOND
 from edgeids.flows import services
 from edgeids.flows.activity import count_states, count_traffic
-from edgeids.flows.attempts import DAY, REPLIER, count_attempt, count_newcomer, expect_attempt, fact
+from edgeids.flows.attempts import DAY, REPLIER, count_attempt, count_newcomer, fact
 from edgeids.flows.connection import is_answered
-from edgeids.flows.directory import ABSENT, expect, find, new_directory, set_rank
+from edgeids.flows.directory import ABSENT, find, new_directory, set_rank
 from edgeids.flows.hashing import HashKey, combine, host_hash
 from edgeids.flows.outcome import began_with_reply, client_and_server, outcome_of
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP, RST, SYN, TCP
@@ -33,7 +33,7 @@ from edgeids.flows.tally import (
     open_tally,
     remember,
 )
-from edgeids.intrinsics import clear, prefetch
+from edgeids.intrinsics import clear
 from edgeids.jit import Array, Record, inline, record, routine
 
 CROWD = 2000  # distinct clients of one server in ten seconds: mostly forged, and seen once
@@ -41,7 +41,9 @@ NEWCOMERS = 1 << 13
 HELD = 2 * DAY  # a rank that keeps one scope from taking the place of another of the same flow
 PERSISTENT_REPLIER = 10
 
-SCRATCH = record(slots=("i8", (SCOPES,)), digests=("i8", (SCOPES,)), change=TALLY, other=TALLY)
+SCRATCH = record(
+    slots=("i8", (SCOPES,)), digests=("i8", (SCOPES,)), change=TALLY, other=TALLY, met_newcomer="?"
+)
 
 
 class Context(NamedTuple):
@@ -73,7 +75,7 @@ def _server_digest(key: HashKey, server_hash: int, protocol: int) -> int:
 
 
 @inline
-def _find_scopes(key: HashKey, flow: Record, digests: Array) -> None:
+def find_scopes(key: HashKey, flow: Record, digests: Array) -> None:
     client, server = client_and_server(flow)
     # Traceroute's many ports are one service, and so are a host's lookups of its neighbours.
     port = services.TRACEROUTE_PORTS[0] if flow.service == services.TRACEROUTE else server.port
@@ -138,24 +140,13 @@ def _rank(tally: Record, crowded: bool, second: int) -> int:
 
 @inline
 def _locate(tallies: Tallies, scratch: Record, first_scope: int, second: int) -> None:
-    """Find or make the tallies before any is read, so that their cache misses overlap."""
     for scope in range(Scope.DOMAIN.value):
         slot = (
             ABSENT if scope < first_scope else find_tally(tallies, scratch.digests[scope], second)
         )
         scratch.slots[scope] = slot
         if slot != ABSENT:
-            prefetch(tallies.records[slot])
             set_rank(tallies.directory, slot, second + HELD)
-
-
-@inline
-def expect_context(context: Context, flow: Record) -> None:
-    """Start fetching what `update_context` will need first."""
-    digests = context.scratch[0].digests
-    _find_scopes(context.key, flow, digests)
-    for scope in range(SCOPES):
-        expect(context.tallies.directory, digests[scope])
 
 
 @inline
@@ -185,15 +176,14 @@ def update_context(context: Context, flow: Record, now: int, ended: bool) -> Non
     if is_new:
         _assign_roles(context, flow, second)
     flow.service = services.classify(flow.protocol, client_and_server(flow)[1].port, flow.hints)
-    _find_scopes(key, flow, digests)
+    find_scopes(key, flow, digests)
     slot = open_tally(tallies, digests[Scope.SERVER.value], second)
     server, outcome = tallies.records[slot], outcome_of(flow)
     crowded = server.counts[SHORT, Event.DISTINCT_PAIRS.value] > CROWD
     set_rank(tallies.directory, slot, second + HELD)
     is_newcomer = is_new and crowded and _is_newcomer(context, digests[Scope.PAIR.value])
     first_scope = Scope.SERVICE.value if is_newcomer else 0
-    if is_new and not is_newcomer:
-        expect_attempt(key, context.seen, digests, flow)
+    scratch.met_newcomer = is_newcomer
     _locate(tallies, scratch, first_scope, second)
 
     clear(change)
@@ -222,7 +212,7 @@ def update_context(context: Context, flow: Record, now: int, ended: bool) -> Non
 def view_context(context: Context, flow: Record, now: int) -> None:
     """Leave the flow's tallies in `snapshot` and change nothing."""
     digests = context.scratch[0].digests
-    _find_scopes(context.key, flow, digests)
+    find_scopes(context.key, flow, digests)
     for scope in range(SCOPES):
         copy_tally(context.tallies, digests[scope], now // SECOND, context.snapshot[scope])
 

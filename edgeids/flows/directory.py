@@ -4,12 +4,12 @@ A hash has one set of WAYS slots, a cache line in all. An overfull directory for
 unlike a sketch, never credits one key with another's counts, so load alone raises no alert.
 """
 
-from edgeids.intrinsics import position, prefetch
+from edgeids.intrinsics import lowest_position, position, prefetch
 from edgeids.jit import Array, inline, record, table_of
 
 WAYS = 8
 ABSENT = -1
-SET = record(tags=("i4", (WAYS,)), ranks=("i4", (WAYS,)))  # `position` searches the first field
+SET = record(tags=("i4", (WAYS,)), ranks=("i4", (WAYS,)))
 
 
 def new_directory(slots: int) -> Array:
@@ -36,19 +36,23 @@ def expect(directory: Array, digest: int) -> None:
 @inline
 def find(directory: Array, digest: int) -> int:
     number, tag = _set_number(directory, digest), _tag(digest)
-    way = position(directory[number], tag)
+    way = position(directory[number].tags, tag)
     return number * WAYS + way if way < WAYS else ABSENT
 
 
 @inline
-def claim(directory: Array, digest: int) -> int:
-    """Give an absent hash the lowest-ranked slot of its set."""
+def weakest(directory: Array, digest: int) -> int:
+    """The lowest-ranked slot of a hash's set."""
     number = _set_number(directory, digest)
-    entries, lowest = directory[number], 0
-    for way in range(1, WAYS):
-        lowest = way if entries.ranks[way] < entries.ranks[lowest] else lowest
-    entries.tags[lowest] = _tag(digest)
-    return number * WAYS + lowest
+    return number * WAYS + lowest_position(directory[number].ranks)
+
+
+@inline
+def claim(directory: Array, digest: int) -> int:
+    """Give an absent hash the weakest slot of its set."""
+    slot = weakest(directory, digest)
+    directory[slot >> 3].tags[slot & 7] = _tag(digest)
+    return slot
 
 
 @inline

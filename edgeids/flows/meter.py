@@ -14,9 +14,11 @@ from edgeids.flows.clock import CLOCK, move_clock, stamp_packets
 from edgeids.flows.context import new_context
 from edgeids.flows.decode import PACKETS_PER_FRAME, decode_frames, new_decoder
 from edgeids.flows.hashing import derive_key
+from edgeids.flows.lookahead import COMING, STAGED
 from edgeids.flows.observation import Observations, new_output
 from edgeids.flows.packet import PACKET
 from edgeids.flows.table import new_table
+from edgeids.flows.timers import new_timers
 from edgeids.flows.tracking import TRACKER_STATE, Tracker, track
 
 MEGABYTE = 1_000_000
@@ -51,8 +53,11 @@ class FlowMeter:
         table_memory = int(config.memory_mb * MEGABYTE * FLOW_TABLE_SHARE)
         # Where a flow lies in the index changes no result, so even a replay can keep that secret.
         self._decoder = new_decoder(self.key, derive_key(int.from_bytes(os.urandom(16))))
+        table = new_table(table_memory)
         self._tracker = Tracker(
-            new_table(table_memory),
+            table,
+            new_timers(len(table.flows)),
+            np.zeros(STAGED, COMING),
             new_context(self.key, config.memory_mb * MEGABYTE - table_memory),
             new_output(OBSERVATION_BATCH),
             np.zeros(1, TRACKER_STATE),

@@ -6,8 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.flows.directory import ABSENT, WAYS, claim, find, new_directory, rank_of, set_rank
-from edgeids.intrinsics import clear
+from edgeids.flows.directory import (
+    ABSENT,
+    WAYS,
+    claim,
+    find,
+    new_directory,
+    rank_of,
+    set_rank,
+    weakest,
+)
+from edgeids.intrinsics import clear, prefetch
 from edgeids.jit import Array, Record, inline, record, routine, table_of
 
 # Each event counts exp(-age / horizon), so a steady rate reads as that rate times the horizon.
@@ -123,6 +132,13 @@ def find_tally(tallies: Tallies, digest: int, second: int) -> int:
         clear(tallies.records[slot])
         tallies.records[slot].second = second
     return slot
+
+
+@inline
+def expect_tally(tallies: Tallies, digest: int) -> None:
+    """Start fetching a tally, or the one whose place it would take."""
+    slot = find(tallies.directory, digest)
+    prefetch(tallies.records[weakest(tallies.directory, digest) if slot == ABSENT else slot])
 
 
 @inline

@@ -2,8 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from edgeids.capture.batch import SECOND
 from edgeids.flows import table as flow_table
+from edgeids.flows import timers as timing
 from edgeids.flows.connection import (
     add_to_connection,
     begins_another,
@@ -13,7 +16,8 @@ from edgeids.flows.connection import (
     is_open,
     start_flow,
 )
-from edgeids.flows.context import Context, count_question, expect_context
+from edgeids.flows.context import Context, count_question
+from edgeids.flows.lookahead import expect_look, expect_packets
 from edgeids.flows.observation import (
     CLOSED,
     EVICTED,
@@ -34,13 +38,13 @@ from edgeids.flows.packet import (
     NEIGHBOUR_LOOKUP,
 )
 from edgeids.flows.statistics import ROW_SPAN, add_to_row
-from edgeids.flows.table import NEW, NO_FLOW, SETTLED, UNANSWERED, YOUNG, FlowTable
-from edgeids.intrinsics import clear, prefetch
+from edgeids.flows.table import FlowTable
+from edgeids.flows.timers import NEW, NO_FLOW, SETTLED, UNANSWERED, YOUNG, Timers
+from edgeids.intrinsics import clear
 from edgeids.jit import Array, Record, inline, kernel, record, routine
 
 YOUNG_AGE = 5 * SECOND
 BURST_PACKETS = 256  # this many are observed after a second, not left to the flow's timer
-INDEX_AHEAD, FLOW_AHEAD = 18, 9
 OBSERVATIONS_PER_STEP = 2
 
 TRACKER_STATE = record(
@@ -51,6 +55,7 @@ TRACKER_STATE = record(
     two_way="i8",  # of the ended ones
     copies="i8",
     group_packets="i8",
+    looks_expected="i8",
     exporting="?",
     wants_statistics="?",
 )
@@ -58,6 +63,8 @@ TRACKER_STATE = record(
 
 class Tracker(NamedTuple):
     table: FlowTable
+    timers: Timers
+    coming: Array
     context: Context
     output: Output
     state: Array
@@ -73,10 +80,8 @@ def _observe(tracker: Tracker, slot: int, now: int, reason: int, scored: bool) -
     observe(tracker.context, tracker.output, tracker.table.flows[slot], slot, now, reason, scored)
     if _keeps_rows(tracker.state[0]):
         row = tracker.table.rows[slot]
-        if (
-            row.serial != tracker.table.flows[slot].serial
-        ):  # rows were switched on since its last packet
-            clear(row)
+        if row.serial != tracker.table.flows[slot].serial:
+            clear(row)  # rows were switched on since its last packet
         add_statistics(tracker.output, row)
 
 
@@ -102,27 +107,30 @@ def _note_icmp_error(table: FlowTable, flow: Record, packet: Record) -> None:
 
 
 @inline
-def _flow_of(table: FlowTable, state: Record, packet: Record) -> tuple[int, bool]:
+def _flow_of(tracker: Tracker, packet: Record) -> tuple[int, bool]:
+    table, timers, state = tracker.table, tracker.timers, tracker.state[0]
     slot, forward = flow_table.find_flow(table, packet)
     if slot != NO_FLOW:
         flow = table.flows[slot]
         if not begins_another(flow, flow.fwd if forward else flow.bwd, packet):
             return slot, forward
         flow_table.unindex_flow(table, slot)
+        timers.stirred[slot] = True
     slot = flow_table.add_flow(table, packet.flow_hash)
     start_flow(table.flows[slot], packet)
     state.serial += 1
     state.started += packet.protocol != NEIGHBOUR_LOOKUP
     table.flows[slot].serial = state.serial
-    flow_table.enqueue(table, NEW, slot, packet.time, 0)
+    timing.enqueue(timers, NEW, slot, packet.time, 0)
+    timing.find_earliest(timers)
     return slot, True
 
 
 @inline
 def _add_packet(tracker: Tracker, packet: Record) -> None:
     table, context, state = tracker.table, tracker.context, tracker.state[0]
-    slot, forward = _flow_of(table, state, packet)
-    flow, now, table.stirred[slot] = table.flows[slot], packet.time, True
+    slot, forward = _flow_of(tracker, packet)
+    flow, now, tracker.timers.stirred[slot] = table.flows[slot], packet.time, True
     if _keeps_rows(state):
         _add_to_row(tracker, slot, packet, forward)
     state.group_packets += packet.protocol != NEIGHBOUR_LOOKUP and is_group(packet.dst)
@@ -139,43 +147,21 @@ def _add_packet(tracker: Tracker, packet: Record) -> None:
 
 
 @inline
-def _queue_again(table: FlowTable, slot: int, now: int) -> None:
-    flow = table.flows[slot]
+def _queue_again(timers: Timers, flow: Record, slot: int, now: int) -> None:
     queue = YOUNG if is_closed(flow) or now - flow.start < YOUNG_AGE else SETTLED
     queue = queue if is_answered(flow) else UNANSWERED
     needed_at = flow.last + idle_timeout(flow)
     if is_open(flow):
         needed_at = min(needed_at, 2 * flow.observed - flow.start)
-    idle_rounds = 0 if queue == YOUNG else (needed_at - now - 1) // flow_table.DELAYS[queue]
-    table.stirred[slot] = False
-    flow_table.enqueue(table, queue, slot, now, idle_rounds)
+    idle_rounds = 0 if queue == YOUNG else (needed_at - now - 1) // timers.queues[queue].delay
+    timers.stirred[slot] = False
+    timing.enqueue(timers, queue, slot, now, idle_rounds)
 
 
 @inline
-def _expect_visits(tracker: Tracker, queue: int) -> None:
-    """Start fetching a flow, and what a nearer one will need now that it has been fetched."""
-    table = tracker.table
-    far, near = (
-        flow_table.coming_flow(table, queue, FLOW_AHEAD),
-        flow_table.coming_flow(table, queue, FLOW_AHEAD // 3),
-    )
-    if far != NO_FLOW:
-        prefetch(table.flows[far])
-    if near != NO_FLOW:
-        flow_table.expect_flow(table, table.flows[near].hash)
-        if has_news(table.flows[near]):
-            expect_context(tracker.context, table.flows[near])
-
-
-@inline
-def _visit(tracker: Tracker, queue: int, now: int, forced_end: int) -> None:
-    """Observe the first flow of a queue if there is cause, then end it or queue it again."""
+def _look(tracker: Tracker, queue: int, slot: int, now: int, forced_end: int) -> None:
+    """Observe a flow if there is cause, then end it or queue it again."""
     table, state = tracker.table, tracker.state[0]
-    slot, idle_rounds = flow_table.dequeue(table, queue)
-    _expect_visits(tracker, queue)
-    if idle_rounds > 0 and forced_end == ONGOING:
-        flow_table.enqueue(table, queue, slot, now, idle_rounds - 1)
-        return
     flow, reason = table.flows[slot], forced_end
     if reason == EVICTED and queue in (NEW, UNANSWERED) and is_answered(flow):
         reason = ONGOING
@@ -194,7 +180,7 @@ def _visit(tracker: Tracker, queue: int, now: int, forced_end: int) -> None:
     if scored or (reason != ONGOING and state.exporting):
         _observe(tracker, slot, now, reason, scored)
     if reason == ONGOING:
-        _queue_again(table, slot, now)
+        _queue_again(tracker.timers, flow, slot, now)
     else:
         if flow.protocol != NEIGHBOUR_LOOKUP:
             state.ended += 1
@@ -204,12 +190,18 @@ def _visit(tracker: Tracker, queue: int, now: int, forced_end: int) -> None:
 
 
 @inline
-def _look_ahead(table: FlowTable, packets: Array, at: int) -> None:
-    if at + INDEX_AHEAD < len(packets):
-        flow_table.expect_flow(table, packets[at + INDEX_AHEAD].flow_hash)
-        slot = flow_table.likely_slot(table, packets[at + FLOW_AHEAD].flow_hash)
-        if slot != NO_FLOW:
-            prefetch(table.flows[slot])
+def _fire_timer(tracker: Tracker, queue: int, now: int, forced_end: int) -> None:
+    timers, state = tracker.timers, tracker.state[0]
+    slot, idle_rounds = timing.dequeue(timers, queue)
+    coming = timing.coming_flow(timers, queue)
+    if coming != NO_FLOW:
+        state.looks_expected += 1
+        expect_look(tracker.table, tracker.context, tracker.coming, state.looks_expected, coming)
+    if idle_rounds > 0 and forced_end == ONGOING:
+        timing.enqueue(timers, queue, slot, now, idle_rounds - 1)
+    else:
+        _look(tracker, queue, slot, now, forced_end)
+    timing.find_earliest(timers)
 
 
 @kernel
@@ -218,23 +210,21 @@ def track(tracker: Tracker, packets: Array, now: int, finishing: bool) -> tuple[
 
     Stops early when the output is full. Returns the packets used, and whether all was done.
     """
-    table, output, at = tracker.table, tracker.output, 0
+    table, output, earliest, at = tracker.table, tracker.output, tracker.timers.earliest[0], 0
     while output.filled[0] + OBSERVATIONS_PER_STEP <= len(output.flows):
-        until = packets[at].time if at < len(packets) else now
-        if table.pool[0].next_due < until:
-            queue, until = flow_table.earliest_queue(table)
-            forced_end = ONGOING
+        until, queue = packets[at].time if at < len(packets) else now, earliest.queue
+        if earliest.due < until:
+            until, forced_end = earliest.due, ONGOING
         elif at == len(packets):
-            queue, due = flow_table.earliest_queue(table)
-            if not finishing or due == flow_table.NOT_DUE:
+            if not finishing or earliest.due == timing.NOT_DUE:
                 return at, True
             forced_end = SHUTDOWN
         elif flow_table.is_full(table):
-            queue, forced_end = flow_table.queue_to_evict(table), EVICTED
+            queue, forced_end = np.uint32(timing.queue_to_evict(tracker.timers)), EVICTED
         else:
-            _look_ahead(table, packets, at)
+            expect_packets(table, packets, at)
             _add_packet(tracker, packets[at])
             at += 1
             continue
-        _visit(tracker, queue, until, forced_end)
+        _fire_timer(tracker, queue, until, forced_end)
     return at, False

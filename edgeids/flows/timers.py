@@ -1,0 +1,107 @@
+"""The queues that say when each flow is next looked at.
+
+Every flow waits in exactly one queue. Each queue has one fixed delay, so it is always in order of
+due time, and a timer costs one push and one pop.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeids.capture.batch import SECOND
+from edgeids.intrinsics import prefetch
+from edgeids.jit import Array, Record, inline, record, table_of
+
+NO_FLOW = -1
+NOT_DUE = 1 << 62
+# The first wait outlasts a slow round trip and TCP's first retransmission.
+NEW, YOUNG, UNANSWERED, SETTLED = range(4)
+DELAYS = (SECOND * 3 // 2, 2 * SECOND, 4 * SECOND, 8 * SECOND)
+LOOK_AHEAD = 48  # timers: time enough to bring all that a flow needs into the processor's cache
+
+# Unless its flow is stirred, a timer goes round `idle_rounds` times without a look at the flow,
+# which would be a cache miss. Unsigned indices spare the check for counting from the end.
+TIMER = record(due="i8", slot="u4", idle_rounds="i4")
+QUEUE = record(due="i8", delay="i8", length="i8", head="u4", tail="u4")
+EARLIEST = record(due="i8", queue="u4")
+BYTES_A_FLOW = len(DELAYS) * TIMER.itemsize + 1
+
+
+class Timers(NamedTuple):
+    rings: Array
+    queues: Array
+    earliest: Array
+    stirred: Array  # for each flow: a packet came since its last look
+
+
+def new_timers(capacity: int) -> Timers:
+    queues, earliest = np.zeros(len(DELAYS), QUEUE), np.zeros(1, EARLIEST)
+    queues["delay"] = DELAYS
+    queues["due"] = earliest["due"] = NOT_DUE
+    rings = table_of(len(DELAYS) * capacity, TIMER).reshape(-1, capacity)
+    return Timers(rings, queues, earliest, np.zeros(capacity, np.bool_))
+
+
+@inline
+def _step(timers: Timers, place: int, steps: int) -> int:
+    size = len(timers.stirred)
+    return np.uint32(place + steps - (size if place + steps >= size else 0))  # type: ignore[return-value]
+
+
+@inline
+def find_earliest(timers: Timers) -> None:
+    """Call this once the queues have changed."""
+    queue, due = NEW, timers.queues[NEW].due
+    for other in range(NEW + 1, len(DELAYS)):
+        queue = other if timers.queues[other].due < due else queue
+        due = min(due, timers.queues[other].due)
+    timers.earliest[0].queue, timers.earliest[0].due = queue, due
+
+
+@inline
+def enqueue(timers: Timers, queue: int, slot: int, now: int, idle_rounds: int) -> None:
+    state = timers.queues[queue]
+    timer = timers.rings[queue, state.tail]
+    timer.due, timer.slot, timer.idle_rounds = now + state.delay, slot, idle_rounds
+    state.due = min(state.due, now + state.delay)
+    state.tail = _step(timers, state.tail, 1)
+    state.length += 1
+
+
+@inline
+def _needs_look(timers: Timers, timer: Record) -> bool:
+    return (timer.idle_rounds <= 0) | timers.stirred[timer.slot]
+
+
+@inline
+def dequeue(timers: Timers, queue: int) -> tuple[int, int]:
+    """The first flow, and how many more rounds it may be left alone."""
+    state = timers.queues[queue]
+    timer = timers.rings[queue, state.head]
+    state.head = _step(timers, state.head, 1)
+    state.length -= 1
+    state.due = timers.rings[queue, state.head].due if state.length else NOT_DUE
+    return timer.slot + 0, 0 if _needs_look(timers, timer) else timer.idle_rounds + 0
+
+
+@inline
+def coming_flow(timers: Timers, queue: int) -> int:
+    """The flow that is LOOK_AHEAD places down a queue if it will need a look, or else NO_FLOW."""
+    state = timers.queues[queue]
+    if state.length <= 2 * LOOK_AHEAD:
+        return NO_FLOW
+    prefetch(timers.rings[queue, _step(timers, state.head, 2 * LOOK_AHEAD)])
+    prefetch(timers.rings[queue, _step(timers, state.tail, LOOK_AHEAD)])
+    timer = timers.rings[queue, _step(timers, state.head, LOOK_AHEAD)]
+    return timer.slot + 0 if _needs_look(timers, timer) else NO_FLOW
+
+
+@inline
+def queue_to_evict(timers: Timers) -> int:
+    """Unanswered flows go first, but new ones get time for an answer unless they are the load."""
+    queues = timers.queues
+    if queues[UNANSWERED].length:
+        return UNANSWERED
+    if queues[NEW].length * 2 > len(timers.stirred):
+        return NEW
+    return YOUNG if queues[YOUNG].length > queues[SETTLED].length else SETTLED
