@@ -4,7 +4,6 @@ It has one entry for each contact, and one for each cell of the grid that a flow
 Its times are seconds of observed traffic, so that a restart or a gap in a capture adds nothing.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from edgeids.detect.contacts import (
     feel_pulse,
     session_pace,
 )
-from edgeids.detect.reference import GRID
+from edgeids.detect.reference import grid_step
 from edgeids.detect.signs import BEACON, NEW_LISTENER, NEW_SERVICE, PLAIN, WEB
 from edgeids.detect.suspicion import UNREPORTED
 from edgeids.flows.directory import ABSENT, WAYS, claim, find, new_directory, set_rank
@@ -175,7 +174,7 @@ def _cell_hash(journal: Journal, values: Array) -> int:
     digest = 0
     for at in range(len(journal.space)):
         value = values[journal.space[at]] / journal.units[at]
-        step = int(math.log1p(value) / GRID + 0.5) if value > 0 else 0
+        step = grid_step(value)
         digest = combine(journal.key, digest, step)
     return digest
 

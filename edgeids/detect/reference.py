@@ -4,17 +4,17 @@ Flows are compared on a grid in log space. Machine traffic repeats itself, so mo
 cell that was scored a moment ago, and the search is spared.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from edgeids.capture.octets import signed
 from edgeids.detect.neighbours import NOBODY
 from edgeids.detect.outliers import Density, fit_density, score_point
 from edgeids.intrinsics import mix
-from edgeids.jit import Array, kernel, record
+from edgeids.jit import Array, inline, kernel, record
 
 GRID = 0.5  # in natural logarithms: values within a factor of about 1.6 are alike
 MAX_POINTS = 65536
@@ -27,6 +27,21 @@ _ODD_CONSTANT = 0x2545F4914F6CDD1D
 def to_grid(values: Array) -> Array:
     """Raw feature values as points in the space where distances are taken."""
     return np.floor(np.log1p(np.maximum(values, 0)) / GRID + 0.5) * GRID
+
+
+# A float's exponent and first two bits place it within a factor of 1.25, so within one step.
+_COARSE_SHIFT = 50
+_COARSE = (np.arange(2047 << 2) << _COARSE_SHIFT).view(np.float64)
+_STEP_OF_COARSE = (to_grid(_COARSE) / GRID).astype(np.uint16)
+_STEP_ENDS = np.append(np.expm1((np.arange(_STEP_OF_COARSE[-1]) + 0.5) * GRID), np.inf)
+
+
+@inline
+def grid_step(value: float) -> int:
+    """`to_grid` in whole steps, from tables, which is several times faster than a logarithm."""
+    value = min(value, _COARSE[-1]) if value > 0 else 0.0
+    step = _STEP_OF_COARSE[np.float64(value).view(np.uint64) >> np.uint64(_COARSE_SHIFT)]
+    return signed(step) + (value >= _STEP_ENDS[step])
 
 
 @dataclass(frozen=True)
@@ -55,7 +70,7 @@ class Scorer(NamedTuple):
 
 def new_scorer(reference: Reference, columns: Mapping[str, int]) -> Scorer:
     density = fit_density(to_grid(reference.values), reference.neighbours, floor=GRID)
-    projection = np.array([columns[name] for name in reference.features])
+    projection = np.array([columns[name] for name in reference.features], np.uint32)
     query = np.zeros(len(projection), np.float32)
     return Scorer(density, projection, query, np.zeros(MEMO_SLOTS, MEMO))
 
@@ -70,8 +85,7 @@ def score_flows(scorer: Scorer, values: Array, wanted: Array, lof: Array, ldof: 
             continue
         cell = 1
         for at in range(len(query)):
-            value = values[row, scorer.columns[at]]
-            step = int(math.log1p(value) / GRID + 0.5) if value > 0 else 0
+            step = grid_step(values[row, scorer.columns[at]])
             query[at] = step * GRID
             cell = mix(cell + step + 1, _ODD_CONSTANT)
         memo = scorer.memo[cell & (MEMO_SLOTS - 1)]

@@ -1,13 +1,14 @@
 """Decision trees, and the kernel that walks them."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.jit import Array, inline, kernel
+from edgeids.jit import Array, inline, kernel, record
 
 LEAF = -1
 NODE = np.dtype(
@@ -20,6 +21,11 @@ NODE = np.dtype(
         ("confidence", "<f8"),  # the share of the leaf's training weight that had this verdict
     ]
 )
+# A test near the root of some trees, one outcome of which is benign at once. Trees share such
+# tests, and most flows fail them, so they are made first, with no branch to mispredict.
+GATE = record(threshold="f8", shut_if_left="i8", shut_if_right="i8", feature="u4")  # a bit a tree
+GATE_DEPTH = 2
+GATED_TREES = 63
 
 
 @dataclass(frozen=True)
@@ -59,11 +65,27 @@ class Forest(NamedTuple):
     roots: Array  # of the tree with the highest ceiling first
     ceilings: Array  # the highest rank that each tree can give
     precedence: Array  # of each verdict; a leaf's rank is this plus its confidence
+    gates: Array
 
 
 def _ceiling(tree: Tree, precedence: Array) -> float:
     attacks = tree.nodes[tree.nodes["verdict"] != 0]
     return float((attacks["confidence"] + precedence[attacks["verdict"]]).max(initial=0))
+
+
+def _gates(nodes: Array, roots: Array) -> Array:
+    is_benign = (nodes["feature"] == LEAF) & (nodes["verdict"] == 0)
+    shut: defaultdict[tuple[int, float], list[int]] = defaultdict(lambda: [0, 0])
+    for tree, root in enumerate(roots[:GATED_TREES]):
+        node = nodes[root]
+        for _ in range(GATE_DEPTH):
+            children = [node["left"], node["right"]]
+            if node["feature"] == LEAF or not is_benign[children].any():
+                break
+            side = int(is_benign[children].argmax())
+            shut[node["feature"], node["threshold"]][side] |= 1 << tree
+            node = nodes[children[1 - side]]
+    return np.array([(limit, *trees, feature) for (feature, limit), trees in shut.items()], GATE)
 
 
 def plant(
@@ -89,9 +111,17 @@ def plant(
         nodes["left"] += root
         nodes["right"] += root
         parts.append(nodes)
-    return Forest(
-        np.concatenate(parts), roots, np.array([*map(ceiling, trees)], np.float64), precedence
-    )
+    nodes, ceilings = np.concatenate(parts), np.array([*map(ceiling, trees)], np.float64)
+    return Forest(nodes, roots, ceilings, precedence, _gates(nodes, roots))
+
+
+@inline
+def _shut_trees(gates: Array, row: Array) -> int:
+    shut = 0
+    for gate in gates:
+        left, right = gate.shut_if_left, gate.shut_if_right
+        shut |= left if row[gate.feature] <= gate.threshold else right
+    return shut
 
 
 @inline
@@ -113,7 +143,10 @@ def judge(forest: Forest, values: Array, verdicts: Array, confidences: Array) ->
     for index in range(len(values)):
         verdict, confidence, best = 0, 0.0, 0.0
         row = values[index]
+        shut = _shut_trees(forest.gates, row)
         for tree in range(len(forest.roots)):
+            if shut >> min(tree, GATED_TREES) & 1:
+                continue
             if best >= forest.ceilings[tree]:
                 break
             leaf = forest.nodes[_walk(forest.nodes, forest.roots[tree], row)]

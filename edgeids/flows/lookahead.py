@@ -15,7 +15,7 @@ from edgeids.flows.timers import NO_FLOW
 from edgeids.intrinsics import prefetch
 from edgeids.jit import Array, Record, inline, record
 
-INDEX_AHEAD, FLOW_AHEAD = 24, 12  # packets
+PACKET_AHEAD, INDEX_AHEAD, FLOW_AHEAD = 36, 24, 12  # packets
 STAGE_GAP = 3  # looks
 STAGED = 8
 
@@ -24,7 +24,8 @@ COMING = record(digests=("i8", (SCOPES,)), slot="u4", first_scope="u4")
 
 @inline
 def expect_packets(table: FlowTable, packets: Array, at: int) -> None:
-    if at + INDEX_AHEAD < len(packets):
+    if at + PACKET_AHEAD < len(packets):
+        prefetch(packets[at + PACKET_AHEAD])
         flow_table.expect_flow(table, packets[at + INDEX_AHEAD].flow_hash)
         slot = flow_table.likely_slot(table, packets[at + FLOW_AHEAD].flow_hash)
         if slot != NO_FLOW:

@@ -30,6 +30,8 @@ TRACEROUTE_PORTS = (33434, 33690)
 PORT_CLASSES = np.zeros(65536, np.uint8)
 for _service, _ports in _PORTS.items():
     PORT_CLASSES[list(_ports)] = _service
+# A scan's random ports would miss the processor's cache in the table above, and not in this one.
+_SERVICE_BITS = np.packbits(PORT_CLASSES != UNKNOWN, bitorder="little")
 
 
 @inline
@@ -39,7 +41,7 @@ def has_ports(protocol: int) -> bool:
 
 @inline
 def is_service_port(port: int) -> bool:
-    return PORT_CLASSES[port] != UNKNOWN
+    return _SERVICE_BITS[port >> 3] >> (port & 7) & 1 != 0
 
 
 @inline
@@ -53,5 +55,5 @@ def classify(protocol: int, port: int, hints: int) -> int:
         return WEB
     if protocol == UDP and TRACEROUTE_PORTS[0] <= port <= TRACEROUTE_PORTS[1]:
         return TRACEROUTE
-    service = PORT_CLASSES[port] + 0
+    service = PORT_CLASSES[port] + 0 if is_service_port(port) else UNKNOWN
     return min(service, KNOWN) if protocol != TCP and service != DNS else service
