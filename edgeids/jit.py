@@ -33,7 +33,7 @@ _unregistered: list[tuple[Callable[..., Any], bool]] = []
 def _fingerprint() -> str:
     """Numba misses a change to a callee in another file, so the cache is keyed on all of them."""
     root = Path(__file__).parent
-    sources = [root / "jit.py", root / "intrinsics.py"]
+    sources = [root / name for name in ("jit.py", "intrinsics.py", "lanes.py")]
     sources += sorted(path for name in _KERNEL_PACKAGES for path in (root / name).glob("*.py"))
     build = (sys.version, numba.__version__, numba.config.BOUNDSCHECK)
     digest = hashlib.sha256(repr(build).encode())

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.detect import lanes
-from edgeids.detect.lanes import KEY_WIDTH, WIDTH
+from edgeids import lanes
 from edgeids.jit import Array, inline, kernel, routine
+from edgeids.lanes import KEY_WIDTH, WIDTH
 
 LEAF_SIZE = 2 * WIDTH
 FAR = np.float32(1e15)  # pads the last leaf; its square still fits a float32

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.detect import lanes
-from edgeids.detect.lanes import WIDTH
+from edgeids import lanes
 from edgeids.detect.neighbours import (
     NOBODY,
     Index,
@@ -25,6 +24,7 @@ from edgeids.detect.neighbours import (
     padded,
 )
 from edgeids.jit import Array, inline, kernel, routine
+from edgeids.lanes import WIDTH
 
 DEFAULT_NEIGHBOURS = 20
 DEFAULT_FLOOR = 0.01

@@ -161,18 +161,9 @@ def _usual_size(tallies: Tallies, slots: Array) -> float:
 @routine
 def update_context(context: Context, flow: Record, now: int, ended: bool) -> None:
     """Count what the flow did since it was last observed, and leave its tallies in `snapshot`."""
-    key, tallies, scratch, snapshot = (
-        context.key,
-        context.tallies,
-        context.scratch[0],
-        context.snapshot,
-    )
-    second, digests, change, is_new = (
-        now // SECOND,
-        scratch.digests,
-        scratch.change,
-        flow.observed == 0,
-    )
+    key, tallies, scratch = context.key, context.tallies, context.scratch[0]
+    digests, change, snapshot = scratch.digests, scratch.change, context.snapshot
+    second, is_new = now // SECOND, flow.observed == 0
     if is_new:
         _assign_roles(context, flow, second)
     flow.service = services.classify(flow.protocol, client_and_server(flow)[1].port, flow.hints)
@@ -204,7 +195,8 @@ def update_context(context: Context, flow: Record, now: int, ended: bool) -> Non
         add_tally(tally, change)
         tally.usual_size = size or tally.usual_size
         set_rank(tallies.directory, slot, _rank(tally, crowded, second))
-        snapshot[scope] = tally
+    for scope in range(first_scope, Scope.DOMAIN.value):
+        snapshot[scope] = tallies.records[scratch.slots[scope]]
     copy_tally(tallies, flow.domain_hash, second, snapshot[Scope.DOMAIN.value])
 
 
@@ -225,7 +217,6 @@ def count_question(context: Context, flow: Record, packet: Record) -> None:
     gap = remember(context.seen, combine(key, domain, question.name_hash), second)
     slot = open_tally(context.tallies, domain, second)
     tally = context.tallies.records[slot]
-    count(tally, NameEvent.QUERIES.value, 1.0)
     count_distinct(tally, NameEvent.NAMES.value, gap, 1.0)
     count_distinct(tally, NameEvent.NAME_BYTES.value, gap, question.name_length)
     count_distinct(tally, NameEvent.ENCODED_NAMES.value, gap, 1.0 if question.encoded else 0.0)

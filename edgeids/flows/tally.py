@@ -2,10 +2,11 @@
 
 import math
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgeids import lanes
 from edgeids.flows.directory import (
     ABSENT,
     WAYS,
@@ -64,11 +65,10 @@ class Event(IntEnum):
 class NameEvent(IntEnum):
     """What a DOMAIN tally counts instead."""
 
-    QUERIES = 0
-    NAMES = 1
-    NAME_BYTES = 2
-    ENCODED_NAMES = 3
-    UNUSUAL_NAMES = 4
+    NAMES = 0
+    NAME_BYTES = 1
+    ENCODED_NAMES = 2
+    UNUSUAL_NAMES = 3
 
 
 class Gauge(IntEnum):
@@ -103,6 +103,9 @@ def new_tallies(memory: int) -> Tallies:
 _FADE_SECONDS = 1024
 _FADES = np.exp(-np.arange(_FADE_SECONDS)[:, None] / HORIZON_SECONDS).astype(np.float32)
 _NEGLIGIBLE = np.float32(1e-6)  # rounded to 0, since subnormal floats are slow
+# A tally's counts are worked on as vectors. The last overlaps the one before, so it is read first.
+_LAST_VECTOR = len(HORIZONS) * EVENTS - lanes.WIDTH
+_IN_HORIZON = np.eye(len(HORIZONS), dtype=np.float32).repeat(EVENTS, axis=1)
 
 
 @inline
@@ -113,14 +116,23 @@ def fade(seconds: int, horizon: int) -> float:
     return 0.0 if seconds < 0 or seconds == NEVER else math.exp(-seconds / HORIZON_SECONDS[horizon])
 
 
+@inline
+def _faded(counts: Array, at: int, shares: tuple[float, ...]) -> Any:
+    left = lanes.repeat(0)
+    for horizon in range(len(shares)):
+        share = lanes.repeat(max(shares[horizon], 1e-12))
+        left = left + share * lanes.load(_IN_HORIZON[horizon], at)
+    return lanes.zero_up_to(lanes.load(counts, at) * left, _NEGLIGIBLE)
+
+
 @routine
 def decay(tally: Record, second: int) -> None:
-    for horizon in range(len(HORIZON_SECONDS)):
-        left = np.float32(max(fade(second - tally.second, horizon), 1e-12))
-        for event in range(EVENTS):
-            count = tally.counts[horizon, event] * left
-            tally.counts[horizon, event] = count * np.float32(count > _NEGLIGIBLE)
-    tally.second = second
+    seconds, tally.second = second - tally.second, second
+    shares = fade(seconds, SHORT), fade(seconds, MEDIUM), fade(seconds, LONG)
+    last = _faded(tally.counts, _LAST_VECTOR, shares)
+    for at in range(0, _LAST_VECTOR, lanes.WIDTH):
+        lanes.store(tally.counts, at, _faded(tally.counts, at, shares))
+    lanes.store(tally.counts, _LAST_VECTOR, last)
 
 
 @inline
@@ -165,9 +177,11 @@ def copy_tally(tallies: Tallies, digest: int, second: int, copy: Record) -> None
 
 @inline
 def add_tally(tally: Record, change: Record) -> None:
-    for horizon in range(len(HORIZON_SECONDS)):
-        for event in range(EVENTS):
-            tally.counts[horizon, event] += change.counts[horizon, event]
+    counts, more = tally.counts, change.counts
+    last = lanes.load(counts, _LAST_VECTOR) + lanes.load(more, _LAST_VECTOR)
+    for at in range(0, _LAST_VECTOR, lanes.WIDTH):
+        lanes.store(counts, at, lanes.load(counts, at) + lanes.load(more, at))
+    lanes.store(counts, _LAST_VECTOR, last)
     for gauge in range(GAUGES):
         # A tally that was forgotten and made anew never counted the connection that now ends.
         tally.gauges[gauge] = max(0, tally.gauges[gauge] + change.gauges[gauge])

@@ -1,7 +1,7 @@
 """Vectors for kernels: WIDTH float32 values that stay in registers.
 
-Numba vectorises long loops well, but those of a neighbour search are a few turns each. LLVM splits
-these vectors to fit whatever processor it finds. No index is checked: pad arrays to whole vectors.
+Numba vectorises long loops well, but ours are a few turns each. LLVM splits these vectors to fit
+whatever processor it finds. No index is checked: pad arrays to whole vectors.
 """
 
 import operator
@@ -74,6 +74,11 @@ def _at_most(builder: Any, lanes: Any, limit: Any) -> Any:
     return builder.zext(builder.bitcast(passing, ir.IntType(WIDTH)), _LONG)
 
 
+def _zero_up_to(builder: Any, lanes: Any, limit: Any) -> Any:
+    is_above = builder.fcmp_ordered(">", lanes, _repeat(builder, limit))
+    return builder.select(is_above, lanes, _VECTOR(None))
+
+
 def _sift(builder: Any, data: Any, at: Any, key: Any) -> Any:
     """Put `key` among KEY_WIDTH sorted keys, with no branch; return the one that drops out."""
     place = _address(builder, data, at, _KEYS)
@@ -98,6 +103,7 @@ larger = _operation(
     lambda a, b: _LANES(_LANES, _LANES),
     lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b),
 )
+zero_up_to = _operation(lambda a, limit: _LANES(_LANES, _FLOAT), _zero_up_to)
 roots = _operation(lambda a: _LANES(_LANES), lambda builder, a: _call(builder, "sqrt", _VECTOR, a))
 least = _operation(
     lambda a: _FLOAT(_LANES),
