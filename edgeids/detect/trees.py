@@ -21,10 +21,10 @@ NODE = np.dtype(
         ("confidence", "<f8"),  # the share of the leaf's training weight that had this verdict
     ]
 )
-# A test near the root of some trees, one outcome of which is benign at once. Trees share such
-# tests, and most flows fail them, so they are made first, with no branch to mispredict.
-GATE = record(threshold="f8", shut_if_left="i8", shut_if_right="i8", feature="u4")  # a bit a tree
-GATE_DEPTH = 2
+# A test on the way from the root of some trees, one outcome of which is benign at once. Trees share
+# such tests, and most flows fail one, so they are made first, with no branch to mispredict.
+GATE = record(threshold="f8", shuts=("i8", (2,)), feature="u4")  # for each outcome, a bit a tree
+GATE_DEPTH = 4
 GATED_TREES = 63
 
 
@@ -85,7 +85,7 @@ def _gates(nodes: Array, roots: Array) -> Array:
             side = int(is_benign[children].argmax())
             shut[node["feature"], node["threshold"]][side] |= 1 << tree
             node = nodes[children[1 - side]]
-    return np.array([(limit, *trees, feature) for (feature, limit), trees in shut.items()], GATE)
+    return np.array([(limit, trees, feature) for (feature, limit), trees in shut.items()], GATE)
 
 
 def plant(
@@ -119,8 +119,7 @@ def plant(
 def _shut_trees(gates: Array, row: Array) -> int:
     shut = 0
     for gate in gates:
-        left, right = gate.shut_if_left, gate.shut_if_right
-        shut |= left if row[gate.feature] <= gate.threshold else right
+        shut |= gate.shuts[np.uint8(not row[gate.feature] <= gate.threshold)]
     return shut
 
 

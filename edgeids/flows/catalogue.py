@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.flows.tally import HORIZONS, Event, Gauge, NameEvent, Scope
+from edgeids.flows.tally import HORIZONS, Event, Gauge, NameEvent, Scope, word_of
 
 
 class Feature(NamedTuple):
@@ -229,12 +229,10 @@ TALLY_FEATURES = tuple(
     )
     for scope, reading, horizon in _READ
 )
-COUNT_SOURCES = np.array(
-    [(s, list(HORIZONS).index(h), r.event) for s, r, h in _READ if r.per is None], np.uint8
-)
+COUNT_SOURCES = np.array([word_of(s, h, r.event) for s, r, h in _READ if r.per is None], np.uint16)
 RATIO_SOURCES = np.array(
-    [(s, list(HORIZONS).index(h), r.event, r.per) for s, r, h in _READ if r.per is not None],
-    np.uint8,
+    [(word_of(s, h, r.event), word_of(s, h, r.per)) for s, r, h in _READ if r.per is not None],
+    np.uint16,
 )
 GAUGE_SOURCES = np.array(GAUGED, np.uint8)
 

@@ -34,7 +34,7 @@ from edgeids.flows.tally import (
     remember,
 )
 from edgeids.intrinsics import clear
-from edgeids.jit import Array, Record, inline, record, routine
+from edgeids.jit import Array, Record, inline, record, routine, table_of
 
 CROWD = 2000  # distinct clients of one server in ten seconds: mostly forged, and seen once
 NEWCOMERS = 1 << 13
@@ -52,20 +52,16 @@ class Context(NamedTuple):
     seen: Array
     newcomers: Array
     snapshot: Array  # a copy of each scope's tally, for the flow being observed
+    snapshot_words: Array  # the same memory as floats
     scratch: Array
 
 
 def new_context(key: HashKey, memory: int) -> Context:
     seen = new_directory(memory // 6 // 8)
     tallies = new_tallies(memory - seen.nbytes)
-    return Context(
-        key,
-        tallies,
-        seen,
-        np.zeros(NEWCOMERS, np.int32),
-        np.zeros(SCOPES, TALLY),
-        np.zeros(1, SCRATCH),
-    )
+    newcomers, snapshot = np.zeros(NEWCOMERS, np.int32), table_of(SCOPES, TALLY)
+    words = snapshot.view(np.float32)
+    return Context(key, tallies, seen, newcomers, snapshot, words, np.zeros(1, SCRATCH))
 
 
 @inline

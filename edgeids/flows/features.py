@@ -149,17 +149,15 @@ def write_connection(values: Record, flow: Record, outcome: int) -> None:
 
 
 @routine
-def write_context(values: Record, snapshot: Array) -> None:
+def write_context(values: Record, snapshot: Array, words: Array) -> None:
     context, at = values.context, 0
     for index in range(len(GAUGE_SOURCES)):
         context[at + index] = snapshot[GAUGE_SOURCES[index, 0]].gauges[GAUGE_SOURCES[index, 1]]
     at += len(GAUGE_SOURCES)
     for index in range(len(COUNT_SOURCES)):
-        source = COUNT_SOURCES[index]
-        context[at + index] = snapshot[source[0]].counts[source[1], source[2]]
+        context[at + index] = words[COUNT_SOURCES[index]]
     at += len(COUNT_SOURCES)
     for index in range(len(RATIO_SOURCES)):
-        source = RATIO_SOURCES[index]
-        counts = snapshot[source[0]].counts[source[1]]
+        amount, per = words[RATIO_SOURCES[index, 0]], words[RATIO_SOURCES[index, 1]]
         # What has all but faded away says nothing, whatever its proportions.
-        context[at + index] = counts[source[2]] / max(counts[source[3]], np.float32(1))
+        context[at + index] = amount / max(per, np.float32(1))

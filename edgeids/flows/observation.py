@@ -122,7 +122,7 @@ def observe(
     if flow.protocol == NEIGHBOUR_LOOKUP:
         seen.end_reason = ONGOING
     write_connection(values, flow, outcome)
-    write_context(values, context.snapshot)
+    write_context(values, context.snapshot, context.snapshot_words)
     if scored:
         _forget_news(flow, now, seen.measured)
 

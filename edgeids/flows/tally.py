@@ -90,6 +90,11 @@ TALLY = record(
 )
 
 
+def word_of(scope: Scope, horizon: str, event: int) -> int:
+    """Where a count lies in an array of one tally for each scope, viewed as floats."""
+    return scope * TALLY.itemsize // 4 + list(HORIZONS).index(horizon) * EVENTS + event
+
+
 class Tallies(NamedTuple):
     directory: Array
     records: Array
