@@ -13,6 +13,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import binding, ir
 from numba.core import caching
 from numba.extending import register_jitable
 from numpy.typing import NDArray
@@ -75,6 +76,18 @@ class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
 
 class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
     _locator_classes = (_Locator,)
+
+    def reduce(self, cres: Any) -> Any:
+        """Beside the machine code Numba keeps bitcode, which is slow to load and stays in memory.
+
+        It serves to inline one kernel into another, which ours never do, and to name the entry.
+        """
+        (name, kind, (machine_code, _)), *rest = super().reduce(cres)
+        names = ir.Module()
+        entry = ir.GlobalVariable(names, ir.IntType(8), cres.fndesc.llvm_cpython_wrapper_name)
+        entry.initializer = entry.value_type(0)
+        bitcode = binding.parse_assembly(str(names)).as_bitcode()
+        return (name, kind, (machine_code, bitcode)), *rest
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
