@@ -21,10 +21,9 @@ NODE = np.dtype(
         ("confidence", "<f8"),  # the share of the leaf's training weight that had this verdict
     ]
 )
-# A test on the way from the root of some trees, one outcome of which is benign at once. Trees share
-# such tests, and most flows fail one, so they are made first, with no branch to mispredict.
-GATE = record(threshold="f8", shuts=("i8", (2,)), feature="u4")  # for each outcome, a bit a tree
-GATE_DEPTH = 4
+# The test at the root of some trees, one outcome of which is benign at once. Trees share such
+# tests and most flows fail them, so they are made first, once each.
+GATE = record(threshold="f8", shut_if_left="i8", shut_if_right="i8", feature="u4")  # a bit a tree
 GATED_TREES = 63
 
 
@@ -47,7 +46,7 @@ class Tree:
         splits = np.flatnonzero(nodes["feature"] != LEAF)
         children = np.stack([nodes["left"][splits], nodes["right"][splits]])
         in_order = np.all((children > splits) & (children < len(nodes)))
-        if not in_order or len({*children.flat}) != children.size:
+        if not in_order or len(np.unique(children)) != children.size:
             raise ValueError("a tree has a cycle or a missing node")
         if np.any((nodes["feature"] < LEAF) | (nodes["feature"] >= len(self.features))):
             raise ValueError("a tree tests a feature that it does not list")
@@ -76,16 +75,11 @@ def _ceiling(tree: Tree, precedence: Array) -> float:
 def _gates(nodes: Array, roots: Array) -> Array:
     is_benign = (nodes["feature"] == LEAF) & (nodes["verdict"] == 0)
     shut: defaultdict[tuple[int, float], list[int]] = defaultdict(lambda: [0, 0])
-    for tree, root in enumerate(roots[:GATED_TREES]):
-        node = nodes[root]
-        for _ in range(GATE_DEPTH):
-            children = [node["left"], node["right"]]
-            if node["feature"] == LEAF or not is_benign[children].any():
-                break
-            side = int(is_benign[children].argmax())
-            shut[node["feature"], node["threshold"]][side] |= 1 << tree
-            node = nodes[children[1 - side]]
-    return np.array([(limit, trees, feature) for (feature, limit), trees in shut.items()], GATE)
+    for tree, root in enumerate(nodes[roots[:GATED_TREES]]):
+        for side, child in enumerate((root["left"], root["right"])):
+            if root["feature"] != LEAF and is_benign[child]:
+                shut[root["feature"], root["threshold"]][side] |= 1 << tree
+    return np.array([(limit, *trees, feature) for (feature, limit), trees in shut.items()], GATE)
 
 
 def plant(
@@ -119,7 +113,7 @@ def plant(
 def _shut_trees(gates: Array, row: Array) -> int:
     shut = 0
     for gate in gates:
-        shut |= gate.shuts[np.uint8(not row[gate.feature] <= gate.threshold)]
+        shut |= gate.shut_if_left if row[gate.feature] <= gate.threshold else gate.shut_if_right
     return shut
 
 
