@@ -7,8 +7,6 @@ Stages pass batches in buffers that are allocated at the start. Kernels do the w
 and flow; Python runs once a batch and once an alert.
 """
 
-import struct
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,9 +15,7 @@ import numpy as np
 
 from edgeids.alerts.eve import AlertWriter, Event, Origin
 from edgeids.alerts.flow_rows import FlowRows
-from edgeids.capture import link_types
-from edgeids.capture.batch import FRAME, FrameBatch
-from edgeids.capture.blocks import SOURCE, BlockReader
+from edgeids.capture.batch import FrameBatch
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
 from edgeids.detect.detector import Detector, Scores
@@ -33,7 +29,6 @@ if TYPE_CHECKING:
     from edgeids.detect.baseline import Baseline
 
 Watcher = Callable[[Observations, Scores], None]
-_EMPTY_PACKET = bytes([0x45, 0, 0, 20, *bytes(16)])
 Listener = Callable[[Report, Event], None]
 
 
@@ -137,35 +132,3 @@ def flow_rows(
             row_scores = [*zip(kinds, scores.lof[is_row], scores.ldof[is_row], strict=True)]
             detector.reports(0)  # nobody wants them, so they must not pile up
         yield FlowRows(flows[is_row], values[is_row], row_scores)
-
-
-def one_packet() -> FrameBatch:
-    frames = np.zeros(1, FRAME)
-    frames["captured"] = frames["length"] = len(_EMPTY_PACKET)
-    frames["link_type"] = link_types.RAW
-    return FrameBatch(np.array([*_EMPTY_PACKET], np.uint8), frames)
-
-
-def load_live_kernels(model: Model | None = None) -> None:
-    """Run each kernel that live capture needs, so that the first packets do not wait for it."""
-    BlockReader(bytearray(64), 64).read(np.zeros(0, SOURCE))
-    pipeline = Pipeline(model, Config(memory_mb=1))
-    pipeline.tick(0)
-    list(pipeline.run([one_packet()]))
-
-
-def compile_kernels() -> None:
-    """Run every kernel once, which fills the cache."""
-    load_live_kernels()
-    packet = _EMPTY_PACKET
-    pcap = struct.pack("<IHH4I4I", 0xA1B2C3D4, 2, 4, 0, 0, 64, 101, 0, 0, 20, 20) + packet
-    pcapng = struct.pack("<IIIHHqI", 0x0A0D0D0A, 28, 0x1A2B3C4D, 1, 0, -1, 28)
-    pcapng += struct.pack("<IIHHII", 1, 20, 101, 0, 64, 20)
-    pcapng += struct.pack("<III20sI", 3, 36, 20, packet, 36)
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in (("a.pcap", pcap), ("b.pcapng", pcapng)):
-            Path(folder, name).write_bytes(content)
-        pipeline = Pipeline(config=Config(memory_mb=1))
-        list(pipeline.run(CaptureStream([folder])))
-        meter = FlowMeter(Config(memory_mb=1), rows=True)
-        list(flow_rows(meter, CaptureStream([folder]), pipeline.detector))

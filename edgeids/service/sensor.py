@@ -19,11 +19,12 @@ from edgeids.detect.model import Model, load_model
 from edgeids.errors import InputError
 from edgeids.learn.site.warm_up import load_baseline_kernels
 from edgeids.memory import release_compiler
-from edgeids.pipeline import Pipeline, load_live_kernels
+from edgeids.pipeline import Pipeline
 from edgeids.service.evidence import Evidence
 from edgeids.service.learning import Learning
 from edgeids.service.tallies import Tallies
 from edgeids.service.wall_clock import WallClock
+from edgeids.warm_up import load_live_kernels
 
 IDLE = SECOND // 2
 TICK_LAG = int(LATENCY * SECOND)  # the engine must not pass packets that the kernel still holds

@@ -10,7 +10,8 @@ from edgeids.detect.outliers import fit_density, score_points
 from edgeids.detect.space import space_for
 from edgeids.flows.packet import ENDPOINT
 from edgeids.learn.site.captures import attach_notebook
-from edgeids.pipeline import Pipeline, one_packet
+from edgeids.pipeline import Pipeline
+from edgeids.warm_up import one_packet
 
 
 def load_baseline_kernels() -> None:
