@@ -17,11 +17,11 @@ LINK_TYPE_MASK = 0xFFFF  # the upper bits describe a frame check sequence
 
 class Layout(NamedTuple):
     big_endian: bool
-    ticks_per_microsecond: int
+    in_nanoseconds: bool
     record_header: int
 
 
-_VARIANTS = {0xA1B2C3D4: (1, 16), 0xA1B23C4D: (1000, 16), 0xA1B2CD34: (1, 24)}
+_VARIANTS = {0xA1B2C3D4: (False, 16), 0xA1B23C4D: (True, 16), 0xA1B2CD34: (False, 24)}
 LAYOUTS = {
     struct.pack(order + "I", magic): Layout(order == ">", *variant)
     for magic, variant in _VARIANTS.items()
@@ -34,7 +34,7 @@ def _index(
     data: Array, at: int, end: int, layout: Layout, link_type: int, frames: Array
 ) -> tuple[int, int]:
     """Describe whole records until `frames` is full; return their count and where they end."""
-    big_endian, ticks, header = layout
+    big_endian, header = layout.big_endian, layout.record_header
     count = 0
     while count < len(frames) and at + header <= end:
         captured = u32(data, at + 8, big_endian)
@@ -43,7 +43,7 @@ def _index(
         frame = frames[count]
         fraction = u32(data, at + 4, big_endian)
         frame.time = u32(data, at, big_endian) * SECOND
-        frame.time += fraction if ticks == 1 else fraction // 1000
+        frame.time += fraction // 1000 if layout.in_nanoseconds else fraction
         frame.offset = at + header
         frame.captured = captured
         frame.length = max(captured, min(u32(data, at + 12, big_endian), MAX_RECORD))

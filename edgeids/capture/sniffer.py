@@ -78,11 +78,8 @@ class Sniffer:
             return False
         if not content:
             return False
-        interface, kept, frame = (
-            self._listeners[listener],
-            content[:SNAP_LENGTH],
-            self._frames[slot],
-        )
+        interface, frame = self._listeners[listener], self._frames[slot]
+        kept = content[:SNAP_LENGTH]
         frame["source"] = source = sources["index"].tolist().index(interface.number)
         frame["time"], frame["offset"] = int((stamp or time.time()) * SECOND), slot * SNAP_LENGTH
         frame["captured"], frame["length"] = len(kept), len(content)

@@ -8,9 +8,10 @@ import numpy as np
 from edgeids.capture.batch import SECOND
 from edgeids.detect.baseline import Baseline
 from edgeids.detect.contacts import CONTACT, identify
+from edgeids.detect.correlation import Judged
 from edgeids.detect.habits import HABIT, index_habits
 from edgeids.detect.incident import CLOSE, LOW, OPEN
-from edgeids.detect.incidents import Judged, Policy
+from edgeids.detect.incidents import Policy
 from edgeids.detect.kinds import ANOMALY, BY_VICTIM, KINDS
 from edgeids.detect.report import Case, Report
 from edgeids.detect.signs import (

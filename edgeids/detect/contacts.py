@@ -7,7 +7,7 @@ import numpy as np
 from edgeids.capture.batch import SECOND
 from edgeids.detect.networks import any_contains
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.flows.hashing import HashKey, combine
+from edgeids.flows.hashing import ODD_CONSTANT, HashKey, combine
 from edgeids.flows.outcome import ANSWERED, EPHEMERAL, STRAY, UNADDRESSED
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP
 from edgeids.flows.services import has_ports, is_service_port
@@ -18,7 +18,6 @@ from edgeids.jit import Array, Record, inline, kernel, record, routine
 OUTWARD, SERVED = 1 << 24, 1 << 25
 NOBODY = 0
 IPV6_BIT = 1 << 62
-_ODD_CONSTANT = 0x2545F4914F6CDD1D
 
 CONTACT = record(
     device="i8",  # NOBODY if the flow says nothing about a device's habits
@@ -63,7 +62,7 @@ def address_id(host: Record) -> int:
     """An IPv4 address as it is kept, which no host's MAC address equals, or a digest of IPv6."""
     if host.high == 0:
         return host.low
-    return mix(host.low ^ mix(host.high, _ODD_CONSTANT), _ODD_CONSTANT) & (IPV6_BIT - 1) | IPV6_BIT
+    return mix(host.low ^ mix(host.high, ODD_CONSTANT), ODD_CONSTANT) & (IPV6_BIT - 1) | IPV6_BIT
 
 
 @kernel

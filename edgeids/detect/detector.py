@@ -7,8 +7,9 @@ import numpy as np
 from edgeids.capture.batch import SECOND
 from edgeids.config import Config
 from edgeids.detect.allow import hits_by_rule, pack_rules
+from edgeids.detect.correlation import Judged, correlate
 from edgeids.detect.incident import KIND_RULES
-from edgeids.detect.incidents import Judged, Policy, correlate, new_incident_table
+from edgeids.detect.incidents import Policy, new_incident_table
 from edgeids.detect.kinds import ANOMALY, BENIGN, KINDS, kind_named
 from edgeids.detect.model import Model
 from edgeids.detect.networks import pack_networks

@@ -1,18 +1,16 @@
-"""The incident table: verdicts on flows in, reports that open, update and close incidents out."""
+"""The incident table: room for each attack, and the reports that open, update and close it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from edgeids.capture.batch import SECOND
-from edgeids.detect.allow import NO_RULE, allowing_rule
 from edgeids.detect.incident import (
     CLOSE,
     DAY,
     HOUR,
     INCIDENT,
     MEMBERS,
-    OPEN,
     UPDATE,
     add_flow,
     closing_time,
@@ -20,15 +18,14 @@ from edgeids.detect.incident import (
     note_flagged,
     reach,
     resembles,
-    severity_of,
 )
 from edgeids.detect.kinds import BY_SOURCE
 from edgeids.detect.networks import any_contains
-from edgeids.flows.directory import ABSENT, WAYS, claim, find, new_directory, set_rank
+from edgeids.flows.directory import WAYS, new_directory
 from edgeids.flows.hashing import HashKey, combine, host_hash
 from edgeids.flows.observation import OBSERVATION
 from edgeids.intrinsics import clear
-from edgeids.jit import Array, Record, inline, kernel, record, routine
+from edgeids.jit import Array, Record, inline, record, routine
 
 MOST_OPEN = 32  # of one kind from one side; further ones fold into a digest
 OUTSIDERS_A_DAY = 3  # attackers outside that get an incident each, before a digest takes over
@@ -84,7 +81,7 @@ def new_incident_table(key: HashKey, kinds: int) -> IncidentTable:
 
 
 @inline
-def _subject(key: HashKey, policy: Policy, kind: int, flow: Record) -> int:
+def subject_of(key: HashKey, policy: Policy, kind: int, flow: Record) -> int:
     host = flow.client if policy.kinds[kind].keyed == BY_SOURCE else flow.server
     return combine(key, host_hash(key, host), kind)
 
@@ -96,7 +93,7 @@ def incident_of(table: IncidentTable, suspect: Record) -> int:
 
 
 @routine
-def _report(table: IncidentTable, slot: int, phase: int, now: int) -> None:
+def report(table: IncidentTable, slot: int, phase: int, now: int) -> None:
     incident, state = table.incidents[slot], table.state[0]
     incident.phase, incident.time, incident.has_news = phase, now, False
     incident.update_gap = min(max(FIRST_UPDATE, 4 * incident.update_gap), LONGEST_UPDATE_GAP)
@@ -121,7 +118,7 @@ def fire_timer(table: IncidentTable, policy: Policy, now: int, closing_all: bool
         return
     incident = table.incidents[earliest]
     closes = state.next_due >= min(now, closing_time(incident, policy.kinds[incident.kind]))
-    _report(table, earliest, CLOSE if closes else UPDATE, min(now, state.next_due))
+    report(table, earliest, CLOSE if closes else UPDATE, min(now, state.next_due))
 
 
 @inline
@@ -154,14 +151,14 @@ def _count_history(table: IncidentTable, policy: Policy, slot: int) -> None:
     """Add the flows that led up to the verdict, back to the first long pause."""
     incident, remembered = table.incidents[slot], table.state[0].remembered
     shares, since = policy.kinds[incident.kind].shares, incident.opened
-    subject = _subject(table.key, policy, incident.kind, incident.example)
+    subject = subject_of(table.key, policy, incident.kind, incident.example)
     for back in range(1, min(remembered, HISTORY) + 1):
         entry = table.history[(remembered - back) % HISTORY]
         if since - entry.flow.time > reach(incident):
             break
         flagged = entry.verdict == incident.kind
         if (
-            _subject(table.key, policy, incident.kind, entry.flow) == subject
+            subject_of(table.key, policy, incident.kind, entry.flow) == subject
             if flagged
             else resembles(incident, shares, entry.flow)
         ):
@@ -192,137 +189,3 @@ def open_incident(
         _count_history(table, policy, slot)
     suspect.slot, suspect.serial, suspect.evidence = slot, incident.serial, 0.0
     return is_new
-
-
-@routine
-def _join(table: IncidentTable, policy: Policy, slot: int, flow: Record, opening: bool) -> None:
-    incident, state = table.incidents[slot], table.state[0]
-    rules = policy.kinds[incident.kind]
-    if not incident.has_news:
-        incident.next_update = max(incident.next_update, flow.time + SECOND)
-    add_flow(table.key, policy.home, incident, table.members[slot], flow)
-    severity = severity_of(incident, rules)
-    if opening or severity < incident.severity:
-        incident.severity = severity
-        _report(table, slot, OPEN if opening else UPDATE, flow.time)
-    state.next_due = min(state.next_due, due_time(incident, rules))
-
-
-@inline
-def _weigh(suspect: Record, rules: Record, flow: Record) -> None:
-    pause = flow.time - suspect.last
-    if pause > EVIDENCE_LIFE or suspect.evidence == 0:
-        suspect.evidence, suspect.longest_pause = 0.0, 0
-    else:
-        suspect.longest_pause = max(suspect.longest_pause, pause)
-    suspect.last = flow.time
-    suspect.evidence += 1 + flow.new_packets // rules.packets_a_verdict
-
-
-@inline
-def _accuse(
-    table: IncidentTable, policy: Policy, kind: int, flow: Record, values: Array, confidence: float
-) -> bool:
-    """Take a verdict against a flow; True if the flow is now part of an incident."""
-    digest = _subject(table.key, policy, kind, flow)
-    place = find(table.directory, digest)
-    if place == ABSENT:
-        place = claim(table.directory, digest)
-        clear(table.suspects[place])
-    suspect, opening = table.suspects[place], False
-    if incident_of(table, suspect) == NO_INCIDENT:
-        _weigh(suspect, policy.kinds[kind], flow)
-        if suspect.evidence < policy.kinds[kind].evidence_needed:
-            set_rank(table.directory, place, flow.time // SECOND)
-            return False
-        opening = open_incident(table, policy, suspect, kind, flow)
-    incident = table.incidents[suspect.slot]
-    # Whoever has an incident of their own outranks any number of newcomers.
-    set_rank(table.directory, place, (flow.time + (0 if incident.is_digest else DAY)) // SECOND)
-    if opening:
-        incident.confidence = confidence
-        for column in range(len(values)):
-            incident.values[column] = values[column]
-    note_flagged(incident, flow)
-    _join(table, policy, suspect.slot, flow, opening)
-    return True
-
-
-@inline
-def _join_resembling(table: IncidentTable, policy: Policy, flow: Record) -> bool:
-    for kind in range(1, len(table.kinds)):
-        if table.kinds[kind].open == 0:
-            continue
-        place = find(table.directory, _subject(table.key, policy, kind, flow))
-        slot = NO_INCIDENT if place == ABSENT else incident_of(table, table.suspects[place])
-        if slot != NO_INCIDENT:
-            incident = table.incidents[slot]
-            is_recent = flow.time - incident.last_flagged <= reach(incident)
-            if is_recent and resembles(incident, policy.kinds[kind].shares, flow):
-                _join(table, policy, slot, flow, False)
-                return True
-    return False
-
-
-@inline
-def _take(
-    table: IncidentTable,
-    policy: Policy,
-    flow: Record,
-    values: Array,
-    verdict: int,
-    confidence: float,
-) -> tuple[int, bool]:
-    """The verdict that stands, and whether the flow is accounted for by a rule or an incident."""
-    rule = allowing_rule(policy.allow, flow, verdict)
-    if rule != NO_RULE:
-        policy.allow[rule].hits += verdict != 0
-        return 0, True
-    verdict = verdict if policy.kinds[verdict].enabled else 0
-    table.kinds[verdict].verdicts += 1
-    if verdict and _accuse(table, policy, verdict, flow, values, confidence):
-        return verdict, True
-    if not verdict and _join_resembling(table, policy, flow):
-        return verdict, True
-    entry = table.history[table.state[0].remembered % HISTORY]
-    entry.flow, entry.verdict = flow, verdict
-    table.state[0].remembered += 1
-    return verdict, False
-
-
-class Judged(NamedTuple):
-    """Observations with the trees' verdicts. `correlate` amends those and fills `explained`."""
-
-    flows: Array
-    values: Array
-    verdicts: Array
-    confidences: Array
-    explained: Array
-
-
-@kernel
-def correlate(
-    table: IncidentTable, policy: Policy, judged: Judged, at: int, now: int, closing_all: bool
-) -> tuple[int, bool]:
-    """Take the observations from `at` on, then fire the timers due before `now`.
-
-    Stops early when `reports` is full. Returns where to go on from, and whether all was done.
-    """
-    state, flows = table.state[0], judged.flows
-    while state.reports < len(table.reports):
-        is_last = at == len(flows)
-        if not is_last and not flows[at].scored:
-            judged.verdicts[at], judged.explained[at] = 0, False
-            at += 1
-            continue
-        until = now if is_last else flows[at].time
-        if state.next_due < (NEVER if is_last and closing_all else until):
-            fire_timer(table, policy, until, is_last and closing_all)
-        elif is_last:
-            return at, True
-        else:
-            verdict, confidence = judged.verdicts[at], judged.confidences[at]
-            taken = _take(table, policy, flows[at], judged.values[at], verdict, confidence)
-            judged.verdicts[at], judged.explained[at] = taken
-            at += 1
-    return at, False

@@ -20,7 +20,7 @@ from edgeids.detect.contacts import (
 from edgeids.detect.reference import grid_step
 from edgeids.detect.signs import BEACON, NEW_LISTENER, NEW_SERVICE, PLAIN, WEB
 from edgeids.detect.suspicion import UNREPORTED
-from edgeids.flows.directory import ABSENT, WAYS, claim, find, new_directory, set_rank
+from edgeids.flows.directory import WAYS, find_or_add, new_directory, set_rank
 from edgeids.flows.hashing import HashKey, combine
 from edgeids.flows.outcome import ANSWERED
 from edgeids.flows.packet import ENDPOINT, NEIGHBOUR_LOOKUP
@@ -110,10 +110,7 @@ def new_journal(key: HashKey, kept: Array, space: Array, units: Array) -> Journa
 
 @inline
 def _open(directory: Array, entries: Array, digest: int, now: float) -> int:
-    slot = find(directory, digest)
-    if slot == ABSENT:
-        slot = claim(directory, digest)
-        entries[slot].flows = 0
+    slot = find_or_add(directory, entries, digest)
     entry = entries[slot]
     if entry.flows == 0:
         clear(entry)
@@ -173,8 +170,7 @@ def _note_contact(journal: Journal, flow: Record, contact: Record, mark: Record)
 def _cell_hash(journal: Journal, values: Array) -> int:
     digest = 0
     for at in range(len(journal.space)):
-        value = values[journal.space[at]] / journal.units[at]
-        step = grid_step(value)
+        step = grid_step(values[journal.space[at]] / journal.units[at])
         digest = combine(journal.key, digest, step)
     return digest
 

@@ -13,6 +13,7 @@ import numpy as np
 from edgeids.capture.octets import signed
 from edgeids.detect.neighbours import NOBODY
 from edgeids.detect.outliers import Density, fit_density, score_point
+from edgeids.flows.hashing import ODD_CONSTANT
 from edgeids.intrinsics import mix
 from edgeids.jit import Array, inline, kernel, record
 
@@ -21,7 +22,6 @@ MAX_POINTS = 65536
 MAX_FEATURES = 256
 MEMO_SLOTS = 1 << 16
 MEMO = record(cell="i8", lof="f4", ldof="f4")
-_ODD_CONSTANT = 0x2545F4914F6CDD1D
 
 
 def to_grid(values: Array) -> Array:
@@ -87,7 +87,7 @@ def score_flows(scorer: Scorer, values: Array, wanted: Array, lof: Array, ldof: 
         for at in range(len(query)):
             step = grid_step(values[row, scorer.columns[at]])
             query[at] = step * GRID
-            cell = mix(cell + step + 1, _ODD_CONSTANT)
+            cell = mix(cell + step + 1, ODD_CONSTANT)
         memo = scorer.memo[cell & (MEMO_SLOTS - 1)]
         if memo.cell != cell:
             memo.cell = cell

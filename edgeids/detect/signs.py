@@ -31,7 +31,7 @@ from edgeids.detect.habits import (
 )
 from edgeids.flows import services
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.flows.directory import ABSENT, WAYS, claim, find, new_directory, set_rank
+from edgeids.flows.directory import WAYS, find_or_add, new_directory, set_rank
 from edgeids.flows.hashing import HashKey
 from edgeids.flows.outcome import ANSWERED, EPHEMERAL
 from edgeids.flows.packet import ICMP, ICMPV6, TCP, UDP
@@ -96,10 +96,7 @@ def new_pulses(key: HashKey) -> Pulses:
 @inline
 def _pulse(pulses: Pulses, device: int, peer: int, service: int, flow: Record) -> Record:
     digest = contact_hash(pulses.key, device, peer, service)
-    slot = find(pulses.directory, digest)
-    if slot == ABSENT:
-        slot = claim(pulses.directory, digest)
-        clear(pulses.records[slot])
+    slot = find_or_add(pulses.directory, pulses.records, digest)
     pulse = pulses.records[slot]
     # A slow rhythm must outlast the one-off contacts that come between its beats.
     kept = min(2 * pulse.period, 86400.0) if pulse.regularity else 0.0

@@ -44,7 +44,7 @@ from edgeids.detect.signs import (
     Batch,
     is_guarded,
 )
-from edgeids.flows.directory import ABSENT, claim, find, new_directory, set_rank
+from edgeids.flows.directory import find_or_add, new_directory, set_rank
 from edgeids.flows.hashing import HashKey, same_host
 from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.packet import ENDPOINT
@@ -87,10 +87,7 @@ def new_suspicion(key: HashKey) -> Suspicion:
 
 @routine
 def _suspect(table: IncidentTable, digest: int, second: int) -> Record:
-    place = find(table.directory, digest)
-    if place == ABSENT:
-        place = claim(table.directory, digest)
-        clear(table.suspects[place])
+    place = find_or_add(table.directory, table.suspects, digest)
     has_incident = incident_of(table, table.suspects[place]) != NO_INCIDENT
     set_rank(table.directory, place, second + has_incident * DAY // SECOND)
     return table.suspects[place]

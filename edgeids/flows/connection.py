@@ -71,7 +71,7 @@ FLOW = record(
     first_hints="i2",
     name_length="i2",
     first_flags="u1",
-    gauges="u1",  # the bits of `context.Gauge` that count this flow now
+    gauges="u1",  # the bits of `tally.Gauge` that count this flow now
     service="u1",
     established="?",
     is_probe="?",  # until its first observation is over
@@ -106,9 +106,8 @@ def is_answered(flow: Record) -> bool:
 
 @inline
 def is_closed(flow: Record) -> bool:
-    return (
-        flow.fwd.flags | flow.bwd.flags
-    ) & RST != 0 or flow.fwd.flags & flow.bwd.flags & FIN != 0
+    either, both = flow.fwd.flags | flow.bwd.flags, flow.fwd.flags & flow.bwd.flags
+    return either & RST != 0 or both & FIN != 0
 
 
 @inline

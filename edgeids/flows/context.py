@@ -20,18 +20,15 @@ from edgeids.flows.tally import (
     SHORT,
     TALLY,
     Event,
-    NameEvent,
     Scope,
     Tallies,
     add_tally,
     copy_tally,
     count,
-    count_distinct,
     decay,
     find_tally,
     new_tallies,
     open_tally,
-    remember,
 )
 from edgeids.intrinsics import clear
 from edgeids.jit import Array, Record, inline, record, routine, table_of
@@ -203,29 +200,3 @@ def view_context(context: Context, flow: Record, now: int) -> None:
     find_scopes(context.key, flow, digests)
     for scope in range(SCOPES):
         copy_tally(context.tallies, digests[scope], now // SECOND, context.snapshot[scope])
-
-
-@routine
-def count_question(context: Context, flow: Record, packet: Record) -> None:
-    """One flow may carry thousands of DNS questions, so each is counted as it comes."""
-    key, question, second = context.key, packet.question, packet.time // SECOND
-    domain = combine(key, host_hash(key, packet.src) ^ Scope.DOMAIN.value, question.domain_hash)
-    gap = remember(context.seen, combine(key, domain, question.name_hash), second)
-    slot = open_tally(context.tallies, domain, second)
-    tally = context.tallies.records[slot]
-    count_distinct(tally, NameEvent.NAMES.value, gap, 1.0)
-    count_distinct(tally, NameEvent.NAME_BYTES.value, gap, question.name_length)
-    count_distinct(tally, NameEvent.ENCODED_NAMES.value, gap, 1.0 if question.encoded else 0.0)
-    count_distinct(tally, NameEvent.UNUSUAL_NAMES.value, gap, 1.0 if question.unusual_type else 0.0)
-    carried = tally.counts[LONG, NameEvent.NAME_BYTES.value]
-    set_rank(context.tallies.directory, slot, second + int(min(carried, 3600)))
-    # Of the domains that a flow asks about, it is judged by the one that carries the most.
-    current = context.scratch[0].other
-    if flow.domain_hash != domain:
-        copy_tally(context.tallies, flow.domain_hash, second, current)
-        recently = NameEvent.NAME_BYTES.value
-        if current.counts[MEDIUM, recently] > tally.counts[MEDIUM, recently]:
-            return
-    flow.domain_hash, flow.name_length = domain, question.name_length
-    for index in range(len(flow.domain)):
-        flow.domain[index] = question.domain[index]

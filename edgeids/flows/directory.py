@@ -4,7 +4,7 @@ A hash has one set of WAYS slots, a cache line in all. An overfull directory for
 unlike a sketch, never credits one key with another's counts, so load alone raises no alert.
 """
 
-from edgeids.intrinsics import lowest_position, position, prefetch
+from edgeids.intrinsics import clear, lowest_position, position, prefetch
 from edgeids.jit import Array, inline, record, table_of
 
 WAYS = 8
@@ -52,6 +52,16 @@ def claim(directory: Array, digest: int) -> int:
     """Give an absent hash the weakest slot of its set."""
     slot = weakest(directory, digest)
     directory[slot >> 3].tags[slot & 7] = _tag(digest)
+    return slot
+
+
+@inline
+def find_or_add(directory: Array, records: Array, digest: int) -> int:
+    """The slot of a hash's record, which is cleared if the hash is new. The caller ranks it."""
+    slot = find(directory, digest)
+    if slot == ABSENT:
+        slot = claim(directory, digest)
+        clear(records[slot])
     return slot
 
 

@@ -83,10 +83,8 @@ def _write_side(values: Record, side: Record, duration: float, subflows: int) ->
     values.bulk_bytes = _ratio(side.bulk.bytes, side.bulk.count)
     values.bulk_packets = _ratio(side.bulk.packets, side.bulk.count)
     values.bulk_rate = _ratio(side.bulk.bytes, side.bulk.duration / SECOND)
-    values.subflow_packets, values.subflow_bytes = (
-        values.packets / subflows,
-        values.bytes / subflows,
-    )
+    values.subflow_packets = values.packets / subflows
+    values.subflow_bytes = values.bytes / subflows
 
 
 @inline

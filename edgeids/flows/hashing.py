@@ -6,6 +6,8 @@ from typing import NamedTuple
 from edgeids.intrinsics import mix
 from edgeids.jit import Record, inline
 
+ODD_CONSTANT = 0x2545F4914F6CDD1D  # for hashes that need no key
+
 
 class HashKey(NamedTuple):
     first: int

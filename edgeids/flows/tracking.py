@@ -16,8 +16,9 @@ from edgeids.flows.connection import (
     is_open,
     start_flow,
 )
-from edgeids.flows.context import Context, count_question
+from edgeids.flows.context import Context
 from edgeids.flows.lookahead import expect_look, expect_packets
+from edgeids.flows.names import count_question
 from edgeids.flows.observation import (
     CLOSED,
     EVICTED,
