@@ -16,9 +16,9 @@ from numba.extending import models, overload, register_model
 from edgeids.intrinsics import intrinsic
 
 WIDTH = 16
-KEY_WIDTH = 8
+KEY_WIDTH = 24  # three vectors of eight
 _WORD, _LONG = ir.IntType(32), ir.IntType(64)
-_VECTOR, _KEYS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_LONG, KEY_WIDTH)
+_VECTOR, _KEYS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_LONG, 8)
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -79,16 +79,32 @@ def _zero_up_to(builder: Any, lanes: Any, limit: Any) -> Any:
     return builder.select(is_above, lanes, _VECTOR(None))
 
 
-def _sift(builder: Any, data: Any, at: Any, key: Any) -> Any:
-    """Put `key` among KEY_WIDTH sorted keys, with no branch; return the one that drops out."""
-    place = _address(builder, data, at, _KEYS)
-    old, new = builder.load(place, align=8), _repeat(builder, key, _KEYS)
-    moved_up = ir.VectorType(_WORD, KEY_WIDTH)([KEY_WIDTH, *range(KEY_WIDTH - 1)])
-    shifted = builder.shuffle_vector(old, new, moved_up)
-    entering = builder.select(builder.icmp_signed(">", shifted, new), shifted, new)
-    builder.store(builder.select(builder.icmp_signed("<", old, entering), old, entering), place, 8)
-    last = builder.extract_element(old, _WORD(KEY_WIDTH - 1))
-    return builder.select(builder.icmp_signed(">", last, key), last, key)
+def _sift(builder: Any, best: Any, entrants: Any, count: Any) -> Any:
+    """Put `count` entrants among KEY_WIDTH sorted keys; in their place leave those that drop out.
+
+    The keys stay in registers throughout, and there is no branch to mispredict.
+    """
+    size = _KEYS.count
+    places = [_address(builder, best, _LONG(at), _KEYS) for at in range(0, KEY_WIDTH, size)]
+    held = [cgutils.alloca_once_value(builder, builder.load(place, align=8)) for place in places]
+    moved_up = ir.VectorType(_WORD, size)([*range(size - 1, 2 * size - 1)])
+
+    def pick(order: str, left: Any, right: Any) -> Any:
+        return builder.select(builder.icmp_signed(order, left, right), left, right)
+
+    with cgutils.for_range(builder, count) as loop:
+        entrant = builder.gep(entrants, [loop.index])
+        key = builder.load(entrant)
+        new = below = _repeat(builder, key, _KEYS)
+        for register in held:
+            old = builder.load(register)
+            entering = pick(">", builder.shuffle_vector(below, old, moved_up), new)
+            builder.store(pick("<", old, entering), register)
+            below = old
+        builder.store(pick(">", builder.extract_element(below, _WORD(size - 1)), key), entrant)
+    for register, place in zip(held, places, strict=True):
+        builder.store(builder.load(register), place, 8)
+    return cgutils.true_bit
 
 
 _FLOAT, _INT = types.float32, types.int64
@@ -111,7 +127,7 @@ least = _operation(
 )
 at_most = _operation(lambda a, limit: _INT(_LANES, _FLOAT), _at_most)  # one bit for each lane
 lowest_bit = _operation(lambda bits: _INT(_INT), lambda b, bits: b.cttz(bits, cgutils.false_bit))
-sift = _operation(lambda keys, at, key: _INT(keys, _INT, _INT), _sift)
+sift = _operation(lambda best, entrants, count: types.boolean(best, entrants, _INT), _sift)
 
 
 def _define(symbol: Any, instruction: str) -> None:

@@ -5,9 +5,9 @@ import pytest
 from sklearn.neighbors import LocalOutlierFactor
 
 from edgeids.detect.outliers import fit_density, score_points
-from edgeids.detect.reference import Reference, new_scorer, score_flows, to_grid
+from edgeids.detect.reference import GRID, Reference, grid_step, new_scorer, score_flows, to_grid
 
-SHAPES = [(21, 2, 20), (33, 1, 2), (500, 3, 5), (2048, 10, 20), (300, 40, 33)]
+SHAPES = [(21, 2, 20), (33, 1, 2), (500, 3, 5), (2048, 10, 20), (300, 40, 33), (200, 17, 49)]
 NO_FLOOR = 1e-9
 
 
@@ -79,3 +79,15 @@ def test_flows_are_scored_on_the_grid_whatever_was_scored_before():
 def test_unusable_reference_points_are_refused(points):
     with pytest.raises(ValueError, match="finite points"):
         fit_density(points, k=20)
+
+
+def test_features_in_which_all_neighbours_agree_change_no_ldof():
+    points, queries = clusters(400, 20, 5), clusters(50, 20, 6)
+    points[:, [0, 7, 15, 16]], points[:200, 3] = 2, 0
+    ldof = score_points(fit_density(points, 20, NO_FLOOR), queries)[1]
+    assert ldof == pytest.approx([plain_ldof(points, query, 20) for query in queries], rel=1e-4)
+
+
+def test_grid_steps_from_tables_equal_those_from_logarithms():
+    values = np.concatenate([np.arange(-3, 5000), 10 ** np.linspace(-320, 308, 20_001)])
+    assert [grid_step(value) * GRID for value in values] == to_grid(values).tolist()

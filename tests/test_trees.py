@@ -6,7 +6,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tiny_model import stump
 
 from edgeids.detect.rules import attack_rules
-from edgeids.detect.trees import LEAF, plant, predict
+from edgeids.detect.trees import LEAF, judge, plant, predict
 from edgeids.learn.conversion import convert_tree, scale
 from edgeids.learn.ncmd import ncmd_terms
 
@@ -82,3 +82,13 @@ def test_ncmd_equals_the_formula():
         means = [scaled[labels == label].mean() for label in range(4)]
         expected.append(sum(abs(mean - means[0]) for mean in means[1:]))
     assert ncmd_terms(values, labels).sum(axis=0) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("count", [62, 63, 64, 65, 130])
+def test_every_tree_of_a_large_forest_is_heard(count):
+    trees = [stump("a", at, right=1, confidence=0.2 + at / 200) for at in range(count)]
+    values = np.zeros((count + 1, 4))
+    values[:, 0] = np.arange(count + 1)
+    verdicts, confidences = np.zeros(count + 1, np.int64), np.zeros(count + 1)
+    judge(plant(trees, COLUMNS, [0, 1]), values, verdicts, confidences)
+    assert confidences == pytest.approx([0, *(0.2 + at / 200 for at in range(count))])

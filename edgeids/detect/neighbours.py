@@ -35,6 +35,7 @@ class Search(NamedTuple):
     leaf_bits: Array  # the same memory as integers, which sort as positive floats do
     keys: Array  # the best so far, in order: a squared distance in the high half, a row in the low
     key_squares: Array  # the same memory as floats
+    entrants: Array  # the keys of one leaf that may be among the best
 
 
 def _split(points: Array, rows: Array) -> list[Array]:
@@ -70,7 +71,8 @@ def new_search(index: Index, k: int) -> Search:
     )
     keys = np.zeros(padded(k, KEY_WIDTH), np.int64)
     found, key_squares = np.zeros(k, np.int32), keys.view(np.float32)[1::2]
-    return Search(found, squares, bounds, in_leaf, in_leaf.view(np.int32), keys, key_squares)
+    bits, entrants = in_leaf.view(np.int32), np.zeros(LEAF_SIZE, np.int64)
+    return Search(found, squares, bounds, in_leaf, bits, keys, key_squares, entrants)
 
 
 @inline
@@ -99,23 +101,24 @@ def _nearest_leaf(bounds: Array, limit: float) -> int:
 
 @inline
 def _scan_leaf(index: Index, leaf: int, query: Array, excluded: int, search: Search) -> None:
-    limit, passing = search.key_squares[len(search.found) - 1], 0
-    for first in range(0, LEAF_SIZE, WIDTH):
-        total = lanes.repeat(0)
-        for feature in range(len(query)):
-            column = lanes.load(index.leaves, (leaf * len(query) + feature) * LEAF_SIZE + first)
-            gap = column - lanes.repeat(query[feature])
-            total = total + gap * gap
-        lanes.store(search.leaf_squares, first, total)
-        passing |= lanes.at_most(total, limit) << first
+    front = back = lanes.repeat(0)  # the leaf's two vectors
+    for feature in range(len(query)):
+        value, at = lanes.repeat(query[feature]), (leaf * len(query) + feature) * LEAF_SIZE
+        gaps = lanes.load(index.leaves, at) - value, lanes.load(index.leaves, at + WIDTH) - value
+        front, back = front + gaps[0] * gaps[0], back + gaps[1] * gaps[1]
+    lanes.store(search.leaf_squares, 0, front)
+    lanes.store(search.leaf_squares, WIDTH, back)
+    limit, count = search.key_squares[len(search.found) - 1], 0
+    passing = lanes.at_most(front, limit) | lanes.at_most(back, limit) << WIDTH
     while passing:
         point = lanes.lowest_bit(passing)
         passing &= passing - 1
         member = index.members[leaf, point]
         if member != excluded and member != NOBODY:
-            key = search.leaf_bits[point] << 32 | member
-            for first in range(0, len(search.keys), KEY_WIDTH):
-                key = lanes.sift(search.keys, first, key)
+            search.entrants[count] = search.leaf_bits[point] << 32 | member
+            count += 1
+    for first in range(0, len(search.keys), KEY_WIDTH):
+        lanes.sift(search.keys[first:], search.entrants, count)
 
 
 @routine

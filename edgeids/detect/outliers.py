@@ -34,7 +34,7 @@ class Density(NamedTuple):
     """Reference points, with what scoring needs to know about each."""
 
     tree: Index
-    points: Array
+    rows: Array  # the points, padded to whole vectors
     k_distances: Array
     densities: Array
     floor: float
@@ -58,18 +58,35 @@ def fit_density(
     gathered = np.zeros((points.shape[1], padded(k, WIDTH)), np.float32)
     pairs = np.tri(k, padded(k, WIDTH), -1, np.float32)
     search = new_search(index, k)
-    return Density(index, points, k_distances, densities, floor, search, gathered, pairs)
+    rows = np.pad(points, ((0, 0), (0, -points.shape[1] % WIDTH)))
+    return Density(index, rows, k_distances, densities, floor, search, gathered, pairs)
+
+
+@inline
+def _gather(density: Density) -> int:
+    """Lay out the neighbours just found, in only those features that tell them apart: how many."""
+    found, gathered, rows, kept = density.search.found, density.gathered, density.rows, 0
+    width = rows.shape[1]
+    for first in range(0, width, WIDTH):
+        origin, spread = lanes.load(rows, found[0] * width + first), lanes.repeat(0)
+        for neighbour in found:
+            gap = lanes.load(rows, neighbour * width + first) - origin
+            spread = lanes.larger(spread, gap * gap)
+        varying = lanes.at_most(spread, 0) ^ (1 << WIDTH) - 1
+        while varying:
+            feature = first + lanes.lowest_bit(varying)
+            varying &= varying - 1
+            for at in range(len(found)):
+                gathered[np.uint32(kept), at] = rows[np.uint32(found[at]), np.uint32(feature)]
+            kept += 1
+    return kept
 
 
 @inline
 def _inner_distance(density: Density) -> float:
     """The mean distance between distinct pairs of the neighbours just found."""
-    found, gathered, points = density.search.found, density.gathered, density.points
-    k, (features, width) = len(found), gathered.shape
-    for at in range(k):
-        point = points[found[at]]
-        for feature in range(features):
-            gathered[feature, at] = point[feature]
+    gathered, features = density.gathered, _gather(density)
+    k, width = len(density.search.found), gathered.shape[1]
     totals = lanes.repeat(0)
     for at in range(1, k):
         for first in range(0, at, WIDTH):
@@ -110,9 +127,11 @@ def _score_all(density: Density, queries: Array, own: bool, lof: Array, ldof: Ar
 
 def score_points(density: Density, queries: Array | None = None) -> tuple[Array, Array]:
     """LOF and LDOF of new points or, with none given, of each reference point among the rest."""
-    points = density.points if queries is None else np.ascontiguousarray(queries, np.float32)
-    if points.ndim != 2 or points.shape[1] != density.points.shape[1]:
-        raise ValueError(f"each point needs {density.points.shape[1]} features")
+    features = len(density.gathered)
+    own_points = density.rows[:, :features]
+    points = np.ascontiguousarray(own_points if queries is None else queries, np.float32)
+    if points.ndim != 2 or points.shape[1] != features:
+        raise ValueError(f"each point needs {features} features")
     lof, ldof = np.zeros(len(points)), np.zeros(len(points))
     _score_all(density, points, queries is None, lof, ldof)
     return lof, ldof
