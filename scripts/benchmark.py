@@ -5,6 +5,7 @@ Each capture must be a plain pcap. Run it on a quiet machine. It prints Markdown
 """
 
 import argparse
+import compileall
 import cProfile
 import os
 import platform
@@ -22,9 +23,11 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 
+import edgeids
 from edgeids.capture.batch import SECOND
 from edgeids.capture.pcap import LAYOUTS
 from edgeids.capture.stream import CaptureStream
+from edgeids.capture.unpacking import WINDOW_BITS, zstd
 from edgeids.detect.model import load_model
 from edgeids.detect.outliers import fit_density, score_points
 from edgeids.detect.reference import GRID, to_grid
@@ -83,22 +86,13 @@ def row(*cells: object) -> None:
 
 def programs(capture: Path, work: Path, python: str) -> Iterator[tuple[str, list]]:
     softflowd_files = ("-p", "pid", "-c", "ctl")  # it hangs on a socket with a long path
-    one_thread = ("--runmode", "single", "-k", "none")
+    no_rules, one_thread = ("-S", os.devnull), ("--runmode", "single", "-k", "none")
     cicflowmeter = Path(python).with_name("cicflowmeter")
     commands = {
         "edgeids": [*EDGEIDS, capture],
         "nfpcapd": ["nfpcapd", "-r", capture, "-w", work],
         "softflowd": ["softflowd", "-d", "-6", "-m", 500000, "-r", capture, *softflowd_files],
-        "Suricata, no rules": [
-            "suricata",
-            "-r",
-            capture,
-            "-l",
-            work,
-            "-S",
-            os.devnull,
-            *one_thread,
-        ],
+        "Suricata, no rules": ["suricata", "-r", capture, "-l", work, *no_rules, *one_thread],
     }
     yield from ((name, line) for name, line in commands.items() if shutil.which(line[0]))
     slow = {
@@ -130,6 +124,14 @@ def write_copies(capture: Path, path: Path, copies: int, packets: int | None = N
             content[places] = seconds.view(np.uint8)
 
 
+def with_widest_window(capture: Path, path: Path) -> Path:
+    """The input that needs the most memory."""
+    options = {zstd.CompressionParameter.window_log: WINDOW_BITS}
+    with capture.open("rb") as plain, zstd.open(path, "wb", options=options) as packed:
+        shutil.copyfileobj(plain, packed)
+    return path
+
+
 def against_peers(capture: Path, options: argparse.Namespace) -> float:
     """Returns our CPU time for one packet."""
     packets = sum(len(batch.frames) for batch in CaptureStream([capture]))
@@ -143,6 +145,7 @@ def against_peers(capture: Path, options: argparse.Namespace) -> float:
         if options.tenfold:
             write_copies(capture, Path(folder, "tenfold.pcap"), 10)
             tenfold = cost_of([*EDGEIDS, Path(folder, "tenfold.pcap")])
+        packed = cost_of([*EDGEIDS, with_widest_window(capture, Path(folder, "packed.zst"))])
     ours = median(runs["edgeids"])
     table(f"`{capture.name}`, {packets:,} packets", "CPU", "Peak memory", "edgeids takes")
     for name, costs in runs.items():
@@ -153,6 +156,12 @@ def against_peers(capture: Path, options: argparse.Namespace) -> float:
     if options.tenfold:
         growth = f"{tenfold.cpu:.1f} s ({tenfold.cpu / ours.cpu:.1f} times)"
         row("edgeids, on ten times as much", growth, f"{tenfold.megabytes:.0f} MB", "")
+    row(
+        "edgeids, from zstd's widest window",
+        f"{packed.cpu:.2f} s",
+        f"{packed.megabytes:.0f} MB",
+        "",
+    )
     return ours.cpu / packets
 
 
@@ -259,6 +268,7 @@ def main() -> None:
             if file.read(4) not in LAYOUTS:
                 sys.exit(f"{capture} is not a plain pcap; `editcap -F pcap` makes one")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    compileall.compile_dir(Path(edgeids.__file__).parent, quiet=2)  # as pip does on installing
     cost_of([*EDGEIDS, options.captures[0]])  # compiles, and brings the file into memory
     usual = []
     for capture in options.captures:

@@ -43,19 +43,13 @@ def write_connections(path: Path, at_once: int, rounds: int, port: int = 1024) -
     return traffic.write_pcap(path, traffic.spaced(frames, gap=1e-6))
 
 
-def replay(host: Host, capture: Path, rate: int, seconds: int) -> subprocess.Popen[str]:
-    pace = (f"--pps={rate}", f"--pps-multi={1 + rate // 10_000}", f"--limit={rate * seconds}")
-    command = (
-        "tcpreplay",
-        "-q",
-        "-K",
-        "-i",
-        "eth0",
-        "--loop=100000",
-        "--timer=nano",
-        *pace,
-        capture,
-    )
+def replay(host: Host, capture: Path, rate: int | None, seconds: int) -> subprocess.Popen[str]:
+    """With no rate, as fast as it can."""
+    pace = ("--topspeed", f"--duration={seconds}")
+    if rate:
+        pace = (f"--pps={rate}", f"--pps-multi={1 + rate // 10_000}", f"--limit={rate * seconds}")
+    looping = ("-K", "--loop=100000", "--timer=nano")
+    command = ("tcpreplay", "-q", "-i", "eth0", *looping, *pace, capture)
     return host.start(*command, stdout=subprocess.PIPE, text=True)
 
 
@@ -86,14 +80,18 @@ def start_up(server: Host, folder: Path) -> Iterator[Row]:
     yield "Ready, with a warm cache (median of 5)", f"{statistics.median(times):.2f} s", "2 s"
 
 
-def under_load(client: Host, server: Host, folder: Path, rate: int, seconds: int) -> Iterator[Row]:
+def under_load(
+    client: Host, server: Host, folder: Path, rate: int | None, seconds: int
+) -> Iterator[Row]:
     ports = [1024 + number * AT_ONCE * ROUNDS for number in range(SENDERS)]
     captures = [write_connections(folder / f"{at}.pcap", AT_ONCE, ROUNDS, at) for at in ports]
 
     def send() -> tuple[int, float]:
-        senders = [replay(client, capture, rate // SENDERS, seconds) for capture in captures]
+        senders = [
+            replay(client, capture, rate and rate // SENDERS, seconds) for capture in captures
+        ]
         counts, rates = zip(*map(outcome, senders), strict=True)
-        return sum(counts), SENDERS * min(rates)
+        return sum(counts), sum(rates)
 
     daemon = Daemon(server, folder, "-i", "eth0", settings=FILE_SINK)
     before = cpu_seconds(daemon.process)
@@ -111,7 +109,9 @@ def under_load(client: Host, server: Host, folder: Path, rate: int, seconds: int
     peer.send_signal(signal.SIGINT)
 
     load = f"{reached:,.0f} packets/s for {seconds} s"
-    if reached < 0.99 * rate:
+    if not rate:
+        load += ", all that tcpreplay can send"
+    elif reached < 0.99 * rate:
         load += f" (the sender could not reach {rate:,})"
     yield f"Packets lost at {load}", f"{lost:,.0f} of {sent:,}", "0"
     share = f"{used * reached / sent:.0%} of a core, {ratio:.0f} times tcpdump's, which only copies"
@@ -164,6 +164,7 @@ def main(rate: int, seconds: int, quiet_seconds: int) -> None:
         for rows in (
             start_up(server, Path(name)),
             under_load(client, server, Path(name), rate, seconds),
+            under_load(client, server, Path(name), None, seconds),
             when_quiet(client, server, Path(name), quiet_seconds),
         ):
             for row in rows:

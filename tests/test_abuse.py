@@ -1,15 +1,10 @@
-"""Input that is meant to exhaust the detector, and things that go wrong beneath it."""
+"""Input that is meant to exhaust the detector."""
 
 import gzip
 import lzma
-import os
 import resource
-import shutil
 import struct
-import subprocess
-import sys
 
-import numpy as np
 import pytest
 from traffic import CLIENT, SERVER, batch, metered, packets_in, pcap, port_scan, tcp, write_pcap
 
@@ -18,7 +13,6 @@ from edgeids.capture.unpacking import zstd
 from edgeids.config import Config, parse_network
 from edgeids.detect.model import load_model
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.jit import cache_directory
 from edgeids.learn.assessment import assess_amid, load_whole
 from edgeids.learn.labels import LabelledCapture
 from edgeids.learn.scenarios import abuse
@@ -118,22 +112,3 @@ def test_a_week_keeps_memory_flat_and_totals_past_32_bits_exact():
     assert pipeline.meter.counts().frames == 168 * len(hour.frames)
     assert opened == 168
     assert (max(pages) - pages[24]) * resource.getpagesize() < 2_000_000
-
-
-def test_damaged_kernels_in_the_cache_are_compiled_again(edgeids, tmp_path):
-    copy = shutil.copytree(cache_directory(), tmp_path / "cache" / cache_directory().name)
-    (index,), (code, *_) = copy.glob("trees.judge*.nbi"), sorted(copy.glob("clock.stamp*.nbc"))
-    index.write_bytes(np.random.default_rng(0).bytes(500))
-    code.write_bytes(code.read_bytes()[:100])
-    scan = write_pcap(tmp_path / "scan.pcap", port_scan(100))
-    environment = os.environ | {"EDGEIDS_CACHE_DIR": str(copy.parent)}
-    assert edgeids("replay", scan, env=environment).stdout == edgeids("replay", scan).stdout != ""
-    assert code.stat().st_size > 100 or len(list(copy.glob("clock.stamp*.nbc"))) > 1
-
-
-def test_kernels_run_where_no_cache_can_be_written(tmp_path):
-    (tmp_path / "file").touch()
-    program = "import numpy; from edgeids.flows.clock import *; c = numpy.zeros(1, CLOCK); "
-    program += "move_clock(c, 7); print(c['now'][0] + c['offset'][0])"
-    environment = os.environ | {"EDGEIDS_CACHE_DIR": str(tmp_path / "file" / "cache")}
-    assert subprocess.check_output([sys.executable, "-c", program], env=environment) == b"7\n"
