@@ -29,7 +29,7 @@ class Cuts(NamedTuple):
     far: float = 1.0
 
 
-PUBLISHED = Cuts()
+PUBLISHED, NO_CUTS = Cuts(), Cuts(1e9, 1e9)
 
 
 class Clustering(NamedTuple):

@@ -10,9 +10,7 @@ from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import minmax_scale
 
 from edgeids.learn import kmeans
-from edgeids.learn.kmeans import ANOMALOUS, Cuts, cluster
-
-NO_CUTS = Cuts(1e9, 1e9)
+from edgeids.learn.kmeans import ANOMALOUS, NO_CUTS, Cuts, cluster
 
 
 def blobs(count, size=60, seed=0):

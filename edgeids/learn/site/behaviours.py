@@ -16,7 +16,6 @@ from edgeids.jit import Array
 from edgeids.learn import kmeans
 
 LISTED = 5
-NO_CUTS = kmeans.Cuts(1e9, 1e9)
 
 
 def service_text(service: int) -> str:
@@ -70,7 +69,7 @@ def mine_behaviours(
     if not len(cells):
         return ()
     values = values.astype(np.float64)
-    labels = kmeans.cluster(to_points(values, features), cuts=NO_CUTS).labels
+    labels = kmeans.cluster(to_points(values, features), cuts=kmeans.NO_CUTS).labels
     rules = [
         _behaviour(cells[labels == label], values[labels == label], features, names, total)
         for label in np.unique(labels)

@@ -23,5 +23,5 @@ def is_episode(points: Array, first: Array, last: Array, observed: float) -> Arr
     )
 
 
-def is_set_aside(points: Array, cuts: kmeans.Cuts = CUTS) -> Array:
-    return kmeans.cluster(kmeans.standardise(points), cuts=cuts).labels == kmeans.ANOMALOUS
+def is_set_aside(points: Array) -> Array:
+    return kmeans.cluster(kmeans.standardise(points), cuts=CUTS).labels == kmeans.ANOMALOUS

@@ -15,7 +15,7 @@ from edgeids.jit import Array
 from edgeids.learn import kmeans, lof_tuning
 from edgeids.learn.site import cleaning
 from edgeids.learn.site.behaviours import host_names, mine_behaviours
-from edgeids.learn.site.devices import learn_habits
+from edgeids.learn.site.habits import learn_habits
 from edgeids.learn.site.journal_file import Notes
 from edgeids.learn.site.notes import LEAST_FLOWS
 
@@ -38,6 +38,7 @@ WHOLE_METHOD = Method()
 
 
 def _current(entries: Array, observed: float, quarantine: float) -> Array:
+    """Those that are out of quarantine or accepted, and not yet forgotten."""
     is_proven = (entries["first"] <= observed - quarantine) | (entries["case"] < 0)
     return is_proven & (entries["last"] >= observed - MEMORY)
 

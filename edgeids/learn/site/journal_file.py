@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
-from edgeids.detect.archive import read_archive, write_archive
+from edgeids.detect.archive import check_version, read_archive, reporting_damage, write_archive
 from edgeids.detect.journal import CELL, ENTRY, USERS, Journal
 from edgeids.detect.space import KEPT
 from edgeids.errors import InputError
@@ -55,7 +55,14 @@ class Snapshot(NamedTuple):
         write_archive(path, header, arrays | self.places)
 
     def copy_into(self, journal: Journal) -> Journal:
+        """Raises KeyError or ValueError, with the journal untouched, unless this fits into it."""
         notes, places = self.notes, self.places
+        for name, own in places_in(journal).items():
+            if (places[name].dtype, places[name].shape) != (own.dtype, own.shape):
+                raise ValueError("its tables are of another size")
+        in_use = places["contact_slots"].sum(), places["cell_slots"].sum()
+        if in_use != (len(notes.contacts), len(notes.cells)):
+            raise ValueError("its entries do not match their slots")
         journal.contacts[places["contact_slots"]] = notes.contacts
         journal.cells[places["cell_slots"]] = notes.cells
         journal.values[places["cell_slots"]] = notes.values
@@ -76,24 +83,21 @@ def places_in(journal: Journal) -> dict[str, Array]:
 
 def read_snapshot(path: Path) -> Snapshot:
     fields, arrays = read_archive(path, "journal")
-    if (fields.get("format"), fields.get("version")) != (FORMAT, VERSION):
-        raise InputError(f"{path}: is not a journal of this version of edgeids")
-    try:
+    if fields.get("format") != FORMAT:
+        raise InputError(f"{path}: is not an edgeids journal")
+    check_version(path, fields, VERSION)
+    with reporting_damage(path):
         header = msgspec.convert(fields, _Header)
-        contacts, cells = arrays.pop("contacts"), arrays.pop("cells")
-        if (contacts.dtype, cells.dtype) != (ENTRY, CELL):
+        contacts, cells, stored = (arrays.pop(name) for name in ("contacts", "cells", "values"))
+        if (contacts.dtype, contacts.ndim, cells.dtype, cells.ndim) != (ENTRY, 1, CELL, 1):
             raise ValueError("its entries are of another shape")
         if not np.isin(cells["users"], range(USERS + 1)).all():
             raise ValueError("a cell has an impossible number of users")
-        stored = dict(zip(header.names, arrays.pop("values").T, strict=True))
-        values = np.empty((len(cells), len(KEPT)), np.float32)
-        for column, name in enumerate(KEPT):
-            values[:, column] = stored.get(name, np.nan)
-    except (KeyError, ValueError, TypeError, msgspec.ValidationError) as error:
-        raise InputError(f"{path}: is damaged ({error})") from error
+        if stored.dtype != np.float32 or stored.shape != (len(cells), len(header.names)):
+            raise ValueError("its values do not match its cells")
+    columns = dict(zip(header.names, stored.T, strict=True))
+    values = np.empty((len(cells), len(KEPT)), np.float32)
+    for at, name in enumerate(KEPT):
+        values[:, at] = columns.get(name, np.nan)
     notes = Notes(header.observed, header.flows, header.features, contacts, cells, values)
     return Snapshot(notes, HashKey(*header.key), header.incidents, arrays)
-
-
-def read_notes(path: Path) -> Notes:
-    return read_snapshot(path).notes

@@ -7,6 +7,7 @@ import numpy as np
 from edgeids.alerts.eve import Event
 from edgeids.capture.batch import SECOND
 from edgeids.config import Config
+from edgeids.detect.archive import reporting_damage
 from edgeids.detect.contacts import identify
 from edgeids.detect.detector import Scores
 from edgeids.detect.journal import new_journal, note_flows
@@ -93,10 +94,8 @@ class Notebook:
 
     def notes(self) -> Notes:
         journal = self._journal
-        contacts, in_use = (
-            journal.contacts[journal.contacts["flows"] > 0],
-            journal.cells["flows"] > 0,
-        )
+        contacts = journal.contacts[journal.contacts["flows"] > 0]
+        in_use = journal.cells["flows"] > 0
         cells, values = journal.cells[in_use], journal.values[in_use]
         return Notes(self.observed, self.flows, self._features, contacts, cells, values)
 
@@ -106,11 +105,9 @@ class Notebook:
 
     def load(self, path: Path) -> None:
         snapshot = read_snapshot(path)
-        try:
-            self._journal, self._incidents = snapshot.copy_into(self._journal), snapshot.incidents
-        except (KeyError, ValueError, TypeError, IndexError) as error:
-            self.clear()
-            raise InputError(f"{path}: is damaged ({error})") from error
+        with reporting_damage(path):
+            self._journal = snapshot.copy_into(self._journal)
+        self._incidents = snapshot.incidents
 
     def _accept(self, case: int) -> None:
         contacts, cells = self._journal.contacts, self._journal.cells

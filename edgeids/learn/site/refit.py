@@ -30,10 +30,10 @@ def main(journal: str, output: str, quarantine: str) -> None:
     _load_kernels()
     from edgeids.errors import InputError
     from edgeids.learn.site.fitting import fit_baseline
-    from edgeids.learn.site.journal_file import read_notes
+    from edgeids.learn.site.journal_file import read_snapshot
 
     try:
-        fit_baseline(read_notes(Path(journal)), float(quarantine)).save(output)
+        fit_baseline(read_snapshot(Path(journal)).notes, float(quarantine)).save(output)
     except InputError as error:
         sys.exit(str(error))
 

@@ -1,0 +1,90 @@
+"""The journal's contacts as plain values: one device's use of one service of one peer."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from edgeids.detect.contacts import address_ids
+from edgeids.detect.signs import LEAST_RUN, LEAST_SESSION, LEAST_UPLOAD, STRANGE_UPLOAD_SHARE
+from edgeids.jit import Array
+
+HOUR, DAY = 3600, 86400
+REGULAR_SHARE = 0.25  # of a device's time on the site, from the first use to the last
+REGULAR_SECONDS = DAY  # is enough, however long the device has been there
+ENDLESS = 1e9
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Limits(NamedTuple):
+    load: float = 0.0
+    session_age: float = 0.0
+    session_pace: float = 0.0
+
+
+class Contact(NamedTuple):
+    device: int
+    peer: int
+    address: int  # the peer by its address, which is all that a failed flow shows
+    service: int
+    first: float
+    last: float
+    limits: Limits
+    run_seconds: float
+    period: float
+    beat_size: float
+    is_answered: bool
+    is_accepted: bool
+
+    @property
+    def is_rhythmic(self) -> bool:
+        return self.run_seconds >= LEAST_RUN
+
+    @property
+    def is_notable(self) -> bool:
+        is_large = self.limits.load >= LEAST_UPLOAD * STRANGE_UPLOAD_SHARE
+        return is_large or self.is_rhythmic or self.limits.session_age >= LEAST_SESSION
+
+
+NO_CONTACT = Contact(0, 0, 0, 0, 0, 0, Limits(), 0, 0, 0, False, False)
+
+
+def read_contacts(entries: Array, observed: float) -> list[Contact]:
+    """Without what was reported: a whole contact, or else its reported sizes and lengths."""
+    is_clean = entries["case"] <= 0
+    entries, is_clean = (each[is_clean | ~entries["is_reported"]] for each in (entries, is_clean))
+    load, age, pace = (
+        np.where(is_clean, entries[whole], entries[clean])
+        for whole, clean in zip(
+            Limits._fields, ("clean_load", "clean_age", "clean_pace"), strict=True
+        )
+    )
+    # A session that lasted much of the time that we watched may go on for ever.
+    age = np.where(age >= min(observed * REGULAR_SHARE, 2 * HOUR), ENDLESS * (age > 0), age)
+    columns = [entries["device"], entries["peer"], address_ids(entries["server"])]
+    columns += [entries[name] for name in ("service", "first", "last")]
+    after = [entries[name] for name in ("run_seconds", "period", "beat_size")]
+    after += [entries["answered"] > 0, entries["case"] < 0]
+    limits = map(Limits, load.tolist(), age.tolist(), pace.tolist())
+    return [*map(Contact, *(c.tolist() for c in columns), limits, *(c.tolist() for c in after))]
+
+
+def grouped(contacts: Iterable[Contact], key: Callable[[Contact], Key]) -> dict[Key, list[Contact]]:
+    groups = defaultdict(list)
+    for contact in contacts:
+        groups[key(contact)].append(contact)
+    return groups
+
+
+def time_spanned(contacts: Sequence[Contact]) -> float:
+    return max(each.last for each in contacts) - min(each.first for each in contacts)
+
+
+def regular_span(device_span: float) -> float:
+    return min(REGULAR_SHARE * device_span, REGULAR_SECONDS)
+
+
+def highest(limits: Iterable[Limits]) -> Limits:
+    return Limits(*map(max, zip(Limits(), *limits, strict=True)))

@@ -1,0 +1,155 @@
+"""From the journal's contacts to each device's habits.
+
+A contact with one peer is a habit unless it was an episode: large, long or rhythmic, and over soon.
+What a device does with many peers, or what devices like it do, is a habit with any peer.
+"""
+
+import itertools
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from edgeids.detect.contacts import NOBODY, OUTWARD, SERVED
+from edgeids.detect.habits import ANYONE, HABIT, SEVERAL, rhythm_id
+from edgeids.detect.signs import LEAST_SHARED, is_guarded
+from edgeids.jit import Array
+from edgeids.learn.site.contacts import (
+    DAY,
+    HOUR,
+    REGULAR_SHARE,
+    Contact,
+    Limits,
+    grouped,
+    highest,
+    read_contacts,
+    regular_span,
+    time_spanned,
+)
+from edgeids.learn.site.devices import Device
+
+ACQUAINTED = 6 * HOUR
+PERHAPS_WEEKLY = (5 * DAY, 15 * DAY)  # in this much traffic, a weekly job may show only once
+SEVERAL_DEVICES = 3
+MOST_COMPARED = 1024  # devices
+# The share of their services that two devices have in common, if they are alike.
+ALIKE_BROWSERS, ALIKE_OTHERS = 0.4, 0.7
+
+
+def _borrowed(devices: dict[int, Device]) -> dict[int, dict[int, Limits]]:
+    """For each device, the services that are common among those like it, at their usual limits."""
+    ids = sorted(devices, key=lambda each: -devices[each].span)[:MOST_COMPARED]
+    sets = {each: frozenset(devices[each].services) for each in ids}
+    borrowed: dict[int, dict[int, Limits]] = {}
+    for one in ids:
+        browses, uses = devices[one].browses, defaultdict(list)
+        least = ALIKE_BROWSERS if browses else ALIKE_OTHERS
+        alike = [
+            devices[other]
+            for other in ids
+            if other != one
+            and devices[other].browses == browses
+            and len(sets[one] & sets[other]) >= least * len(sets[one] | sets[other])
+        ]
+        for service, limits in (use for other in alike for use in other.services.items()):
+            uses[service].append(limits)
+        borrowed[one] = {
+            service: Limits(*map(statistics.median_low, zip(*limits, strict=True)))
+            for service, limits in uses.items()
+            if len(limits) >= (max(2, len(alike) / 2) if is_guarded(service) else len(alike) / 4)
+        }
+    return borrowed
+
+
+def _familiar_peers(contacts: list[Contact], spans: dict[int, float]) -> set[int]:
+    """Those that a device keeps coming back to, or that several devices use."""
+    familiar = {
+        each.peer
+        for each in contacts
+        if each.is_accepted or each.last - each.first >= regular_span(spans[each.device])
+    }
+    shared = grouped(contacts, lambda each: (each.peer, each.service))
+    return familiar | {peer for (peer, _), uses in shared.items() if len(uses) >= SEVERAL_DEVICES}
+
+
+def _is_episode(contact: Contact, familiar: set[int], observed: float) -> bool:
+    may_be_weekly = PERHAPS_WEEKLY[0] <= observed <= PERHAPS_WEEKLY[1] and not contact.is_rhythmic
+    return contact.is_notable and contact.peer not in familiar and not may_be_weekly
+
+
+def _table(
+    keys: Iterable[tuple[int, int, int]], fields: Sequence[str], values: Iterable[Any]
+) -> Array:
+    """Habits of these devices, peers and services, with these fields set."""
+    rows = [(*key, *each) for key, each in zip(keys, values, strict=True)]
+    table = np.zeros(len(rows), HABIT)
+    for name, column in zip(
+        ("device", "peer", "service", *fields), zip(*rows, strict=True), strict=False
+    ):
+        table[name] = column
+    return table
+
+
+def _rhythms(devices: dict[int, Device]) -> Array:
+    """A rhythm stands for its neighbours in period and size, unless they are rhythms too."""
+    named = {}
+    steps = sorted(itertools.product((-1, 0, 1), repeat=2), key=lambda step: step == (0, 0))
+    rhythms = [(number, *each) for number, device in devices.items() for each in device.rhythms()]
+    for (slower, larger), (number, service, period, size) in itertools.product(steps, rhythms):
+        for owner in (number, ANYONE):
+            near = rhythm_id(period + slower, size + larger)
+            named[owner, near, service] = (rhythm_id(period, size),)
+    return _table(named, ["rhythm"], named.values())
+
+
+def _traits(devices: dict[int, Device], observed: float) -> Array:
+    """A device that was only passing through gets none, and so is a newcomer if it returns."""
+    acquainted = min(REGULAR_SHARE * observed, ACQUAINTED)
+    traits = {
+        number: (each.patience, each.browses, each.is_restless, each.uses_web)
+        for number, each in devices.items()
+        if each.span >= acquainted
+    }
+    waits = [patience for patience, browses, *_ in traits.values() if browses]
+    traits[ANYONE] = statistics.median_low(waits or [0.0]), True, True, True
+    fields = ("patience", "browses", "is_restless", "uses_web")
+    return _table([(number, NOBODY, 0) for number in traits], fields, traits.values())
+
+
+def learn_habits(entries: Array, observed: float, *, cleaned: bool = True) -> Array:
+    contacts = read_contacts(entries, observed)
+    own = grouped(contacts, lambda each: each.device)
+    inside = (c for c in contacts if c.is_answered and not c.service & (OUTWARD | SERVED))
+    served = grouped(inside, lambda each: each.peer)
+    spans = {device: time_spanned(uses) for device, uses in own.items()}
+    familiar = _familiar_peers(contacts, spans) if cleaned else {each.peer for each in contacts}
+    devices = {
+        each: Device(own.get(each, []), served.get(each, []), familiar) for each in {*own, *served}
+    }
+    kept = [each for each in contacts if not _is_episode(each, familiar, observed)]
+    habits: dict[tuple[int, int, int], Limits] = {}
+
+    def add(owners: Iterable[int], peer: int, service: int, limits: Limits) -> None:
+        for key in ((owner, peer, service) for owner in owners):
+            habits[key] = highest([limits, habits[key]]) if key in habits else limits
+
+    for (peer, service), uses in grouped(kept, lambda each: (each.peer, each.service)).items():
+        for contact in uses:
+            owners = [contact.device, ANYONE, *[SEVERAL] * (len(uses) > 1 and peer != NOBODY)]
+            for name in {peer, contact.address} if peer != NOBODY else ():
+                add(owners, name, service, contact.limits)
+        if sum(each.limits.load >= LEAST_SHARED for each in uses) > 1 and peer != NOBODY:
+            add([SEVERAL], NOBODY, service, highest(each.limits for each in uses))
+    borrowed = _borrowed(devices)
+    for number, device in devices.items():
+        for service, limits in (*device.services.items(), *borrowed.get(number, {}).items()):
+            add((number, ANYONE), NOBODY, service, limits)
+    parts = (
+        _table(habits, Limits._fields, habits.values()),
+        _rhythms(devices),
+        _traits(devices, observed),
+    )
+    # Into zeros, or the padding of the records would make equal baselines differ.
+    return np.concatenate(parts, out=np.zeros(sum(map(len, parts)), HABIT))
