@@ -1,7 +1,7 @@
 """Measure anomaly detection: python scripts/measure_baseline.py [PART...]
 
-The parts are halves, weeks, spliced, recorded and methods. The first and the fourth read the
-corpus in EDGEIDS_CORPUS. Generated days are kept in --work, if given, for the next run.
+The parts are weeks and spliced, and three that read the corpus in EDGEIDS_CORPUS: halves, recorded
+and methods. Generated days are kept in --work, if given, for the next run.
 """
 
 import argparse
@@ -24,6 +24,7 @@ from edgeids.config import Config
 from edgeids.detect.model import load_model
 from edgeids.detect.reference import Reference
 from edgeids.errors import InputError
+from edgeids.learn.assessment import kind_of, openings
 from edgeids.learn.scenarios.long_running import DAY, HOUR, SITES, Plan
 from edgeids.learn.scenarios.site import Site
 from edgeids.learn.scenarios.traffic import Host
@@ -46,9 +47,8 @@ def manifest():
         return list(csv.DictReader(file))
 
 
-def opened(events, kind="anomaly"):
-    found = [event for event in events if event["alert"]["context"]["phase"] == "open"]
-    return [event for event in found if kind in (None, *event["alert"]["metadata"]["kind"])]
+def anomalies(events):
+    return [event for event in openings(events) if kind_of(event) == "anomaly"]
 
 
 def show(title, events):
@@ -93,7 +93,7 @@ def halves(method=WHOLE_METHOD, adjust=lambda baseline: baseline):
                 tally["refused"] += 1
                 tally["most"] = max(tally["most"], notes.flows)
                 continue
-            found = opened(alerts(between(path, middle, np.inf), baseline))
+            found = anomalies(alerts(between(path, middle, np.inf), baseline))
             show(path.name, found)
             active = np.minimum(np.diff(np.sort(times[times >= middle])) / SECOND, 300).sum()
             tally.update(learned=1, silent=not found, incidents=len(found), seconds=int(active))
@@ -138,7 +138,7 @@ def weeks():
         notebook, found = attach_notebook(pipeline, CONFIG), []
         days = [day_file(plan, number) for number in range(7 * WEEKS)]
         for batch in CaptureStream(days):
-            found += opened(pipeline.feed(batch))
+            found += anomalies(pipeline.feed(batch))
             if notebook.observed >= schedule.next_fit(baseline, CONFIG.baseline):
                 waiting = schedule.quarantine(baseline, CONFIG.baseline)
                 baseline = fit_baseline(notebook.notes(), waiting)
@@ -146,7 +146,7 @@ def weeks():
                 pipeline.detector.use_baseline(baseline)
         settled = [event for event in found if not event["alert"]["context"]["provisional"]]
         show(plan, settled)
-        frozen = opened(alerts(CaptureStream(days[LEARNING_DAYS:]), week_baseline(plan)))
+        frozen = anomalies(alerts(CaptureStream(days[LEARNING_DAYS:]), week_baseline(plan)))
         show(f"{plan} frozen", frozen)
         print(
             f"  {plan.kind} {plan.seed}: {len(found) - len(settled)} in the first week, then "
@@ -186,11 +186,11 @@ def spliced_rates(poisoned, method=WHOLE_METHOD, adjust=lambda baseline: baselin
     hits, false = Counter(), 0
     for plan in plans():
         baseline = adjust(week_baseline(plan, poisoned, method))
-        control = opened(alerts(CaptureStream([day_file(plan, LEARNING_DAYS + 2)]), baseline))
+        control = anomalies(alerts(CaptureStream([day_file(plan, LEARNING_DAYS + 2)]), baseline))
         false += len(control)
         for name, trial in itertools.product(BEHAVIOURS, range(TRIALS)):
             path, host = spliced_file(plan, name, trial)
-            found = opened(alerts(CaptureStream([path]), baseline))
+            found = anomalies(alerts(CaptureStream([path]), baseline))
             counts = [sum(each["src_ip"] == host for each in run) for run in (found, control)]
             hits[name] += counts[0] > counts[1]
             if options.verbose and counts[0] <= counts[1]:
@@ -220,7 +220,7 @@ def rates_on_recorded_sites():
             dice = Site(f"{capture.name} {name} {trial}")
             BEHAVIOURS[name](dice, 0, host)
             dice.traffic.write(path)
-            is_hit = bool(opened(alerts(CaptureStream([path]), baseline)))
+            is_hit = bool(anomalies(alerts(CaptureStream([path]), baseline)))
             hits[name] += is_hit
             if options.verbose and not is_hit:
                 print(f"    missed {name} {trial} on {host} in {capture.name}")
@@ -239,10 +239,8 @@ def as_host(path, address, host):
         for at in frames["offset"][frames["captured"] >= 34].tolist():
             for ip_at, mac_at in ((at + 26, at + 6), (at + 30, at)):
                 if data[ip_at : ip_at + 4].tobytes() == address:
-                    data[ip_at : ip_at + 4], data[mac_at : mac_at + 6] = (
-                        [*host.address],
-                        [*host.mac],
-                    )
+                    data[ip_at : ip_at + 4] = [*host.address]
+                    data[mac_at : mac_at + 6] = [*host.mac]
         yield FrameBatch(data, frames)
 
 
@@ -254,7 +252,9 @@ def untaught(kind):
     lost -= {name for tree in trees for name in tree.features}
     names, values = MODEL.reference.features, MODEL.reference.values
     kept = [at for at, name in enumerate(names) if name not in lost]
-    reference = Reference(tuple(names[at] for at in kept), values[:, kept], 20)
+    reference = Reference(
+        tuple(names[at] for at in kept), values[:, kept], MODEL.reference.neighbours
+    )
     return dataclasses.replace(MODEL, trees=trees, reference=reference)
 
 
@@ -279,8 +279,8 @@ def left_out_rates(
                 events = alerts(CaptureStream([CORPUS / row["path"]]), baseline, model)
                 events = [event for event in events if involves(row, event)]
                 totals[kind] += 1
-                hits[kind] += bool(opened(events))
-                named[kind] += bool(opened(events, None)) and not opened(events)
+                hits[kind] += bool(anomalies(events))
+                named[kind] += bool(openings(events)) and not anomalies(events)
                 if options.verbose and not events:
                     print(f"    missed {row['path']} ({notes.flows} flows learned)")
     parts = [f"{kind} {hits[kind]}/{totals[kind]}" for kind in totals]
@@ -348,6 +348,7 @@ if __name__ == "__main__":
     parser.parse_args(namespace=options)
     with tempfile.TemporaryDirectory() as folder:
         options.work = options.work or Path(folder)
+        options.work.mkdir(parents=True, exist_ok=True)
         for name in options.parts or PARTS:
             print(name, flush=True)
             PARTS[name]()

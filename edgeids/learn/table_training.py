@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from edgeids.detect.model import Model, TableFit
-from edgeids.detect.outliers import DEFAULT_NEIGHBOURS
 from edgeids.detect.reference import Reference
 from edgeids.detect.trees import Tree, plant, predict
 from edgeids.errors import InputError
@@ -15,13 +14,13 @@ from edgeids.jit import Array
 from edgeids.learn.conversion import convert_tree
 from edgeids.learn.evaluation import SEED, folds
 from edgeids.learn.metrics import Outcome, confusion
+from edgeids.learn.references import LEAST_ROWS, as_reference, one_for_each_cell
 from edgeids.learn.selection import Scaling, best_first, score_features
 from edgeids.learn.table_scoring import Space
 from edgeids.learn.tables.kinds import kinds_of_classes
 from edgeids.learn.tables.table import Table
 
 DEFAULT_TOP = 10
-REFERENCE_ROWS = 2048
 REFERENCE_FEATURES = 10
 # An unknown attack need not differ where the known ones do, so LOF also looks at these.
 VOLUME_FEATURES = ("fwd_bytes", "bwd_bytes", "fwd_packets", "duration")
@@ -30,12 +29,8 @@ HELD_OUT_FROM_ROWS = 50
 
 
 def _reference(features: tuple[str, ...], benign: Array) -> Reference:
-    """One row for each cell of the grid; common cells come up first, and so are the ones kept."""
-    benign = benign[np.random.default_rng(0).permutation(len(benign))]
-    cells = Space(features, benign).points(benign)
-    firsts = np.sort(np.unique(cells, axis=0, return_index=True)[1])[:REFERENCE_ROWS]
-    firsts = np.resize(firsts, max(3, len(firsts)))
-    return Reference(features, benign[firsts], min(DEFAULT_NEIGHBOURS, len(firsts) - 1))
+    rows = one_for_each_cell(benign, Space(features, benign).points)
+    return as_reference(features, np.resize(rows, (max(LEAST_ROWS, len(rows)), len(features))))
 
 
 def assemble_model(

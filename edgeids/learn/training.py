@@ -7,7 +7,6 @@ import numpy as np
 
 from edgeids.detect.kinds import BENIGN
 from edgeids.detect.model import MAX_KINDS, Model
-from edgeids.detect.outliers import DEFAULT_NEIGHBOURS
 from edgeids.detect.reference import Reference, to_grid
 from edgeids.detect.trees import Tree
 from edgeids.errors import InputError
@@ -16,6 +15,7 @@ from edgeids.jit import Array
 from edgeids.learn.candidates import GENERAL, candidates
 from edgeids.learn.examples import Examples
 from edgeids.learn.growing import ROWS_TO_ALERT, Rows, grow_trees
+from edgeids.learn.references import LEAST_ROWS, as_reference, one_for_each_cell
 
 # What flagging a capture wrongly costs, where catching an attack gains 1.
 FALSE_ALARM_COST = 4.0
@@ -26,7 +26,6 @@ MOST_ROWS = 60
 _CELL_FACTORS = np.random.default_rng(0).integers(2**62, size=2 * len(GENERAL))
 VOLUME_FEATURES = ("client_bytes", "server_bytes", "client_packets", "age")
 DEFAULT_TOP = 10
-REFERENCE_FLOWS = 2048
 
 
 def _groups(examples: Examples, kind: str) -> Iterator[tuple[Array, int, float]]:
@@ -83,12 +82,10 @@ def _telling_features(trees: Sequence[Tree]) -> list[str]:
 def _fit_reference(examples: Sequence[Examples], trees: Sequence[Tree]) -> Reference:
     features = tuple(dict.fromkeys([*_telling_features(trees), *VOLUME_FEATURES]))
     values = np.concatenate([e.ordinary for e in examples])[:, [COLUMNS[name] for name in features]]
-    values = values[np.random.default_rng(0).permutation(len(values))]
-    # One flow for each cell of the grid; common cells come up first, and so are the ones kept.
-    firsts = np.sort(np.unique(to_grid(values), axis=0, return_index=True)[1])[:REFERENCE_FLOWS]
-    if len(firsts) < 3:
-        raise InputError("the benign captures hold fewer than 3 different flows; add more")
-    return Reference(features, values[firsts], min(DEFAULT_NEIGHBOURS, len(firsts) - 1))
+    rows = one_for_each_cell(values, to_grid)
+    if len(rows) < LEAST_ROWS:
+        raise InputError(f"the benign captures hold under {LEAST_ROWS} different flows; add more")
+    return as_reference(features, rows)
 
 
 def fit_model(examples: Sequence[Examples], top: int = DEFAULT_TOP) -> Model:

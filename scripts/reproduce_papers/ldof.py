@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 from matplotlib.figure import Figure
-from setting import Setting, distinct, few_attacks, highest, rates
+from setting import NO_FLOOR, Setting, distinct, few_attacks, highest, rates
 
 from edgeids.detect.outliers import fit_density, score_points
 from edgeids.learn.selection import Scaling, best_first, score_features
@@ -14,7 +14,6 @@ NEIGHBOURS = (10, 20, 50, 100)
 KEPT = (41, 20, 10)
 ATTACK_SHARE = 0.01
 FLAGGED_AN_ATTACK = 2
-NO_FLOOR = 1e-9  # the published method has none
 MEASURES = ("detection rate", "false detection rate", "CPU seconds")
 
 
@@ -39,9 +38,9 @@ def run(setting: Setting) -> None:
     _trial(samples[0], KEPT[0], NEIGHBOURS[0])  # so that compiling is not timed
     trials = [[[_trial(s, kept, k) for s in samples] for kept in KEPT] for k in NEIGHBOURS]
     means = np.mean(trials, axis=2)  # [neighbours, kept, measure]
+    forms = ("{:.1%}", "{:.2%}", "{:.2f}")
     rows = [
         [k, *(" / ".join(map(form.format, own[:, at])) for at, form in enumerate(forms))]
-        for forms in [("{:.1%}", "{:.2%}", "{:.2f}")]
         for k, own in zip(NEIGHBOURS, means, strict=True)
     ]
     setting.write("ldof", ["K", *(name[0].upper() + name[1:] for name in MEASURES)], rows)

@@ -1,4 +1,4 @@
-"""Models from the CICIDS2017 tables beside the shipped one, on the corpus of captures."""
+"""Models from the CICIDS2017 tables, on the corpus of captures."""
 
 import json
 import shlex
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from setting import Setting
 
-from edgeids.detect.model import read_model, shipped_model_path
+from edgeids.detect.model import read_model
 
 EDGEIDS = (sys.executable, "-m", "edgeids")
 CORRECTED = "tables/cicids2017_improved/cicids2017_improved_sample.csv.xz"
@@ -29,7 +29,7 @@ def _score(setting: Setting, model: Path, folder: Path) -> list[object]:
     card = json.loads(done.stdout)
     core, hard = card["core"], card["hard"]
     return [
-        read_model(model).training.get("held_out_macro_f1", ""),
+        read_model(model).training["held_out_macro_f1"],
         *(f"{core['caught']} of {core['total']}", core["named"]),
         f"{hard['caught']} of {hard['total']}",
         *(card["false_incidents"], card["stray_incidents"], f"{card['median_delay_s']} s"),
@@ -41,11 +41,10 @@ def run(setting: Setting) -> None:
         "Trained on CICIDS2017": setting.paths("CICIDS2017")[0],
         "Trained on corrected CICIDS2017": setting.corpus / CORRECTED,
     }
-    shipped, rows = shipped_model_path(), []
+    rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for title, table in tables.items():
             subprocess.run([*EDGEIDS, "train", table, "-o", folder / "model.npz"], check=True)
             rows.append([title, *_score(setting, folder / "model.npz", folder)])
-        rows.append([f"Shipped, {read_model(shipped).identity}", *_score(setting, shipped, folder)])
     setting.write("scorecard", HEADER, rows)

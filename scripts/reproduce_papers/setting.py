@@ -10,6 +10,7 @@ from PIL import Image
 
 from edgeids.learn.tables.table import Table, read_table
 
+NO_FLOOR = 1e-9  # on distances, which the published methods do not have
 DATA_SETS = {
     "CICIDS2017": ["cicids2017/cicids2017_all15_noport.csv.xz"],
     "CICDDoS2019": [f"cicddos2019/cicddos2019_{part}.csv.xz" for part in ("training", "testing")],

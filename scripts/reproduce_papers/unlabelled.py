@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
-from setting import DATA_SETS, Setting, distinct, few_attacks, highest, rates
+from setting import DATA_SETS, NO_FLOOR, Setting, distinct, few_attacks, highest, rates
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.metrics import f1_score
@@ -12,13 +12,12 @@ from sklearn.metrics import f1_score
 from edgeids.learn import kmeans
 from edgeids.learn.lof_tuning import CONTAMINATION_GRID, NEIGHBOUR_GRID, lof_at_each, tune
 from edgeids.learn.selection import Scaling
+from edgeids.learn.site import cleaning
 
 BLOBS = "Generated blobs"
 SOURCES = (*DATA_SETS, BLOBS)
 ATTACK_SHARE = 0.02
 FIXED_K, FIXED_SHARE = 20, 0.1
-NO_FLOOR = 1e-9  # the published method has none
-WIDE_CUTS = kmeans.Cuts(2.0, 2.5)
 
 
 def _blobs_and_scatter(inside: int, outside: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -86,7 +85,7 @@ def run_lof(setting: Setting) -> None:
 def _kmeans_trial(points: np.ndarray, is_attack: np.ndarray) -> list[tuple[float, float]]:
     """Plain k-means gets the same k, and flags as many rows: those farthest from their centre."""
     points, results = kmeans.standardise(points), []
-    for cuts in (kmeans.PUBLISHED, WIDE_CUTS):
+    for cuts in (kmeans.PUBLISHED, cleaning.CUTS):
         k = kmeans.choose_k(points, cuts=cuts)
         flagged = kmeans.cluster(points, k, cuts=cuts).labels == kmeans.ANOMALOUS
         plain = KMeans(k, init="random", n_init=1, random_state=0).fit_transform(points).min(axis=1)

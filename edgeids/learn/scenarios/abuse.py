@@ -30,11 +30,8 @@ def _syns(count: int, victim: bytes = VICTIM) -> Array:
     packets["seconds"] = EPOCH + seconds
     packets["captured"] = packets["length"] = packets["ip_length"] = 40
     packets["version"], packets["hop_limit"], packets["protocol"] = 0x4500, 52, TCP
-    packets["dst"], packets["dst_port"], packets["flags"] = (
-        int.from_bytes(victim),
-        443,
-        0x5000 | SYN,
-    )
+    packets["dst"], packets["dst_port"] = int.from_bytes(victim), 443
+    packets["flags"] = 0x5000 | SYN
     packets["src_port"] = np.random.default_rng(0).integers(1024, 65536, count)
     return packets
 

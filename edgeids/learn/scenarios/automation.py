@@ -101,9 +101,8 @@ def package_download(site: Site) -> None:
     for _ in range(site.some(1, 16)):
         web, reconnects = WebConnection(site, site.random(), client, server, port), site.chance(0.3)
         for _ in range(site.some(20, 200)):
-            web.request(site.randint(180, 260), site.some(500, 200000)).wait(
-                site.spread(0.002, 0.2)
-            )
+            web.request(site.randint(180, 260), site.some(500, 200000))
+            web.tcp.wait(site.spread(0.002, 0.2))
             if reconnects:
                 web.tcp.close()
                 web = WebConnection(site, web.tcp.time, client, server, port)
@@ -148,9 +147,8 @@ def dead_server(site: Site, was_up: bool = True) -> None:
     rate = min(site.spread(0.2, 5), (100 if was_up else 30) / len(clients))
     for client in clients:
         if was_up:
-            site.connect(site.random(), client, server, port).send(200).receive(
-                site.some(50, 9000)
-            ).close()
+            connection = site.connect(site.random(), client, server, port)
+            connection.send(200).receive(site.some(50, 9000)).close()
         for time in site.beats(rate, max(30, 2500 // len(clients)), 5 + site.random() / rate):
             site.fail(time, client, server, port, state)
 

@@ -160,10 +160,8 @@ def backup(site: Site) -> None:
     client, server = site.inside(), site.anyone()
     port, pause = site.choice((22, 443, 445, 873, 2049, 9103)), site.spread(0.002, 0.1)
     for _ in range(site.some(1, 8)):
-        connection, chunk = (
-            site.connect(site.random(), client, server, port),
-            site.some(8000, 300000),
-        )
+        connection = site.connect(site.random(), client, server, port)
+        chunk = site.some(8000, 300000)
         for _ in range(site.some(100, 600)):
             connection.send(chunk).wait(pause)
             if port != 22:

@@ -46,10 +46,8 @@ def udp_flood(site: Site, rate: float | None = None, count: int | None = None) -
     rate = rate or site.pace(slowest, 500000)
     count = count or max(_size(site, rate, None), 50000 if slowest > 1000 else 0)
     victim, port, own_port = site.inside(), site.choice((53, 80, 123, site.port())), site.port()
-    sources, size = (
-        _sources(site, count),
-        site.choice((0, site.some(1, 1472), site.randint(500, 1472))),
-    )
+    sources = _sources(site, count)
+    size = site.choice((0, site.some(1, 1472), site.randint(500, 1472)))
     size = max(size, 256) if style == "any_port" and len(sources) < 200 else size
     for number, time in enumerate(site.beats(rate, count, 5)):
         ends = (
@@ -75,10 +73,8 @@ def icmp_flood(site: Site, rate: float | None = None, count: int | None = None) 
 def reflection(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
     rate = rate or site.pace(200, 300000)
     count, victim = _size(site, rate, count), site.inside()
-    style, amplifier = (
-        site.choice(("udp", "udp", "udp", "tcp", "tcp", "ping")),
-        site.choice(AMPLIFIERS),
-    )
+    style = site.choice(("udp", "udp", "udp", "tcp", "tcp", "ping"))
+    amplifier = site.choice(AMPLIFIERS)
     reflectors = [site.outside() for _ in range(round(site.pace(20, count)))]
     fixed_port, size = site.choice((0, 0, 80, site.port())), site.some(60, 1450)
     for time in site.beats(rate, count, 5):
@@ -118,9 +114,8 @@ def http_flood(site: Site, rate: float | None = None, count: int | None = None) 
                 continue
             web = WebConnection(site, time, attacker, victim, port)
             for _ in range(per_connection):
-                web.request(asked + varies * site.randrange(120), answer, delay=backlog).wait(
-                    1 / rate
-                )
+                web.request(asked + varies * site.randrange(120), answer, delay=backlog)
+                web.tcp.wait(1 / rate)
             web.tcp.close()
     return Attack(attackers, [victim], time)
 

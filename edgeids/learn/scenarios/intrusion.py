@@ -75,14 +75,8 @@ def dns_tunnel(site: Site, rate: float | None = None, count: int | None = None) 
             if site.chance(busy)
             else poll
         )
-        name = ".".join(
-            [
-                *textwrap.wrap(
-                    protocols.token(site, length, alphabet), label, break_on_hyphens=False
-                ),
-                domain,
-            ]
-        )
+        payload = protocols.token(site, length, alphabet)
+        name = ".".join([*textwrap.wrap(payload, label, break_on_hyphens=False), domain])
         ends = (client, own_port or site.port(), server, 53)
         site.ask(time, ends, name, site.choice(types), 0.03 if answered else None)
     return Attack([client], [server], time)

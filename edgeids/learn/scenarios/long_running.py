@@ -10,13 +10,20 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from edgeids.learn.scenarios.protocols import start_ssh
-from edgeids.learn.scenarios.site import FILTERED, GATEWAY_MAC, OPEN, Connection, Site
+from edgeids.learn.scenarios.site import (
+    FILTERED,
+    GATEWAY_MAC,
+    LARGEST_SEGMENT,
+    MOST_SEGMENTS,
+    OPEN,
+    Connection,
+    Site,
+)
 from edgeids.learn.scenarios.traffic import Host
 
 HOUR, DAY = 3600, 86400
 LEASE_DAYS = 5
 WEB_SERVERS = 3000
-LARGEST_SEGMENT = 60000
 
 
 class Day(Site):
@@ -70,7 +77,7 @@ class Day(Site):
 
 def pour(connection: Connection, size: float, seconds: float, *, upward: bool = True) -> Connection:
     """A long transfer, in the merged segments that an offloading card shows."""
-    steps = max(1, int(size / (6 * LARGEST_SEGMENT)))
+    steps = max(1, int(size / (MOST_SEGMENTS * LARGEST_SEGMENT)))
     for _ in range(steps):
         (connection.send if upward else connection.receive)(size / steps).wait(seconds / steps)
     return connection

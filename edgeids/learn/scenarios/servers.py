@@ -42,9 +42,8 @@ def api_server(site: Site) -> None:
     for device in devices:
         for time in site.beats(1 / period, 1, site.uniform(0, period)):
             for turn in range(max(20 if period < 3 else 4, 2000 // len(devices))):
-                WebConnection(site, time + turn * period, device, server, port).request(
-                    300, answer
-                ).close()
+                web = WebConnection(site, time + turn * period, device, server, port)
+                web.request(300, answer).close()
 
 
 def reverse_proxy(site: Site) -> None:
@@ -77,9 +76,8 @@ def held_connections(site: Site) -> None:
         web.request(site.some(300, 900), site.some(150, 3000))
         for _ in range(4):
             if is_poll:
-                web.send(site.some(300, 900)).wait(site.uniform(5, 50)).receive(
-                    site.some(150, 2000)
-                )
+                web.send(site.some(300, 900)).wait(site.uniform(5, 50))
+                web.tcp.receive(site.some(150, 2000))
             else:
                 web.tcp.wait(site.uniform(5, 40)).send(site.some(6, 200))
                 web.tcp.receive(site.some(2, 400) if site.chance(0.9) else 0)
@@ -88,12 +86,8 @@ def held_connections(site: Site) -> None:
 
 def slow_backend(site: Site) -> None:
     """A proxy's requests each wait on a connection of their own, dozens at a time."""
-    proxy, server, port, wait = (
-        site.inside(),
-        site.inside(),
-        protocols.web_port(site),
-        site.spread(4, 40),
-    )
+    proxy, server, port = site.inside(), site.inside(), protocols.web_port(site)
+    wait = site.spread(4, 40)
     for time in site.moments(site.spread(5, 50) / wait, site.some(150, 500)):
         web = WebConnection(site, time, proxy, server, port)
         web.send(site.some(300, 900)).wait(wait * site.uniform(0.5, 1.5))

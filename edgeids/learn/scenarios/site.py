@@ -10,7 +10,7 @@ from edgeids.learn.scenarios.traffic import Host, Traffic
 
 GATEWAY_MAC = bytes.fromhex("020000000001")
 PUBLIC_FIRST_OCTETS = (*range(11, 100), *range(128, 169), *range(173, 192), *range(199, 223))
-SEGMENT = 1448
+SEGMENT, LARGEST_SEGMENT = 1448, 60000
 MOST_SEGMENTS = 6  # larger messages come merged, as from a card that offloads
 OPEN, CLOSED, FILTERED, REJECTED = "open", "closed", "filtered", "rejected"
 A, CNAME, NULL, PTR, MX, TXT, AAAA, SRV, HTTPS = 1, 5, 10, 12, 15, 16, 28, 33, 65
@@ -184,7 +184,7 @@ class Connection:
         self._segment(0, RST | ACK)
 
     def _message(self, side: int, size: int, head: bytes) -> "Connection":
-        step = min(max(SEGMENT, -(-size // MOST_SEGMENTS)), 60000)
+        step = min(max(SEGMENT, -(-size // MOST_SEGMENTS)), LARGEST_SEGMENT)
         for sent in range(0, size, step):
             self._segment(side, PSH | ACK, min(step, size - sent), b"" if sent else head)
         if size > SEGMENT:

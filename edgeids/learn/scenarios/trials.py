@@ -1,10 +1,10 @@
 """Whole situations to test a model in. None is trained on."""
 
 from edgeids.learn.scenarios import automation, clients, probing, protocols, servers
+from edgeids.learn.scenarios.long_running import DAY
 from edgeids.learn.scenarios.site import CLOSED, FILTERED, OPEN, Site
 from edgeids.learn.scenarios.traffic import Host
 
-DAY = 86400
 LAST_START = DAY - 4000  # so that the slowest scan ends within the day
 
 
@@ -30,9 +30,8 @@ def wan_day(site: Site, scanners: int) -> Host:
     for start in (site.uniform(0, LAST_START) for _ in range(40)):
         guesser = site.outside()
         for time in site.beats(site.spread(0.1, 3), 30, start):
-            protocols.start_ssh(site, time, guesser, address, 22).send(84).wait(2).receive(
-                52
-            ).close()
+            session = protocols.start_ssh(site, time, guesser, address, 22)
+            session.send(84).wait(2).receive(52).close()
     insider, victim = site.inside(), site.inside()
     for port in range(1, 200):
         site.knock(DAY / 2 + port / 100, (insider, site.port(), victim, port), CLOSED)
