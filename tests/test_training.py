@@ -9,7 +9,7 @@ from edgeids.detect.rules import attack_rules
 from edgeids.errors import InputError
 from edgeids.learn.candidates import Candidate
 from edgeids.learn.growing import Rows, grow_trees
-from edgeids.learn.labels import read_labels
+from edgeids.learn.labels import is_capture_list, read_labels
 from edgeids.learn.scenarios import clients, probing, suite
 from edgeids.learn.scenarios.site import CLOSED, Site
 
@@ -64,6 +64,8 @@ def test_labels_that_match_no_flow_are_pointed_out(edgeids, tmp_path):
     [
         ("train-benign.pcap,benign", "one with flows of an attack"),
         ("gone.pcap,benign", "gone.pcap"),
+        ("train-port_scan.pcap,anomaly", "line 2: anomalies come from a baseline"),
+        ("", "lists no captures"),
     ],
 )
 def test_unusable_lists_write_no_model(edgeids, tmp_path, rows, complaint):
@@ -82,13 +84,18 @@ def test_unusable_lists_write_no_model(edgeids, tmp_path, rows, complaint):
         "My captures,,,\n\n" + CLEAN.replace("\n", "\n,,,\n"),
         CLEAN.replace("path,kind", '"Path", "Kind"').replace("port_scan", "Port Scan"),
         CLEAN.replace("10.0.0.1 10.0.1.0/24", '"10.0.0.1, 10.0.1.0/24"'),
+        CLEAN.replace("benign", "Normal").replace("port_scan", "PortScan"),
+        CLEAN.replace("attackers,victims", "Attacker,Victim IP"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace("victims", "victims,note").replace("*", "*,B\xfcro").encode("cp1252"),
     ],
 )
 def test_lists_read_the_same_however_they_were_saved(tmp_path, saved):
     (tmp_path / "clean.csv").write_text(CLEAN)
-    (tmp_path / "saved.csv").write_bytes(saved.encode())
+    (tmp_path / "saved.csv").write_bytes(saved.encode() if isinstance(saved, str) else saved)
     clean = read_labels(tmp_path / "clean.csv")
     assert [len(capture.attackers) for capture in clean] == [0, 2]
+    assert is_capture_list(str(tmp_path / "saved.csv"))
     assert read_labels(tmp_path / "saved.csv") == clean
 
 

@@ -10,9 +10,8 @@ from edgeids.alerts.explain import host, service
 from edgeids.alerts.unusual import period, quantity
 from edgeids.alerts.wording import duration, plural, size
 from edgeids.cli import tabular
-from edgeids.cli.outliers import how_ranked
 from edgeids.cli.reading import Reading
-from edgeids.config import load_config
+from edgeids.config import Config
 from edgeids.detect.contacts import SERVED
 from edgeids.detect.model import Model
 from edgeids.detect.space import is_activity, space_for, units_of
@@ -24,7 +23,8 @@ from edgeids.jit import Array, Record
 from edgeids.learn.capture_outliers import Leads, find_leads, with_shape
 from edgeids.learn.top_outliers import Choices, Selection, stored_ranking
 
-HEADER = ("list", "src_ip", "src_port", "dst_ip", "dst_port", "protocol")
+ENDS = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol")
+HEADER = ("list", *ENDS, "lof", "ldof", "alike", "detail")
 TITLES = {
     "outlier": "Strangest flows",
     "beacon": "Beacons",
@@ -95,9 +95,9 @@ def list_leads(
     choices: Choices,
     selection: Selection,
     model: Model,
-    config_path: str | None,
+    config: Config,
 ) -> None:
-    features, config = space_for(model.reference.features), load_config(config_path)
+    features = space_for(model.reference.features)
     if selection.method:
         features = with_shape(stored_ranking(model)[: selection.size])
     with Reading(captures) as reading:
@@ -113,6 +113,6 @@ def list_leads(
     if sys.stdout.isatty():
         _show(lines)
     else:
-        tabular.write_csv([(*HEADER, "lof", "ldof", "alike", "detail"), *map(_cells, lines)])
+        tabular.write_csv([HEADER, *map(_cells, lines)])
     too_few = ["the flows are too few or too alike to rank"]
-    reading.finish(how_ranked(leads.ranked, choices, [*features]) if leads.ranked.k else too_few)
+    reading.finish(leads.ranked.summary(choices, features) if leads.ranked.k else too_few)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgeids.cli import options, tabular
+from edgeids.cli import options, outputs, tabular
 from edgeids.learn.tables.options import TableOptions
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from edgeids.learn.tables.table import Table
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
+CLASS_HEADER = ("method", "classifier", "k", "class", "precision", "recall", "f1", "rows")
 
 
 def _list_option(
@@ -32,7 +33,10 @@ def _list_option(
 @click.command("evaluate")
 @tabular.tables
 @_list_option(
-    "--methods", click.Choice(tabular.METHODS, False), ",".join(tabular.METHODS), "Selectors."
+    "--methods",
+    click.Choice(tabular.METHODS, False),
+    ",".join(tabular.METHODS),
+    "The selectors to compare.",
 )
 @_list_option("--top", click.IntRange(1), "5,10,20,30,40", "How many features each may keep.")
 @_list_option(
@@ -44,24 +48,33 @@ def _list_option(
 @click.option(
     "--folds",
     type=click.IntRange(2, 100),
+    metavar="N",
     default=5,
     show_default=True,
-    help="Of cross-validation.",
+    help="How many folds to cross-validate in.",
 )
 @click.option(
     "--test", multiple=True, type=options.FILE, help="Test on this table, not in folds. Repeatable."
 )
 @click.option("--per-class", type=options.FILE, help="Write each class's results to this CSV file.")
 @click.option("--plot", type=options.FILE, help="Draw macro-F1 against k: .png, .svg or .pdf.")
-@click.option("--epochs", type=click.IntRange(1), default=50, show_default=True, help="Of an MLP.")
+@click.option(
+    "--epochs",
+    type=click.IntRange(1),
+    default=50,
+    show_default=True,
+    metavar="N",
+    help="The most that a perceptron trains for.",
+)
 @click.option(
     "--seed",
     type=click.IntRange(0, 2**32 - 1),
     default=42,
+    metavar="N",
     show_default=True,
     help="For splits and fits.",
 )
-@click.option("--jobs", type=click.IntRange(1), help="Processes to use; by default one a core.")
+@tabular.jobs
 @tabular.table_options
 def command(
     tables: tuple[str, ...],
@@ -88,29 +101,35 @@ def command(
     """
     if plot and Path(plot).suffix.lower() not in PLOT_FORMATS:
         raise click.UsageError(f"the name of a --plot ends in one of {', '.join(PLOT_FORMATS)}")
-    for output in filter(None, (per_class, plot)):
-        options.check_output(output, [*tables, *test])
+    if plot:
+        options.check_output(plot, [*tables, *test])
+    if per_class:
+        outputs.check_replaceable(per_class, [*tables, *test], "an earlier result", _is_per_class)
     from edgeids.learn import evaluation, plots
 
     table = tabular.load_table([*tables, *test], reading)
     splits = [_held_out(table, tables)] if test else evaluation.folds(table.labels, folds, seed)
     results = evaluation.evaluate(
-        *(table, splits, methods, top, classifiers),
+        table,
+        splits,
+        methods,
+        top,
+        classifiers,
         seed=seed,
         epochs=epochs,
         jobs=jobs or -1,
         progress=tabular.with_progress,
     )
-    if per_class:
-        with Path(per_class).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(_class_rows(results, table.classes))
-    if plot:
-        plots.f1_figure(results).savefig(plot)
     rows = [
         [method, classifier, str(k), *(f"{value:.4f}" for value in outcome.summary.values())]
         for method, classifier, k, outcome in results
     ]
     tabular.write_rows([["method", "classifier", "k", *results[0].outcome.summary], *rows], 2)
+    if per_class:
+        with Path(per_class).open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(_class_rows(results, table.classes))
+    if plot:
+        plots.f1_figure(results).savefig(plot)
 
 
 def _held_out(table: "Table", training: Sequence[str]) -> "Split":
@@ -124,8 +143,14 @@ def _held_out(table: "Table", training: Sequence[str]) -> "Split":
     return split
 
 
-def _class_rows(results: Sequence["Result"], classes: Sequence[str]) -> Iterator[list[object]]:
-    yield ["method", "classifier", "k", "class", "precision", "recall", "f1", "rows"]
+def _is_per_class(path: Path) -> bool:
+    header = ",".join(CLASS_HEADER).encode()
+    with path.open("rb") as file:
+        return file.read(len(header)) == header
+
+
+def _class_rows(results: Sequence["Result"], classes: Sequence[str]) -> Iterator[Sequence[object]]:
+    yield CLASS_HEADER
     for *combination, outcome in results:
         for name, *shares, rows, occurs in zip(classes, *outcome.by_class, strict=True):
             if occurs:

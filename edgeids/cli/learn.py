@@ -1,14 +1,12 @@
 """`edgeids learn`."""
 
 from collections import Counter
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from edgeids.cli import options
+from edgeids.cli import options, outputs
 from edgeids.cli.startup import start_engine
-from edgeids.errors import InputError
 
 if TYPE_CHECKING:
     from edgeids.config import Config
@@ -39,9 +37,10 @@ def command(
     from edgeids.learn.site.captures import take_notes
     from edgeids.learn.site.fitting import fit_baseline
 
-    model, config = load_model(model_path), load_config(config_path)
+    config = load_config(config_path)
+    model = load_model(model_path or config.model)
     with Reading(captures) as reading:
-        _check_output(Path(output), [*reading.names, *filter(None, [model_path, config_path])])
+        outputs.check_archive(output, reading.names, "baseline")
         notes, counts, attacks = take_notes(reading.batches(reading.names), model, config)
         reading.add(counts)
     if reading.read_nothing:
@@ -49,14 +48,6 @@ def command(
     baseline = fit_baseline(notes)
     baseline.save(output)
     reading.finish(_summary(baseline, attacks, config, output))
-
-
-def _check_output(output: Path, inputs: list[str]) -> None:
-    """Before the reading, which may take long."""
-    if output.is_dir() or not output.parent.is_dir():
-        raise InputError(f"{output}: name a file in a folder that exists")
-    if output.resolve() in (Path(name).resolve() for name in inputs):
-        raise InputError(f"{output}: is an input; write the baseline elsewhere")
 
 
 def _summary(baseline: "Baseline", attacks: Counter[str], config: "Config", path: str) -> list[str]:

@@ -1,18 +1,17 @@
 """`edgeids outliers`."""
 
-import io
-import sys
-from typing import TYPE_CHECKING, Any, cast
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from edgeids.cli import options, tabular
 from edgeids.cli.startup import start_engine
-from edgeids.errors import InputError
 from edgeids.learn.tables.options import TableOptions
 
 if TYPE_CHECKING:
-    from edgeids.learn.top_outliers import Choices, Ranked, Selection
+    from edgeids.learn.top_outliers import Choices, Selection
 
 MOST_TOP, MOST_NEIGHBOURS = 100_000, 256
 
@@ -40,7 +39,7 @@ MOST_TOP, MOST_NEIGHBOURS = 100_000, 256
     "k",
     type=click.IntRange(2, MOST_NEIGHBOURS),
     metavar="K",
-    help="[default: tuned for LOF, 20 for LDOF]",
+    help="How many neighbours to compare with. [default: tuned for LOF, 20 for LDOF]",
 )
 @click.option(
     "--contamination",
@@ -72,7 +71,8 @@ def command(
     """List the strangest flows of captures, or rows of tables, against that input itself.
 
     Alike rows are listed once, with their number. For captures it also lists beacons, the longest
-    sessions and the largest uploads. The output is CSV in a pipe.
+    sessions and the largest uploads. The output is CSV in a pipe. The options from --label on
+    are for tables.
 
     \b
     Examples:
@@ -83,44 +83,30 @@ def command(
         raise click.UsageError("--features needs --select")
     if chosen["contamination"] and chosen["method"] != "lof":
         raise click.UsageError("--contamination is for --method lof")
+    if math.isnan(chosen["contamination"] or 0):  # which passes any range
+        raise click.UsageError("--contamination must be a number")
     start_engine(with_scipy=True)
     from edgeids.capture.stream import expand
+    from edgeids.config import load_config
     from edgeids.detect.model import load_model, read_model
+    from edgeids.learn.tables.files import is_capture
     from edgeids.learn.top_outliers import Choices, Selection
 
     choices, selection = Choices(**chosen), Selection(select, features or Selection().size)
-    if _is_capture(expand(inputs)[0]):
+    names = expand(inputs)
+    if any(map(is_capture, names)) or Path(names[0]).is_fifo():
+        if reading != TableOptions():
+            raise click.UsageError("an option for flow tables was given, but the input is captures")
         start_engine(with_scipy=True, with_baseline=True)
         from edgeids.cli.capture_leads import list_leads
 
-        list_leads(inputs, choices, selection, load_model(model_path), config_path)
+        config = load_config(config_path)
+        list_leads(inputs, choices, selection, load_model(model_path or config.model), config)
+    elif model_path and not select:
+        raise click.UsageError("for a table, --model needs --select")
     else:
-        model = read_model(model_path) if model_path and select else None
+        model = read_model(model_path) if model_path else None
         _list_rows(inputs, choices, selection._replace(model=model), reading)
-
-
-def _is_capture(name: str) -> bool:
-    """A pipe can be read only once, so of standard input only the first bytes are looked at."""
-    from edgeids.capture import pcap, pcapng
-    from edgeids.capture.files import STANDARD_INPUT, CaptureFile
-
-    if name == STANDARD_INPUT and sys.stdin and not sys.stdin.isatty():
-        magic = cast(io.BufferedReader, sys.stdin.buffer).peek(4)[:4]
-        return magic in (*pcap.LAYOUTS, pcapng.MAGIC)
-    file = CaptureFile(name, batch_frames=1)
-    try:
-        next(iter(file if file.rereadable else ()), None)
-    except InputError as error:
-        return "not a pcap or pcapng" not in str(error)
-    return True
-
-
-def how_ranked(ranked: "Ranked", choices: "Choices", features: list[str]) -> list[str]:
-    rows = "rows" if choices.exact else "different rows"
-    line = f"{choices.method.upper()} with k = {ranked.k} among {ranked.reference:,} {rows}"
-    if ranked.contamination:
-        line += f"; contamination {ranked.contamination:.1%}, from LOF {ranked.threshold:.2f} up"
-    return [line, f"features: {', '.join(features)}"]
 
 
 def _list_rows(
@@ -137,4 +123,4 @@ def _list_rows(
         numbers = [str(record["line"]), f"{lof:.4f}", f"{ldof:.4f}", str(alike)]
         rows.append([reader.files[record["file"]].path, *label, *numbers])
     tabular.write_rows(rows, text_columns=1 + reader.has_labels)
-    tabular.tell([*reader.summary(), *how_ranked(ranked, choices, features)])
+    tabular.tell([*reader.summary(), *ranked.summary(choices, features)])

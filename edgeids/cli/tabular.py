@@ -24,6 +24,9 @@ DIALECTS = (
     *("cicflowmeter-0.2", "edgeids-flows", "kddcup99", "nsl-kdd", "unsw-nb15", "other"),
 )
 tables = click.argument("tables", nargs=-1, required=True, type=options.FILE, metavar="TABLE...")
+jobs = click.option(
+    "--jobs", type=click.IntRange(1), metavar="N", help="Processes to use; by default one a core."
+)
 _READING: dict[str, dict[str, Any]] = {
     "label": {"metavar": "COLUMN", "help": "The column of labels, if it has an unusual name."},
     "benign": {

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from edgeids.cli import options, tabular
+from edgeids.cli import options, outputs, tabular
 from edgeids.cli.startup import start_engine
 from edgeids.errors import InputError
 from edgeids.learn.tables.options import TableOptions
@@ -18,8 +18,13 @@ from edgeids.learn.tables.options import TableOptions
     is_flag=True,
     help="Add the generated attacks and look-alikes that the shipped model learned from.",
 )
-@click.option("--top", type=click.IntRange(1, 256), help="How many features nCMD offers a tree.")
-@click.option("--jobs", type=click.IntRange(1), help="Processes to use; by default one a core.")
+@click.option(
+    "--top",
+    type=click.IntRange(1, 256),
+    metavar="K",
+    help="How many features nCMD offers a tree. [default: 10]",
+)
+@tabular.jobs
 @click.option(
     "--all-columns",
     is_flag=True,
@@ -45,7 +50,8 @@ def command(
     """Fit a model from labelled captures or flow tables.
 
     An INPUT is a CSV list of captures with the columns path and kind, and for attacks also
-    attackers and victims. Any other INPUT is a labelled flow table, as for `edgeids rank`.
+    attackers and victims. Any other INPUT is a labelled flow table, as for `edgeids rank`. The
+    options from --all-columns on are for tables.
 
     \b
     Examples:
@@ -54,7 +60,7 @@ def command(
     """
     if not inputs and (import_tree or not generated):
         raise click.UsageError("name an INPUT" + ("" if import_tree else ", or give --generated"))
-    options.check_output(output, [*inputs, *filter(None, [import_tree])])
+    outputs.check_archive(output, inputs, "model")
     if _are_tables(inputs, generated):
         from edgeids.cli.train_tables import import_with_tables, train_on_tables
 
@@ -75,13 +81,13 @@ def command(
 
 
 def _are_tables(inputs: tuple[str, ...], generated: bool) -> bool:
+    from edgeids.capture.stream import expand
     from edgeids.learn.labels import is_capture_list
+    from edgeids.learn.tables.files import is_capture
 
-    for name in inputs:
-        if name.lower().endswith((".pcap", ".pcapng", ".pcap.gz")):
-            raise InputError(f"{name}: is a capture; list it in a CSV file with its path and kind")
-    # A look at a pipe would use it up, so a pipe is taken for a table.
-    tables = [name for name in inputs if not (Path(name).is_file() and is_capture_list(name))]
+    if capture := next(filter(is_capture, expand(inputs)), None):
+        raise InputError(f"{capture}: is a capture; list it in a CSV file with its path and kind")
+    tables = [name for name in inputs if not is_capture_list(name)]
     if tables and (generated or len(tables) < len(inputs)):
         if not Path(tables[0]).exists():
             raise InputError(f"{tables[0]}: No such file or directory")

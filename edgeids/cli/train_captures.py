@@ -1,11 +1,10 @@
 """The side of `edgeids train` that learns from lists of labelled captures."""
 
-import sys
 from collections.abc import Sequence
 
 from rich.console import Console
-from rich.progress import track
 
+from edgeids.cli import tabular
 from edgeids.cli.main import complain
 from edgeids.detect.model import Model
 from edgeids.learn.examples import Examples
@@ -24,12 +23,10 @@ def train_on_captures(lists: Sequence[str], generated: bool, top: int | None, jo
             complain("warning", f"{capture.path}: left out, as it is not labelled with one kind")
     if generated:
         sources += recipes(SHIPPED_SEED, SHIPPED_ROUNDS)
-    console, is_quiet = Console(stderr=True), not sys.stderr.isatty()
-    reading = gather_examples(sources, jobs)
-    examples = list(track(reading, "Reading", len(sources), console=console, disable=is_quiet))
+    examples = list(tabular.with_progress(gather_examples(sources, jobs), "Reading", len(sources)))
     for each in examples:
         _point_out_waste(each)
-    with console.status("Growing trees"):
+    with Console(stderr=True).status("Growing trees"):
         model = fit_model(examples, top or DEFAULT_TOP)
     for kind in sorted({e.capture.kinds[0] for e in examples if len(e.attack)} - {*model.kinds}):
         complain("warning", f"{kind}: left out, as no feature tells it from the other traffic")

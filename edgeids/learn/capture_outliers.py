@@ -64,10 +64,8 @@ def find_leads(
 ) -> tuple[Leads, TrafficCounts]:
     meter, columns = FlowMeter(config), [COLUMNS[name] for name in features]
     meter.measure(features)
-    notebook, ends = (
-        Notebook(model, config, meter.key),
-        [("client", ENDPOINT), ("server", ENDPOINT)],
-    )
+    notebook = Notebook(model, config, meter.key)
+    ends = [("client", ENDPOINT), ("server", ENDPOINT)]
     dtype = np.dtype([*ends, ("values", "f4", (len(features),)), ("protocol", "i4")])
     with contextlib.closing(Spool(dtype)) as spool:
         for observations in meter.run(batches):

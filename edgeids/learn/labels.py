@@ -6,15 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgeids.config import Network, parse_network
-from edgeids.detect.kinds import BENIGN
+from edgeids.detect.kinds import BENIGN, KINDS
 from edgeids.detect.model import KIND_NAME
 from edgeids.errors import InputError
+from edgeids.learn.tables.cells import plain_key
+from edgeids.learn.tables.classes import USUAL_BENIGN
+from edgeids.learn.tables.files import is_parquet, pieces
 
 ANYONE = "*"
 GENERATED = "generated"  # the source of the captures that edgeids makes up
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 8192
-MAX_LIST_BYTES = 20_000_000
+MAX_LIST_CHARACTERS = 20_000_000
+# Taken for a kind of the user's own, "Normal" or "PortScan" would teach the wrong thing.
+_KNOWN_KINDS = {plain_key(kind): kind for kind in KINDS} | dict.fromkeys(USUAL_BENIGN, BENIGN)
 
 
 @dataclass(frozen=True)
@@ -50,17 +55,28 @@ def _name(text: str) -> str:
     return re.sub(r"[\s_-]+", "_", text.strip().lower())
 
 
+def _column(text: str) -> str:
+    """A column of hosts that went unnoticed would make every flow the attack."""
+    return re.sub(r"^(attacker|victim)s?(_?ips?|_address(es)?)?$", r"\1s", _name(text))
+
+
+def _kind(cell: str) -> str:
+    kind = _KNOWN_KINDS.get(plain_key(cell), _name(cell))
+    if kind == "anomaly":
+        raise ValueError("anomalies come from a baseline; give this kind a name of your own")
+    if kind != ANYONE and not KIND_NAME.fullmatch(kind):
+        raise ValueError(f"the kind {cell!r} must be a name such as benign or port_scan")
+    return kind
+
+
 def _networks(cell: str) -> tuple[Network, ...]:
     return () if ANYONE in _words(cell) else tuple(map(parse_network, _words(cell)))
 
 
 def _capture(row: dict[str, str], folder: Path) -> LabelledCapture:
-    if row.get("set") == BENIGN:
-        kinds: tuple[str, ...] = (BENIGN,)
-    else:
-        kinds = tuple(_words(row.get("expected_kinds", "").lower())) or (_name(row["kind"]),)
-    if not all(kind == ANYONE or KIND_NAME.fullmatch(kind) for kind in kinds):
-        raise ValueError(f"the kind {row['kind']!r} must be a name such as benign or port_scan")
+    # The public corpus's list has finer kinds, and says in two more columns what they come to.
+    named = [BENIGN] if row.get("set") == BENIGN else _words(row.get("expected_kinds", ""))
+    kinds = tuple(map(_kind, named or [row["kind"]]))
     if not row["path"]:
         raise ValueError("the path is empty")
     background = row.get("background", "").lower()
@@ -86,32 +102,32 @@ def _find_header(lines: list[str]) -> tuple[int, str] | None:
     return None
 
 
-def is_capture_list(path: str | Path) -> bool:
-    """Whether a file starts as a list of captures does, and so is no table of flows."""
-    try:
-        with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
-            return _find_header(file.read(HEADER_WITHIN).splitlines()) is not None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+def is_capture_list(path: str) -> bool:
+    """Whether a file starts as a list of captures does. A look would use up a pipe."""
+    if not Path(path).is_file() or is_parquet(path):
+        return False
+    return _find_header(next(pieces(path), "")[:HEADER_WITHIN].splitlines()) is not None
+
+
+def _lines(path: Path) -> list[str]:
+    text = ""
+    for piece in pieces(str(path)):
+        text += piece
+        if len(text) > MAX_LIST_CHARACTERS:
+            raise InputError(f"{path}: is too large for a list of captures")
+    return text.splitlines(keepends=True)
 
 
 def read_labels(path: str | Path) -> list[LabelledCapture]:
     """The captures that a list names. Paths in it are relative to its folder."""
     path = Path(path)
-    try:
-        if path.stat().st_size > MAX_LIST_BYTES:
-            raise InputError(f"{path}: is too large for a list of captures")
-        lines = path.read_text("utf-8-sig").splitlines(keepends=True)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: is not a list of captures saved as UTF-8 CSV") from error
+    lines = _lines(path)
     if not (header := _find_header(lines)):
         raise InputError(f"{path}: needs a header with the columns path and kind")
     reader = csv.reader(lines[header[0] :], delimiter=header[1], skipinitialspace=True)
     captures = []
     try:
-        names = [*map(_name, next(reader))]
+        names = [*map(_column, next(reader))]
         for cells in reader:
             if any(cell.strip() for cell in cells[len(names) :]):
                 raise ValueError("there are more cells than columns")
@@ -120,4 +136,6 @@ def read_labels(path: str | Path) -> list[LabelledCapture]:
                 captures.append(_capture(row, path.parent))
     except (ValueError, csv.Error) as error:
         raise InputError(f"{path}, line {header[0] + reader.line_num}: {error}") from error
+    if not captures:
+        raise InputError(f"{path}: lists no captures")
     return captures

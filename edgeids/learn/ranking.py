@@ -14,8 +14,9 @@ from edgeids.learn.selection import (
     ncmd_by_class,
     score_features,
 )
-from edgeids.learn.tables.reader import Chunk, TableReader, symbol_key
+from edgeids.learn.tables.reader import Chunk, TableReader
 from edgeids.learn.tables.table import gather
+from edgeids.learn.tables.vocabulary import in_order, symbol_key
 
 
 class Ranking(NamedTuple):
@@ -39,7 +40,7 @@ def _stream(reader: TableReader, chunks: Iterable[Chunk]) -> tuple[list[str], Sc
     for at, name in enumerate(reader.features):
         if name in counts and name not in reader.left_out:
             words = reader.symbols[name].words
-            order = sorted(range(len(words)), key=lambda code: symbol_key(words[code]))
+            order = in_order(words)
             names += [f"{name}={words[code]}" for code in order]
             parts.append(Scaled.of_counts(counts[name]).columns(order))
         elif name not in reader.left_out:

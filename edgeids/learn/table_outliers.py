@@ -10,7 +10,8 @@ from edgeids.jit import Array
 from edgeids.learn.moments import varies
 from edgeids.learn.selection import Scaling, best_first, score_features
 from edgeids.learn.tables.features import equivalent
-from edgeids.learn.tables.reader import Chunk, TableReader, symbol_key
+from edgeids.learn.tables.reader import Chunk, TableReader
+from edgeids.learn.tables.vocabulary import in_order
 from edgeids.learn.top_outliers import Choices, Ranked, Ranker, Selection, Spool, stored_ranking
 
 STEP = 1 / 32  # of a feature's range
@@ -61,9 +62,8 @@ class _Projection:
     ) -> None:
         self._columns, self._orders = list(columns), {}
         for at, name in enumerate(reader.features[column] for column in columns):
-            if name in reader.symbols:  # so that nothing depends on the order of the rows
-                words = [*map(symbol_key, reader.symbols[name].words)]
-                self._orders[at] = np.argsort(np.argsort(words))
+            if name in reader.symbols:
+                self._orders[at] = np.argsort(in_order(reader.symbols[name].words))
         lows, highs = summary.lows[self._columns], summary.highs[self._columns]
         sample = summary.sample["values"][:, self._columns]
         self._fills = np.clip(Scaling.fit(sample).fills, lows, highs)

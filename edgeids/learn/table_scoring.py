@@ -16,8 +16,8 @@ from edgeids.learn.tables.cic import Equivalent
 from edgeids.learn.tables.columns import TableFile
 from edgeids.learn.tables.dialects import DIALECTS, OTHER, Dialect
 from edgeids.learn.tables.features import equivalents, in_model_units
-from edgeids.learn.tables.reader import LARGEST, symbol_key
-from edgeids.learn.tables.source import Block, Texts
+from edgeids.learn.tables.source import Block, Texts, without_infinities
+from edgeids.learn.tables.vocabulary import symbol_key
 
 MOST_NAMED = 12
 
@@ -128,6 +128,6 @@ class TableScorer:
 def _values(origin: _Origin, block: Block, numeric: list[int], textual: list[int]) -> Array:
     if origin.word is None:
         column = block.numbers[:, numeric.index(origin.column)]
-        return in_model_units(np.where(np.abs(column) > LARGEST, np.nan, column), origin.same)
+        return in_model_units(without_infinities(column), origin.same)
     codes, words = block.texts[textual.index(origin.column)]
     return np.array([symbol_key(word) == origin.word for word in words], np.float64)[codes]

@@ -5,7 +5,7 @@ cells a sample is the reference, and every row is scored against that.
 """
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from edgeids.detect.model import Model
 from edgeids.detect.outliers import DEFAULT_NEIGHBOURS, fit_density, score_points
 from edgeids.errors import InputError
 from edgeids.jit import Array
-from edgeids.learn import lof_tuning
+from edgeids.learn.lof_tuning import CONTAMINATION_GRID, NEIGHBOUR_GRID, tune
 
 MOST_REFERENCE = 8192
 MOST_EXACT = 200_000
@@ -82,6 +82,14 @@ class Ranked(NamedTuple):
     contamination: float | None  # for LOF, with the lowest score that it names an outlier
     threshold: float | None
 
+    def summary(self, choices: Choices, features: Sequence[str]) -> list[str]:
+        """How the rows were ranked, for people."""
+        rows = "rows" if choices.exact else "different rows"
+        line = f"{choices.method.upper()} with k = {self.k} among {self.reference:,} {rows}"
+        if self.contamination:
+            line += f"; contamination {self.contamination:.1%}, from LOF {self.threshold:.2f} up"
+        return [line, f"features: {', '.join(features)}"]
+
 
 class _Cells(NamedTuple):
     keys: Array
@@ -126,13 +134,12 @@ class Ranker:
         most = max(2, count - 1 if choices.exact else count // POINTS_A_NEIGHBOUR)
         k, share, threshold = choices.k or min(DEFAULT_NEIGHBOURS, most), None, None
         if choices.method == "lof":
-            grid = [each for each in lof_tuning.NEIGHBOUR_GRID if each <= most]
-            shares = [choices.contamination] if choices.contamination else None
+            grid = [each for each in NEIGHBOUR_GRID if each <= most]
+            shares = [choices.contamination] if choices.contamination else CONTAMINATION_GRID
             ks = grid if grid and not choices.k else [k]
-            tuning = lof_tuning.tune(
-                reference.points, ks, shares or lof_tuning.CONTAMINATION_GRID, self._floor
-            )
-            k, share, threshold = *tuning[:2], float(tuning.lof[tuning.outliers[-1]])
+            tuning = tune(reference.points, ks, shares, self._floor)
+            k, share = tuning.k, tuning.contamination
+            threshold = float(tuning.lof[tuning.outliers[-1]])
         best, scores = self._strangest(reference, k)
         alike = self._count_alike(best.keys)
         outliers = [*map(Outlier, best.records, *scores.T.tolist(), alike.tolist())]
@@ -160,13 +167,14 @@ class Ranker:
         return kept
 
     def _strangest(self, reference: _Cells, k: int) -> tuple[_Cells, Array]:
-        density, by = fit_density(reference.points, k, self._floor), self._choices.method == "ldof"
+        density = fit_density(reference.points, k, self._floor)
+        by = ("lof", "ldof").index(self._choices.method)
         best, scores = reference, np.column_stack(score_points(density))
         for cells in self._chunks():
             cells = cells.distinct()
             cells = cells.rows(~np.isin(cells.keys, np.concatenate([reference.keys, best.keys])))
             scores = np.concatenate([scores, np.column_stack(score_points(density, cells.points))])
-            order = np.argsort(-scores[:, int(by)], kind="stable")[: self._choices.top]
+            order = np.argsort(-scores[:, by], kind="stable")[: self._choices.top]
             best, scores = best.joined(cells).rows(order), scores[order]
         return best, scores
 

@@ -3,6 +3,7 @@
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
 from edgeids.learn.scenarios.long_running import Day, Plan
+from edgeids.learn.scenarios.site import CLOSED, OPEN
 from edgeids.pipeline import Pipeline
 
 HOME, LEARNING_DAYS = Plan("home", 7), 8
@@ -34,6 +35,12 @@ def opened(events):
 
 def kinds(events):
     return [event["alert"]["metadata"]["kind"][0] for event in opened(events)]
+
+
+def scan(day, host, ports=1000):
+    for port in range(1, ports + 1):
+        ends = (host, 40000, day.fixed(10), port)
+        day.knock(day.start + 36000 + port / 100, ends, OPEN if port == 445 else CLOSED)
 
 
 def call_regularly(day, host, server, *, period=60, count=40, hour=10, port=443, size=333):

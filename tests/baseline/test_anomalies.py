@@ -17,14 +17,15 @@ from homes import (
     later_day,
     opened,
     replayed,
+    scan,
     written,
 )
 from msgspec.structs import replace
+from tiny_model import model_of
 
 from edgeids.config import Config
-from edgeids.detect.model import load_model
+from edgeids.detect.model import TableFit, load_model
 from edgeids.learn.scenarios.long_running import converse, pour
-from edgeids.learn.scenarios.site import CLOSED, OPEN
 from edgeids.learn.scenarios.untaught import BEHAVIOURS
 
 
@@ -32,12 +33,6 @@ def upload(day, host, size=48e6, hour=10):
     server = day.outside()
     pour(day.connect(day.start + hour * 3600, host, server, 443), size, 10).receive(200).close()
     return server
-
-
-def scan(day, host, ports=1000):
-    for port in range(1, ports + 1):
-        ends = (host, 40000, day.fixed(10), port)
-        day.knock(day.start + 36000 + port / 100, ends, OPEN if port == 445 else CLOSED)
 
 
 def test_the_next_week_with_its_leases_and_patches_has_at_most_one_incident(baseline, tmp_path):
@@ -57,6 +52,19 @@ def test_an_untaught_behaviour_in_an_ordinary_day_is_one_incident(baseline, tmp_
     assert name in context(events[-1])["signs"]
     assert context(events[-1])["phase"] == "close"
     assert len({context(event)["incident_id"] for event in events}) == 1
+
+
+@pytest.mark.parametrize("name", BEHAVIOURS)
+def test_a_model_from_a_table_works_with_a_baseline(baseline, tmp_path, name):
+    """With it, flows are only seen as finished rows."""
+    blind = model_of(odd=("fwd_packets", 1e9))
+    model = dataclasses.replace(blind, table=TableFit(blind.kinds, {}))
+    day, _ = HOME.day(LEARNING_DAYS + 5)
+    assert replayed(written(day, tmp_path), baseline, model=model) == []
+    BEHAVIOURS[name](day, day.start + 36000, day.leased(CAMERA))
+    events = replayed(written(day, tmp_path), baseline, model=model)
+    assert [event["src_ip"] for event in opened(events)] == [str(day.leased(CAMERA))]
+    assert name in context(events[-1])["signs"]
 
 
 def test_an_upload_says_what_is_usual(baseline, tmp_path):

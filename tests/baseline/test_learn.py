@@ -2,6 +2,9 @@
 
 import dataclasses
 import json
+import os
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +19,7 @@ from homes import (
     later_day,
     opened,
     replayed,
+    scan,
     written,
 )
 from msgspec.structs import replace
@@ -28,7 +32,6 @@ from edgeids.detect.reference import Reference
 from edgeids.detect.space import to_points
 from edgeids.errors import InputError
 from edgeids.learn.scenarios.long_running import pour
-from edgeids.learn.scenarios.site import CLOSED
 from edgeids.learn.site.captures import take_notes
 from edgeids.learn.site.fitting import Method, fit_baseline
 
@@ -39,12 +42,6 @@ def notes_of(paths, model=None):
 
 def most(baseline, feature):
     return baseline.values[:, baseline.facts.names.index(feature)].max()
-
-
-def scan(day, ports=500):
-    for port in range(1, ports):
-        ends = (day.leased(PLUG), 40000, day.fixed(10), port)
-        day.knock(day.start + 40000 + port / 50, ends, CLOSED)
 
 
 def test_learn_inspect_and_replay(edgeids, week, tmp_path):
@@ -75,7 +72,27 @@ def test_too_little_traffic_says_how_much_it_takes(edgeids, tmp_path):
     done = edgeids("learn", path, "-o", tmp_path / "site", status=1)
     assert "12 flows" in done.stderr and "at least 50" in done.stderr
     assert not (tmp_path / "site").exists()
-    assert "is an input" in edgeids("learn", path, "-o", path, status=1).stderr
+
+
+def test_only_a_baseline_is_overwritten(edgeids, week, tmp_path):
+    """As after `learn -o *.pcap`, or one name for both a model and a baseline."""
+    for precious in (week[1], shipped_model_path()):
+        copy = Path(shutil.copy(precious, tmp_path))
+        assert "not an edgeids baseline" in edgeids("learn", "-o", copy, week[0], status=1).stderr
+        assert copy.read_bytes() == precious.read_bytes()
+    os.mkfifo(tmp_path / "pipe")
+    assert "or a pipe" in edgeids("learn", "-o", tmp_path / "pipe", week[0], status=1).stderr
+    (tmp_path / "site").touch()
+    for days in (1, 2):
+        edgeids("learn", "-o", tmp_path / "site", *week[:days])
+        assert round(load_baseline(tmp_path / "site").facts.observed_seconds / 86400) == days
+
+
+@pytest.mark.parametrize("command", [("learn", "-o", "site"), ("outliers",)])
+def test_the_model_in_the_settings_is_used(edgeids, week, tmp_path, command):
+    (tmp_path / "site.toml").write_text('model = "gone.npz"')
+    done = edgeids(*command, week[0], "--config", "site.toml", cwd=tmp_path, status=1)
+    assert "gone.npz: No such file" in done.stderr
 
 
 def test_a_device_that_does_one_thing_can_be_learned(tmp_path):
@@ -103,7 +120,7 @@ def test_the_same_traffic_gives_the_same_file(week, tmp_path):
 
 def test_a_known_attack_is_left_out_from_its_first_flow(week, tmp_path):
     day, _ = HOME.day(1)
-    scan(day)
+    scan(day, day.leased(PLUG), ports=500)
     notes = notes_of([week[0], written(day, tmp_path)])
     assert most(fit_baseline(notes, method=Method(cleaned=False)), "pair_failed_ports_4h") < 2
     assert (notes.contacts["service"] & 0xFFFF == 7).sum() == 0
@@ -113,7 +130,7 @@ def test_untaught_attacks_are_cleaned_out_and_alerted_when_they_return(week, tmp
     day, _ = HOME.day(1)
     model = load_model()
     model = dataclasses.replace(model, trees=model.trees[:1])
-    scan(day)
+    scan(day, day.leased(PLUG), ports=500)
     call_regularly(day, day.leased(CAMERA), day.outside(), count=150, period=30)
     pour(day.connect(day.at(5, 6), day.leased(0), day.outside(), 443), 9e7, 60).close()
     notes = notes_of([week[0], path := written(day, tmp_path), week[2]], model)

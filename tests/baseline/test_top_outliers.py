@@ -1,6 +1,7 @@
 """`edgeids outliers`, against scikit-learn and LDOF worked out from its formula."""
 
 import csv
+import gzip
 import io
 
 import numpy as np
@@ -69,7 +70,8 @@ def test_a_crowd_cannot_hide(tmp_path, method, jitter):
     path = table(tmp_path / "t.csv", values)
     found = ranked(path, method=method, top=1)
     assert rows_of(found)[0] >= 1000 and found[0].outliers[0].alike == 300
-    assert jitter or max(rows_of(ranked(path, method=method, exact=True))) < 1000
+    if not jitter:  # as published, identical rows are each other's neighbours
+        assert max(rows_of(ranked(path, method=method, exact=True))) < 1000
 
 
 def test_rows_outside_the_sampled_reference_are_scored_too(tmp_path, monkeypatch):
@@ -110,11 +112,19 @@ def test_a_capture_lists_its_leads(edgeids, tmp_path):
     assert len(strangest) == 10 and str(taker) in strangest
 
 
-def test_a_capture_of_one_beacon_still_lists_it(edgeids, tmp_path):
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_piped_capture_of_one_beacon_still_lists_it(edgeids, tmp_path, pack):
     day = later_day()
     call_regularly(day, day.leased(CAMERA), day.outside(), period=600)
-    done = edgeids("outliers", "-", input=written(day, tmp_path).read_bytes())
+    done = edgeids("outliers", "-", input=pack(written(day, tmp_path).read_bytes()))
     assert [row["list"] for row in listed(done)] == ["beacon"]
+
+
+def test_options_that_would_do_nothing_are_refused(edgeids, week, tmp_path):
+    path = table(tmp_path / "t.csv", np.eye(9) + 0.5)
+    assert "input is captures" in edgeids("outliers", week[0], "--drop", "age", status=2).stderr
+    assert "needs --select" in edgeids("outliers", path, "--model", "m.npz", status=2).stderr
+    assert "a number" in edgeids("outliers", path, "--contamination", "nan", status=2).stderr
 
 
 def test_what_cannot_be_ranked_says_why(edgeids, tmp_path):

@@ -70,6 +70,16 @@ def test_mistakes_are_caught_before_the_work(cli, tmp_path):
     assert len(read_table(path).labels) == 4
 
 
+def test_only_earlier_results_are_overwritten(cli, tmp_path):
+    path, other = (save(tmp_path / name, plain()) for name in ("a.csv", "b.csv"))
+    grid = ("evaluate", path, "--methods", "ncmd", "--jobs", 1, "--per-class")
+    assert "is not an earlier result" in cli(*grid, other, status=1).stderr
+    assert other.read_text() == path.read_text()
+    for top in (1, 2):
+        cli(*grid, tmp_path / "classes.csv", "--top", top)
+        assert f"ncmd,tree,{top},DoS" in (tmp_path / "classes.csv").read_text()
+
+
 @pytest.mark.parametrize(
     ("tables", "expected"),
     [

@@ -1,6 +1,7 @@
 """Models from tables: training, importing, scoring, and running them on packets."""
 
 import json
+import lzma
 import select
 import subprocess
 import sys
@@ -222,6 +223,20 @@ def test_captures_and_tables_are_not_mixed(train, tmp_path):
     captures = save(tmp_path / "list.csv", [["path", "kind"], ["a.pcap", "benign"]])
     assert "cannot be mixed" in train(plain(), captures, status=1).stderr
     assert "for flow tables" in train(captures, "--all-columns", status=2).stderr
+
+
+def test_a_capture_is_known_by_its_content(train, tmp_path):
+    (folder := tmp_path / "week").mkdir()
+    (folder / "monday").write_bytes(lzma.compress(write_pcap(tmp_path / "c", MIXED).read_bytes()))
+    assert "monday: is a capture; list it" in train(folder, status=1).stderr
+
+
+def test_an_output_that_would_cost_a_table_or_cannot_be_written_is_refused_first(cli, tmp_path):
+    path = save(tmp_path / "a.csv", plain())
+    for output, cause in ((path, "is not an edgeids model"), ("/proc/m.npz", "cannot be written")):
+        (said,) = cli("train", tmp_path, "-o", output, status=1).stderr.splitlines()
+        assert cause in said
+    assert path.read_text() == text(plain())
 
 
 def test_replay_imports_no_table_library(train, compiled, tmp_path):

@@ -12,6 +12,7 @@ import pyarrow.parquet
 import pytest
 from sample_tables import cicids2017, plain, save, text
 
+from edgeids.capture.unpacking import zstd
 from edgeids.cli import tabular
 from edgeids.errors import InputError
 from edgeids.learn.selection import METHODS
@@ -53,6 +54,7 @@ SAVED = {
     "spellings": text([HEADER, *([*r[:5], respelt(at // 4, r[5])] for at, r in enumerate(ROWS))]),
     "gzip": gzip.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
+    "zstd": zstd.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode(), 5),
 }
 
@@ -132,9 +134,11 @@ def test_a_bad_cell_is_named(read, pieces, row, message):
         ("", {}, "has no rows"),
         ([HEADER], {}, "has no rows"),
         (b"PK\x03\x04....", {}, "zip archive or a workbook"),
-        (b"\xd4\xc3\xb2\xa1\x02\x00\x04\x00", {}, "is not a table"),
+        (b"\xd4\xc3\xb2\xa1\x02\x00\x04\x00", {}, "is a capture, not a table"),
+        (b"\x7fELF\x02\x00", {}, "is not a table"),
         (b"PAR1 and no more", {}, "damaged"),
-        (SAVED["gzip"][:-30], {}, "damaged or cut short"),
+        (SAVED["gzip"][:-30], {}, "is cut off"),
+        (SAVED["bzip2"][:-30] + bytes(30), {}, "is damaged"),
         (b"a," * 2_000_000, {}, "has a line of over"),
         ("size;label\n1,234;normal\n5;scan\n", {}, "'1,234' can be read in two ways"),
         ([row[:5] for row in TABLE], {}, "has no label column; name it with --label"),
@@ -154,6 +158,23 @@ def test_unusable_tables(read, content, options, message):
 @pytest.mark.parametrize(("mark", "value"), [(",", 1.234), (".", 1234)])
 def test_decimal_mark_can_be_given(read, mark, value):
     assert read("size;label\n1,234;normal\n5;scan\n", decimal=mark).values[0, 0] == value
+
+
+def test_a_compression_bomb_is_refused(tmp_path):
+    (tmp_path / "t.zst").write_bytes(zstd.compress(b"0,benign\n" * 2 * 10**7) * 4)
+    with pytest.raises(InputError, match="far more than any real table"):
+        sum(map(len, files.pieces(str(tmp_path / "t.zst"))))
+
+
+def test_closed_standard_input(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(InputError, match="nothing is piped"):
+        read_table("-")
+
+
+def test_a_word_is_the_same_however_its_accents_are_coded(read):
+    rows = [["caf\xe9", "normal"], ["CAFE\u0301", "scan"], ["tea", "normal"]]
+    assert read([["site", "label"], *rows]).symbols == {"site": ("caf\xe9", "tea")}
 
 
 def test_words_that_begin_late(read):

@@ -2,62 +2,81 @@
 
 import bz2
 import codecs
-import gzip
 import io
-import lzma
+import re
 import sys
-import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import cast
 
+from edgeids.capture import pcap, pcapng
 from edgeids.capture.files import STANDARD_INPUT
-from edgeids.capture.unpacking import GZIP_MAGIC, XZ_MAGIC, ZSTD_MAGICS, zstd
+from edgeids.capture.unpacking import (
+    ADVICE,
+    STREAM_ERRORS,
+    FormatError,
+    Unpacked,
+    describe_failure,
+)
 from edgeids.errors import InputError
 
 FIRST_PIECE, PIECE = 1 << 18, 1 << 22
 MAX_LINE = 1 << 20
 PARQUET = b"PAR1"
-_DECOMPRESSORS: dict[bytes, Any] = {
-    GZIP_MAGIC: gzip.open,
-    XZ_MAGIC: lzma.open,
-    **dict.fromkeys(ZSTD_MAGICS, zstd.open),
-    **{b"BZh%d1AY" % level: bz2.open for level in range(10)},
-}
+_BZIP2 = re.compile(rb"BZh\d1AY")  # data sets come in it, and captures do not
+_CAPTURES = (*pcap.LAYOUTS, pcapng.MAGIC)
 _NOT_TEXT = {
     b"PK\x03\x04": "is a zip archive or a workbook; unpack it, or save it as CSV",
     b"\xd0\xcf\x11\xe0": "is a workbook; save it as CSV",
     PARQUET: "is Parquet, which cannot be read from a pipe or a compressed file",
+    **dict.fromkeys(_CAPTURES, "is a capture, not a table; `edgeids flows` makes one of it"),
 }
 
 
+def _standard_input() -> io.BufferedReader:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError(f"{STANDARD_INPUT}: nothing is piped to standard input")
+    return cast(io.BufferedReader, sys.stdin.buffer)
+
+
 def is_parquet(path: str) -> bool:
-    try:
-        if not Path(path).is_file():
-            return False
-        with Path(path).open("rb") as file:
-            return file.read(len(PARQUET)) == PARQUET
-    except OSError:
-        return False  # reading it as text will say why
+    with suppress(OSError):  # reading it as text will say why
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                return file.read(len(PARQUET)) == PARQUET
+    return False
+
+
+def is_capture(path: str) -> bool:
+    """By its first bytes, once unpacked. A look would use up a named pipe, so that gets none."""
+    with suppress(*STREAM_ERRORS):  # whoever reads it will say what is wrong
+        if path == STANDARD_INPUT:
+            return _starts_as_capture(io.BufferedReader(io.BytesIO(_standard_input().peek())))
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                return _starts_as_capture(file)
+    return False
+
+
+def _starts_as_capture(file: io.BufferedReader) -> bool:
+    magic = bytearray(4)
+    Unpacked(file).read_into(memoryview(magic))
+    return magic in _CAPTURES
 
 
 def _bytes(path: str, eager: bool) -> Iterator[bytes]:
-    with ExitStack() as stack:
-        file: Any = sys.stdin.buffer
-        if path != STANDARD_INPUT:
-            file = stack.enter_context(Path(path).open("rb"))
-        for magic, decompress in _DECOMPRESSORS.items():
-            if file.peek(len(magic)).startswith(magic):
-                file = stack.enter_context(decompress(file))
-                break
-        else:
-            while eager and (data := file.read1(PIECE)):
-                yield data
-        size = FIRST_PIECE
-        while data := file.read(size):
-            yield data
-            size = PIECE
+    is_piped = path == STANDARD_INPUT
+    with nullcontext(_standard_input()) if is_piped else Path(path).open("rb") as file:
+        is_bzip2 = _BZIP2.match(file.peek())
+        read_into = bz2.BZ2File(file).readinto1 if is_bzip2 else Unpacked(file).read_into
+        room, size, filled = memoryview(bytearray(max(FIRST_PIECE, PIECE))), FIRST_PIECE, 0
+        while count := read_into(room[filled:size]):
+            filled += count
+            if eager or filled == size:
+                yield bytes(room[:filled])
+                size, filled = PIECE, 0
+        yield bytes(room[:filled])
 
 
 def _text(path: str, eager: bool) -> Iterator[str]:
@@ -71,8 +90,10 @@ def _text(path: str, eager: bool) -> Iterator[str]:
                 codec = codecs.getincrementaldecoder("utf-16" if is_wide else "utf-8-sig")
                 decoder = io.IncrementalNewlineDecoder(codec("replace"), translate=True)
             yield decoder.decode(data)
-    except (OSError, EOFError, lzma.LZMAError, zlib.error, zstd.ZstdError) as error:
-        cause = getattr(error, "strerror", None) or "is damaged or cut short"
+    except FormatError as error:
+        raise InputError(f"{path}: unpacks to far more than any real table; {ADVICE}") from error
+    except STREAM_ERRORS as error:
+        cause = getattr(error, "strerror", None) or describe_failure(error)
         raise InputError(f"{path}: {cause}") from error
 
 

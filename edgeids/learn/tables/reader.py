@@ -1,6 +1,6 @@
 """Several files as one stream of rows, in memory that does not grow with their number."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,12 +14,13 @@ from edgeids.learn.tables.cells import quoted
 from edgeids.learn.tables.classes import USUAL_BENIGN, class_key, class_name
 from edgeids.learn.tables.columns import EMPTY, IDENTIFIER, LEAK, TableFile
 from edgeids.learn.tables.dialects import OTHER, Dialect
+from edgeids.learn.tables.leaks import LeakWatch
 from edgeids.learn.tables.options import TableOptions
-from edgeids.learn.tables.source import Block, Texts, bad_cell
+from edgeids.learn.tables.source import Block, Texts, bad_cell, without_infinities
+from edgeids.learn.tables.vocabulary import Vocabulary, symbol_key
 
 MAX_CLASSES = 1000
 MAX_SYMBOLS = 500  # a column with more different words is an identifier
-LARGEST = 1e30  # beyond this a value counts as infinite; scikit-learn's trees work in float32
 LEAK_FROM_ROWS = 100  # among fewer, an honest feature may well follow the label
 UNSHARED = "not in every file"
 _DEFAULTS = TableOptions()
@@ -30,29 +31,6 @@ class Chunk(NamedTuple):
     labels: Array  # positions in `TableReader.classes`; 0 is benign, or unlabelled
     file: int
     lines: Array
-
-
-class Vocabulary:
-    """Codes for words, in the order in which they come up."""
-
-    def __init__(self, key: Callable[[str], str], name: Callable[[str], str]) -> None:
-        self.key, self._name = key, name
-        self.codes: dict[str, int] = {}
-        self.words: list[str] = []
-
-    def encode(self, texts: Texts) -> Array:
-        return np.array([*map(self._code, texts.words)], np.int64)[texts.codes]
-
-    def _code(self, word: str) -> int:
-        code = self.codes.setdefault(self.key(word), len(self.words))
-        if code == len(self.words):
-            self.words.append("")
-        self.words[code] = self.words[code] or self._name(word)
-        return code
-
-
-def symbol_key(word: str) -> str:
-    return word.strip().casefold()
 
 
 def open_files(
@@ -96,9 +74,7 @@ class TableReader:
         self._classes = Vocabulary(class_key, class_name)
         self._classes.codes = dict.fromkeys(map(class_key, options.benign or USUAL_BENIGN), 0)
         self._classes.words = [""]
-        # Columns that have had one value for each class so far, and those values.
-        self._mirrors = np.arange(len(self.features) if self.dialect is OTHER else 0)
-        self._mirrored = np.zeros((MAX_CLASSES, len(self._mirrors)))
+        self._watch = LeakWatch(len(self.features) if self.dialect is OTHER else 0, MAX_CLASSES)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -148,17 +124,13 @@ class TableReader:
             textual = [*positions[~is_numeric].tolist(), *label]
             for block in file.source.blocks(positions[is_numeric].tolist(), textual):
                 values = np.empty((len(block.lines), len(positions)), order="F")
-                values[:, is_numeric] = block.numbers
-                values[np.abs(values, where=is_numeric, out=np.zeros_like(values)) > LARGEST] = (
-                    np.nan
-                )
+                values[:, is_numeric] = without_infinities(block.numbers)
                 for name, texts in zip(self.symbols, block.texts, strict=False):
                     values[:, self.features.index(name)] = self._encode_symbols(name, texts)
                 labels = np.zeros(len(values), np.int64)
                 if label:
-                    known = [bool(word) for word in self._classes.words]
                     labels = self._encode_labels(file, label[0], block)
-                    self._watch_for_leaks(values, labels, known)
+                    self._watch.add(values, labels)
                 self.rows += len(values)
                 yield Chunk(values, labels, number, block.lines)
         self._finish()
@@ -186,14 +158,6 @@ class TableReader:
             )
         return labels
 
-    def _watch_for_leaks(self, values: Array, labels: Array, known: Sequence[bool]) -> None:
-        values = values[:, self._mirrors]
-        for label, row in zip(*np.unique(labels, return_index=True), strict=True):
-            if label >= len(known) or not known[label]:
-                self._mirrored[label] = values[row]
-        still = np.all(values == self._mirrored[labels], axis=0)
-        self._mirrors, self._mirrored = self._mirrors[still], self._mirrored[:, still]
-
     def _finish(self) -> None:
         words, path = self._classes.words, self.files[0].path
         if self._labelled and not words[0]:
@@ -206,11 +170,10 @@ class TableReader:
         if self._labelled and len(words) < 2:
             raise InputError(f"{path}: every row is benign; add a table with attacks")
         kept = set(map(self.dialect.key, self._options.keep + self._options.needed))
-        if self.rows >= LEAK_FROM_ROWS and len(words) > 1:
-            by_class = self._mirrored[: len(words)]
-            for at in self._mirrors[np.all(by_class[1:] != by_class[0], axis=0)]:
-                if self.dialect.key(self.features[at]) not in kept:
-                    self.left_out.setdefault(self.features[at], LEAK)
+        if self.has_labels and self.rows >= LEAK_FROM_ROWS:
+            for name in (self.features[at] for at in self._watch.leaks()):
+                if self.dialect.key(name) not in kept:
+                    self.left_out.setdefault(name, LEAK)
         if set(self.features) <= set(self.left_out):
             raise InputError(f"{path}: has only identifiers and copies of the label; see --keep")
 

@@ -10,6 +10,7 @@ from edgeids.jit import Array
 from edgeids.learn.tables.cells import Notation, quoted
 
 MAX_COLUMNS = 10_000
+LARGEST = 1e30  # beyond this a value counts as infinite; scikit-learn's trees work in float32
 
 
 class Texts(NamedTuple):
@@ -54,6 +55,10 @@ class Source(Protocol):
 def bad_cell(source: Source, line: int, column: int, problem: str) -> InputError:
     place = f"{source.unit} {line}, column {quoted(source.names[column])}"
     return InputError(f"{source.path}, {place}: {problem}")
+
+
+def without_infinities(numbers: Array) -> Array:
+    return np.where(np.abs(numbers) > LARGEST, np.nan, numbers)
 
 
 def to_numbers(source: Source, column: int, texts: Texts, lines: Array) -> Array:

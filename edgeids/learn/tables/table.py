@@ -9,7 +9,8 @@ import numpy as np
 from edgeids.jit import Array
 from edgeids.learn.tables.dialects import Dialect
 from edgeids.learn.tables.options import TableOptions
-from edgeids.learn.tables.reader import Chunk, TableReader, symbol_key
+from edgeids.learn.tables.reader import Chunk, TableReader
+from edgeids.learn.tables.vocabulary import in_order
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,7 @@ class Table:
 
 
 def _sort_codes(codes: Array, words: list[str]) -> tuple[Array, tuple[str, ...]]:
-    """So that nothing depends on the order of rows or files."""
-    order = sorted(range(len(words)), key=lambda code: symbol_key(words[code]))
+    order = in_order(words)
     return np.argsort(order)[codes.astype(np.int64)], tuple(words[code] for code in order)
 
 
@@ -68,8 +68,16 @@ def gather(reader: TableReader, chunks: Iterable[Chunk]) -> Table:
             values[:, at], symbols[name] = _sort_codes(values[:, at], reader.symbols[name].words)
     labels, classes = _sort_codes(labels, ["", *reader.classes[1:]])
     return Table(
-        *(features, values, symbols, labels, (reader.classes[0], *classes[1:]), reader.dialect),
-        *(tuple(file.path for file in reader.files), files, lines, tuple(reader.summary())),
+        features=features,
+        values=values,
+        symbols=symbols,
+        labels=labels,
+        classes=(reader.classes[0], *classes[1:]),
+        dialect=reader.dialect,
+        paths=tuple(file.path for file in reader.files),
+        files=files,
+        lines=lines,
+        summary=tuple(reader.summary()),
     )
 
 

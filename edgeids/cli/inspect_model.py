@@ -1,0 +1,86 @@
+"""The side of `edgeids inspect` that shows a model."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from edgeids.alerts.wording import plural
+from edgeids.detect.model import read_model, shipped_model_path
+from edgeids.detect.rules import attack_rules
+from edgeids.flows.catalogue import FEATURES
+
+MOST_RULES_SHOWN = 50  # for one tree; one from a table can have thousands
+
+
+def describe(file: str | None) -> dict[str, Any]:
+    model = read_model(shipped_model_path() if file is None else file)
+    classes = model.table.classes if model.table else model.kinds
+    meanings = {feature.name: feature.meaning for feature in FEATURES}
+    trees = [
+        {
+            "scaling": tree.scaling,
+            "features": [
+                {"name": name, "ncmd": round(score, 4), "meaning": meanings.get(name, "")}
+                for name, score in zip(tree.features, tree.scores, strict=True)
+            ],
+            "rules": [
+                {
+                    "kind": model.kinds[rule.verdict],
+                    "class": classes[rule.verdict],
+                    "confidence": round(rule.confidence, 4),
+                    "conditions": rule.conditions(),
+                }
+                for rule in attack_rules(tree)
+            ],
+        }
+        for tree in model.trees
+    ]
+    reference = model.reference
+    return {
+        "identity": model.identity,
+        "dialect": model.dialect,
+        "kinds": list(dict.fromkeys(model.kinds[1:])),
+        "scores_rows_only": model.scores_rows_only,
+        "approximate": bool(model.caveat),
+        "caveat": model.caveat,
+        "unmeasured": model.unmeasured,
+        "training": model.training,
+        "trees": trees,
+        "reference": {
+            "flows": len(reference.values),
+            "neighbours": reference.neighbours,
+            "features": reference.features,
+        },
+    }
+
+
+def lines(model: dict[str, Any]) -> Iterator[str]:
+    yield f"Model {model['identity']}, on {model['dialect']} features"
+    yield f"Kinds: {', '.join(model['kinds'])}"
+    if model["unmeasured"]:
+        yield f"For tables only: edgeids does not measure {', '.join(model['unmeasured'])}"
+    elif model["scores_rows_only"]:
+        yield "On packets, it scores finished rows of at most 120 s only"
+    if model["approximate"]:
+        yield f"It is {model['caveat']}"
+    for key, value in model["training"].items():
+        yield f"{key.replace('_', ' ').capitalize()}: {value}"
+    for number, tree in enumerate(model["trees"], 1):
+        kinds = dict.fromkeys(rule["kind"] for rule in tree["rules"])
+        yield ""
+        yield f"Tree {number}: {', '.join(kinds) or 'always benign'}"
+        yield "  Features, with their nCMD scores:"
+        for feature in tree["features"]:
+            yield f"    {feature['ncmd']:6.3f}  {feature['name']:30} {feature['meaning']}"
+        for rule in tree["rules"][:MOST_RULES_SHOWN]:
+            own_name = f", as {rule['class']}" if rule["class"] != rule["kind"] else ""
+            yield f"  {rule['kind']}{own_name} (confidence {rule['confidence']:.0%})"
+            for at, condition in enumerate(rule["conditions"]):
+                yield f"    {'and' if at else ' if'} {condition}"
+        if (unshown := len(tree["rules"]) - MOST_RULES_SHOWN) > 0:
+            yield f"  and {plural(unshown, 'more rule')}, which --json lists"
+    reference = model["reference"]
+    yield ""
+    yield (
+        f"LOF and LDOF: {reference['neighbours']} neighbours among "
+        f"{plural(reference['flows'], 'benign flow')}, by {', '.join(reference['features'])}"
+    )
