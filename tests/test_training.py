@@ -60,6 +60,19 @@ def test_labels_that_match_no_flow_are_pointed_out(edgeids, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("attacks", "complaint"),
+    [(9, "is too like an attack, and raises port_scan"), (1, "does not find its port_scan")],
+)
+def test_a_label_that_is_outweighed_is_pointed_out(edgeids, tmp_path, attacks, complaint):
+    labels = write_site(tmp_path, "train")
+    assert "warning" not in edgeids("train", labels, "-o", tmp_path / "model.npz").stderr
+    rows = labels.read_text().splitlines()
+    rows += [rows[2]] * (attacks - 1) + ["train-port_scan.pcap,benign"]
+    labels.write_text("\n".join(rows))
+    assert complaint in edgeids("train", labels, "-o", tmp_path / "model.npz").stderr
+
+
+@pytest.mark.parametrize(
     ("rows", "complaint"),
     [
         ("train-benign.pcap,benign", "one with flows of an attack"),

@@ -7,8 +7,9 @@ from rich.console import Console
 from edgeids.cli import tabular
 from edgeids.cli.main import complain
 from edgeids.detect.model import Model
+from edgeids.learn.assessment import Outcome, assess, kind_of
 from edgeids.learn.examples import Examples
-from edgeids.learn.gathering import SHIPPED_ROUNDS, SHIPPED_SEED, Source, gather_examples
+from edgeids.learn.gathering import SHIPPED_ROUNDS, SHIPPED_SEED, Source, for_each, gather_examples
 from edgeids.learn.labels import read_labels
 from edgeids.learn.scenarios.suite import recipes
 from edgeids.learn.training import DEFAULT_TOP, fit_model
@@ -30,7 +31,23 @@ def train_on_captures(lists: Sequence[str], generated: bool, top: int | None, jo
         model = fit_model(examples, top or DEFAULT_TOP)
     for kind in sorted({e.capture.kinds[0] for e in examples if len(e.attack)} - {*model.kinds}):
         complain("warning", f"{kind}: left out, as no feature tells it from the other traffic")
+    taught = [each.capture for each in examples if each.capture.is_benign or len(each.attack)]
+    listed = [capture for capture in taught if not capture.is_generated]
+    outcomes = for_each(lambda capture, config: assess(capture, model, config), listed, jobs)
+    for outcome in tabular.with_progress(outcomes, "Checking", len(listed)):
+        _point_out_mistake(outcome)
     return model
+
+
+def _point_out_mistake(outcome: Outcome) -> None:
+    """A label can be outweighed by the other captures, which its author must hear of."""
+    capture = outcome.capture
+    if capture.is_benign and outcome.incidents:
+        kinds = ", ".join(dict.fromkeys(map(kind_of, outcome.incidents)))
+        advice = "list it more times to give it more weight, or use `edgeids allow`"
+        complain("warning", f"{capture.path}: is too like an attack, and raises {kinds}; {advice}")
+    elif not capture.is_benign and not outcome.named:
+        complain("warning", f"{capture.path}: the model does not find its {capture.kinds[0]}")
 
 
 def _point_out_waste(examples: Examples) -> None:
