@@ -1,5 +1,6 @@
 """Input that is meant to exhaust the detector."""
 
+import bz2
 import gzip
 import lzma
 import resource
@@ -49,6 +50,7 @@ HOSTILE_FILES = {
     "zstd window": (lambda: streamed_zstd(SCAN, options=WIDE_WINDOW), 1, "MiB to unpack"),
     "xz -9": (lambda: xz_with_window(SCAN, 28), 0, "200 packets"),
     "gzip bomb": (lambda: gzip.compress(SCAN) + gzip.compress(ZEROS) * 500, 0, "far more than"),
+    "bzip2 bomb": (lambda: bz2.compress(SCAN) + bz2.compress(ZEROS) * 500, 0, "far more than"),
     "zstd bomb": (lambda: zstd.compress(HUGE_BLOCK) + zstd.compress(ZEROS) * 2000, 1, "far more"),
 }
 

@@ -1,5 +1,6 @@
 """Capture containers: formats, compression, damage, and several files as one stream."""
 
+import bz2
 import gzip
 import lzma
 import random
@@ -21,7 +22,12 @@ pytestmark = pytest.mark.parsing
 CAPTURE = spaced([udp(bytes([size]) * size) for size in range(7)], gap=0.250001)
 EXPECTED = [(microseconds(time), frame, len(frame), 1) for time, frame in CAPTURE]
 FRAME = udp(b"abc")
-COMPRESSORS = {"gzip": gzip.compress, "xz": lzma.compress, "zstd": zstd.compress}
+COMPRESSORS = {
+    "gzip": gzip.compress,
+    "bzip2": bz2.compress,
+    "xz": lzma.compress,
+    "zstd": zstd.compress,
+}
 
 
 def frames_of(batches):
@@ -166,11 +172,11 @@ def test_a_cut_at_any_byte_gives_the_packets_before_it(read, container):
         assert warning is None if cut in ends else "is cut off" in warning
 
 
-@pytest.mark.parametrize("compress", COMPRESSORS.values(), ids=COMPRESSORS)
-def test_a_cut_compressed_file_gives_what_can_be_unpacked(read, compress):
+@pytest.mark.parametrize("packer", ["gzip", "xz", "zstd"])  # bzip2 has blocks of 900 kB
+def test_a_cut_compressed_file_gives_what_can_be_unpacked(read, packer):
     generator = random.Random(2)
     capture = spaced([udp(generator.randbytes(1000)) for _ in range(1000)])
-    content = compress(pcap(capture))
+    content = COMPRESSORS[packer](pcap(capture))
     frames, warning = read(content[: len(content) // 2])
     assert "is cut off" in warning
     assert 350 < len(frames) <= 500  # zstd can unpack only whole blocks of 128 kB

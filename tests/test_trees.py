@@ -7,7 +7,7 @@ from tiny_model import stump
 
 from edgeids.detect.rules import attack_rules
 from edgeids.detect.trees import LEAF, judge, plant, predict
-from edgeids.learn.conversion import convert_tree, scale
+from edgeids.learn.conversion import convert_tree
 from edgeids.learn.ncmd import ncmd_terms
 
 NAMES = ("a", "b", "c", "d")
@@ -22,13 +22,13 @@ def rows(count, seed):
     return np.column_stack(columns)
 
 
-def fitted(scaling, depth):
+def fitted(depth):
     values = rows(1500, seed=0)
     noise = np.random.default_rng(1).random(len(values)) < 0.15
     labels = ((values[:, 0] > 0.5) + (values[:, 1] > 2) * (values[:, 2] > 0) * 2 + noise) % 4
     classifier = DecisionTreeClassifier(max_depth=depth, random_state=0)
-    classifier.fit(scale(values, scaling), labels)
-    return classifier, convert_tree(classifier, NAMES, range(4), scaling)
+    classifier.fit(values, labels)
+    return classifier, convert_tree(classifier, NAMES, range(4))
 
 
 def at_the_thresholds(tree):
@@ -42,18 +42,16 @@ def at_the_thresholds(tree):
 
 
 @pytest.mark.parametrize("depth", [1, 4, None])
-@pytest.mark.parametrize("scaling", ["none", "log"])
-def test_verdicts_equal_scikit_learns(scaling, depth):
-    classifier, tree = fitted(scaling, depth)
+def test_verdicts_equal_scikit_learns(depth):
+    classifier, tree = fitted(depth)
     tree.check(4)
     values = np.concatenate([rows(1500, seed=0), rows(5000, seed=9), *at_the_thresholds(tree)])
-    scaled = values if scaling == "none" else np.sign(values) * np.log1p(np.abs(values))
     verdicts = predict(plant([tree], COLUMNS, range(4)), values)
-    assert np.array_equal(verdicts, classifier.predict(scaled))
+    assert np.array_equal(verdicts, classifier.predict(values))
 
 
 def test_rules_say_what_the_tree_does():
-    classifier, tree = fitted("none", 6)
+    classifier, tree = fitted(6)
     values, rules = rows(500, seed=3), list(attack_rules(tree))
     for row, verdict in zip(values, classifier.predict(values), strict=True):
         named = dict(zip(NAMES, row, strict=True))

@@ -9,6 +9,10 @@ from edgeids.capture.files import STANDARD_INPUT, CaptureFile
 from edgeids.errors import InputError
 
 OVERLAP_TOLERANCE = SECOND  # a capture with several threads rotates slightly out of order
+_OVERLAP = (
+    "{} and {} overlap in time but are read as one stream; "
+    "edgeids replay --separately keeps unrelated captures apart"
+)
 
 
 def expand(paths: Iterable[str | Path]) -> list[str]:
@@ -52,7 +56,7 @@ class CaptureStream:
 
     def __iter__(self) -> Iterator[FrameBatch]:
         files = sorted(self._files, key=_first_time) if len(self._files) > 1 else self._files
-        previous, previous_start, previous_end, hinted = None, NO_TIME, NO_TIME, False
+        previous, began, ended, hinted = None, NO_TIME, NO_TIME, False
         for file in files:
             before = self.bytes_read
             try:
@@ -60,18 +64,11 @@ class CaptureStream:
                     times = batch.frames["time"]
                     if previous is not file:
                         start = int(times[0])
-                        if (
-                            previous
-                            and not hinted
-                            and _overlaps(previous_start, previous_end, start)
-                        ):
+                        if previous and not hinted and _overlaps(began, ended, start):
                             hinted = True
-                            self._on_warning(
-                                f"{previous.path} and {file.path} overlap in time but are read as "
-                                "one stream; for unrelated captures use --separately"
-                            )
-                        previous, previous_start = file, start
-                    previous_end = int(times[-1])
+                            self._on_warning(_OVERLAP.format(previous.path, file.path))
+                        previous, began = file, start
+                    ended = int(times[-1])
                     self.bytes_read = before + file.bytes_read
                     yield batch
             except InputError as error:

@@ -1,8 +1,10 @@
 """Decompression, with limits on the memory and time that a small file can demand."""
 
+import bz2
 import gzip
 import io
 import lzma
+import re
 import sys
 import zlib
 from collections.abc import Callable
@@ -20,6 +22,7 @@ TRUSTED_BYTES = 20_000  # every file is credited with this many more
 
 CHUNK = 1 << 14
 XZ_MAGIC, GZIP_MAGIC = b"\xfd7zXZ", b"\x1f\x8b"
+BZIP2_MAGIC = re.compile(rb"BZh\d1AY")
 ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # pzstd starts with a skippable frame
 STREAM_ERRORS = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 ADVICE = "if you trust it, unpack it first"
@@ -86,6 +89,8 @@ class Unpacked:
         self._read: Callable[[memoryview], int] = self.stored.readinto
         if head.startswith(GZIP_MAGIC):
             self._read = gzip.GzipFile(fileobj=io.BufferedReader(self.stored)).readinto1
+        elif BZIP2_MAGIC.match(head):
+            self._read = bz2.BZ2File(io.BufferedReader(self.stored)).readinto1
         elif head.startswith(XZ_MAGIC):
             self._read = _Xz(self.stored).readinto
         elif head.startswith(ZSTD_MAGICS):

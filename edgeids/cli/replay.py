@@ -43,7 +43,7 @@ def command(
 ) -> None:
     """Detect attacks in capture files.
 
-    A CAPTURE is a pcap or pcapng file (plain, gzip, xz or zstd), a folder of them, or - for
+    A CAPTURE is a pcap or pcapng file (plain or compressed), a folder of them, or - for
     standard input. Several are read as one stream in time order. Alerts are EVE JSON in a pipe,
     and text on a terminal.
 

@@ -1,6 +1,6 @@
 """scikit-learn's trees as ours, with the very same verdicts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,19 +8,8 @@ import numpy as np
 from edgeids.detect.trees import LEAF, NODE, Tree
 from edgeids.jit import Array
 
-SCALINGS: dict[str, Callable[[Array], Array]] = {
-    "none": lambda values: values,
-    "log": lambda values: np.sign(values) * np.log1p(np.abs(values)),
-}
 
-
-def scale(values: Array, scaling: str) -> Array:
-    """What a tree is fitted on. scikit-learn compares in float32."""
-    with np.errstate(over="ignore"):
-        return SCALINGS[scaling](np.asarray(values, np.float64)).astype(np.float32)
-
-
-def _raw_thresholds(thresholds: Array, scaling: str, per_unit: Array) -> Array:
+def _raw_thresholds(thresholds: Array, per_unit: Array) -> Array:
     """The greatest raw value that goes left of each threshold, found by bisection."""
     low, high = np.full(len(thresholds), -1e300), np.full(len(thresholds), 1e300)
     while True:
@@ -28,7 +17,7 @@ def _raw_thresholds(thresholds: Array, scaling: str, per_unit: Array) -> Array:
         if not np.any((low < middle) & (middle < high)):
             return low
         with np.errstate(over="ignore"):
-            goes_left = scale(middle * per_unit, scaling) <= thresholds
+            goes_left = (middle * per_unit).astype(np.float32) <= thresholds  # as scikit-learn
         low, high = np.where(goes_left, middle, low), np.where(goes_left, high, middle)
 
 
@@ -54,7 +43,6 @@ def convert_tree(
     classifier: Any,
     features: Sequence[str],
     verdicts: Sequence[int],
-    scaling: str = "none",
     scores: Sequence[float] | None = None,
     per_unit: Array | None = None,
 ) -> Tree:
@@ -69,11 +57,11 @@ def convert_tree(
     nodes = np.zeros(fitted.node_count, NODE)
     nodes["feature"] = np.where(is_leaf, LEAF, fitted.feature)
     nodes["threshold"][~is_leaf] = _raw_thresholds(
-        fitted.threshold[~is_leaf], scaling, per_unit[fitted.feature[~is_leaf]]
+        fitted.threshold[~is_leaf], per_unit[fitted.feature[~is_leaf]]
     )
     nodes["left"] = np.maximum(fitted.children_left, 0)
     nodes["right"] = np.maximum(fitted.children_right, 0)
     nodes["verdict"] = np.asarray(verdicts)[shares.argmax(axis=1)]
     nodes["confidence"] = shares.max(axis=1)
     scores = [0.0] * len(features) if scores is None else scores
-    return Tree(tuple(features), tuple(map(float, scores)), scaling, _without_idle_splits(nodes))
+    return Tree(tuple(features), tuple(map(float, scores)), "none", _without_idle_splits(nodes))

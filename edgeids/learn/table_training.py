@@ -65,7 +65,7 @@ def _grow(table: Table, top: int) -> tuple[Tree, Scaling]:
     classifier = DecisionTreeClassifier(random_state=SEED)
     classifier.fit(scaling.fill(table.values)[:, chosen] * stretch, table.labels)
     names, verdicts = [table.features[at] for at in chosen], classifier.classes_
-    tree = convert_tree(classifier, names, verdicts, "none", scores[chosen].tolist(), stretch)
+    tree = convert_tree(classifier, names, verdicts, scores[chosen].tolist(), stretch)
     return tree, scaling
 
 

@@ -1,9 +1,7 @@
 """A file or a pipe, compressed or not, as pieces of text that end at the end of a line."""
 
-import bz2
 import codecs
 import io
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
@@ -24,7 +22,6 @@ from edgeids.errors import InputError
 FIRST_PIECE, PIECE = 1 << 18, 1 << 22
 MAX_LINE = 1 << 20
 PARQUET = b"PAR1"
-_BZIP2 = re.compile(rb"BZh\d1AY")  # data sets come in it, and captures do not
 _CAPTURES = (*pcap.LAYOUTS, pcapng.MAGIC)
 _NOT_TEXT = {
     b"PK\x03\x04": "is a zip archive or a workbook; unpack it, or save it as CSV",
@@ -68,8 +65,7 @@ def _starts_as_capture(file: io.BufferedReader) -> bool:
 def _bytes(path: str, eager: bool) -> Iterator[bytes]:
     is_piped = path == STANDARD_INPUT
     with nullcontext(_standard_input()) if is_piped else Path(path).open("rb") as file:
-        is_bzip2 = _BZIP2.match(file.peek())
-        read_into = bz2.BZ2File(file).readinto1 if is_bzip2 else Unpacked(file).read_into
+        read_into = Unpacked(file).read_into
         room, size, filled = memoryview(bytearray(max(FIRST_PIECE, PIECE))), FIRST_PIECE, 0
         while count := read_into(room[filled:size]):
             filled += count
