@@ -14,7 +14,7 @@ from edgeids.detect.incident import LISTED, PHASES
 from edgeids.detect.model import Model
 from edgeids.detect.report import Case, Report
 from edgeids.detect.rules import Rule, attack_rules
-from edgeids.flows.addresses import address_bytes, is_ipv4, mac_text, protocol_name
+from edgeids.flows.addresses import address_bytes, address_text, is_ipv4, mac_text, protocol_name
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
 from edgeids.jit import Record
@@ -130,6 +130,7 @@ class AlertWriter:
             "last_seen": timestamp(incident["last"] + offset),
             **{name: int(incident[name]) for name in COUNTS},
             "answered_ports": sorted(open_ports.tolist()),
+            "scope": _scope(report),
             "lof": round(report.lof, 3),
             "ldof": round(report.ldof, 3),
             "confidence": round(float(incident["confidence"]), 3),
@@ -149,6 +150,28 @@ class AlertWriter:
                 tested = {name: round(values[name], 3) for name in rule.bounds}
                 return {"rule": " and ".join(rule.conditions()), "features": tested}
         return {}
+
+
+def _scope(report: Report) -> dict[str, list[str]]:
+    """Every sender, target and port, as an allow rule takes them. Where not all are known, none."""
+    incident, flow = report.incident, report.incident["example"]
+    cast = [host(each["endpoint"]) for each in report.case.hosts] if report.case else []
+    senders = cast if host(flow["server"]) not in cast else []
+    targets = incident["listed_targets"][: incident["live_targets"]].tolist()
+    ports = incident["listed_ports"][: incident["open_ports"]].tolist()
+    port = [int(flow["server"]["port"])] if flow["protocol"] in (TCP, UDP, SCTP) else []
+
+    def whole(count: str, *candidates: list[Any]) -> list[str]:
+        found = next((each for each in candidates if len(each) == incident[count]), [])
+        return [*map(str, sorted(found))]
+
+    return {
+        "source": whole("sources", [host(flow["client"])], senders),
+        "destination": whole(
+            "targets", [host(flow["server"])], [address_text(*pair) for pair in targets]
+        ),
+        "port": whole("ports", port, ports),
+    }
 
 
 def _grounds(case: Case) -> Event:

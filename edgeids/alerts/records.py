@@ -7,17 +7,34 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 from msgspec import Meta
 
+from edgeids.config.values import SEVERITIES, port_range
+
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Moment = Annotated[datetime.datetime, Meta(tz=True)]
 KindName = Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9_]{0,63}\Z")]
 _EPOCH = datetime.datetime.fromtimestamp(0, datetime.UTC)
-SEVERITY_NAMES = {1: "high", 2: "medium", 3: "low"}
+Few = Annotated[tuple[str, ...], Meta(max_length=64)]
+SEVERITY_NAMES = {rank: name for name, rank in SEVERITIES.items()}
 
 
 class Excess(msgspec.Struct):
     what: str
     value: float
     usual: float
+
+
+class Scope(msgspec.Struct):
+    """The narrowest values of an allow rule's keys that hold all the flows of an incident."""
+
+    source: Few
+    destination: Few
+    port: Few
+
+    def __post_init__(self) -> None:
+        for network in (*self.source, *self.destination):
+            ipaddress.ip_network(_without_zone(network))
+        for ports in self.port:
+            port_range(ports)
 
 
 class Context(msgspec.Struct):
@@ -35,11 +52,11 @@ class Context(msgspec.Struct):
     sources: Count
     targets: Count
     ports: Count
+    scope: Scope
     lof: float | None = None
     rule: str = ""
     features: dict[str, float] = {}
     excesses: list[Excess] = []
-    hosts: list[str] = []
 
 
 class Metadata(msgspec.Struct):
@@ -75,9 +92,8 @@ class Alert(msgspec.Struct):
     capture_file: str = ""
 
     def __post_init__(self) -> None:
-        # These end up in filters and settings, and a zone after % may be any text.
-        for address in (self.src_ip, self.dest_ip, *self.context.hosts):
-            ipaddress.ip_address(address.replace("%", "?"))
+        for address in (self.src_ip, self.dest_ip):
+            ipaddress.ip_address(_without_zone(address))
 
     @property
     def context(self) -> Context:
@@ -119,6 +135,13 @@ class Incidents:
 
     def in_order(self) -> list[Alert]:
         return sorted(self._latest.values(), key=lambda alert: alert.context.first_seen)
+
+
+def _without_zone(address: str) -> str:
+    """Addresses end up in filters and settings, and a zone after % may be any text."""
+    if "%" in address:
+        raise ValueError("an address has a zone")
+    return address
 
 
 def _progress(alert: Alert) -> tuple[bool, int, datetime.datetime]:

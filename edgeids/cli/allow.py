@@ -9,12 +9,13 @@ import click
 
 from edgeids.alerts.logs import AlertLog
 from edgeids.alerts.records import SEVERITY_NAMES, Alert
-from edgeids.alerts.silencing import Silencer
-from edgeids.alerts.wording import plural, printable
+from edgeids.alerts.silencing import Silencer, loose_keys
+from edgeids.alerts.wording import listing, plural, printable
 from edgeids.cli import options
 from edgeids.errors import InputError
 
 SHORTEST_ID = 4
+NOUNS = {"source": "sender", "destination": "target", "port": "port"}
 
 
 @click.command("allow")
@@ -51,11 +52,7 @@ def command(alert: str, logs: tuple[str, ...]) -> None:
 
 
 def _choose(name: str, incidents: Sequence[Alert]) -> Alert:
-    start = name.lower() if len(name) >= SHORTEST_ID else "?"
-    found = [alert for alert in incidents if alert.context.incident_id.startswith(start)]
-    with contextlib.suppress(ValueError):
-        address = ipaddress.ip_address(name)
-        found = [alert for alert in incidents if ipaddress.ip_address(alert.src_ip) == address]
+    found = [alert for alert in incidents if _is_named(alert, name)]
     if not found:
         among = plural(len(incidents), "incident")
         raise InputError(f"{name[:60]} is neither the id nor the sender of any of the {among} read")
@@ -63,6 +60,12 @@ def _choose(name: str, incidents: Sequence[Alert]) -> Alert:
         click.echo("\n".join(map(_headline, found)), err=True)
         raise InputError(f"{name} fits these {len(found)} incidents; name one by its id")
     return found[-1]
+
+
+def _is_named(alert: Alert, name: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(name) == ipaddress.ip_address(alert.src_ip)
+    return len(name) >= SHORTEST_ID and alert.context.incident_id.startswith(name.lower())
 
 
 def _headline(alert: Alert) -> str:
@@ -81,10 +84,10 @@ def _effects(rule: Silencer, chosen: Alert, incidents: Sequence[Alert]) -> Itera
     yield f"\nOf {plural(len(incidents), 'incident')} read, this rule affects {len(effects):,}:"
     for effect, alert in effects:
         yield f"  {_headline(alert)}: {effect}"
-    if not rule.source:
-        yield "There were several senders, so it allows any. Add a source to narrow it."
-    if not rule.destination:
-        yield "There were several targets, so it allows any. Add a destination to narrow it."
+    for key, count in loose_keys(chosen).items():
+        if count > 1:
+            allowed = "all of " + listing(spans) if (spans := getattr(rule.scope, key)) else "any"
+            yield f"There were {plural(count, NOUNS[key])}, and it allows {allowed}."
     if chosen.context.phase != "close":
         yield "The incident has not closed. If it spreads to other hosts or ports, it alerts again."
     yield "Add the rule to your settings. For the service, then run: sudo systemctl reload edgeids"

@@ -1,5 +1,6 @@
 """`edgeids allow`, whose predictions are checked by replaying with its rule."""
 
+import itertools
 import json
 import re
 import tomllib
@@ -8,8 +9,8 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
-from tiny_model import alerts, contexts
-from traffic import CLIENT, SERVER, SMALL, merged, port_scan, spaced, tcp
+from tiny_model import alerts, contexts, model_of
+from traffic import CLIENT, SERVER, SMALL, connection, merged, port_scan, spaced, tcp
 
 from edgeids.cli.main import main
 from edgeids.config import Config
@@ -74,6 +75,31 @@ def test_rule_is_narrow_and_hides_what_it_says(number, rule):
             assert left == (0 if effect == "hidden" else incident["flows"])
 
 
+def visits(hour, servers, ports):
+    ends = enumerate([*itertools.product(servers, ports)] * 3, 3000)
+    frames = [connection(dst=server, sport=sport, dport=port) for sport, (server, port) in ends]
+    return spaced([*itertools.chain(*frames)], hour * HOUR, 0.01)
+
+
+def test_rule_names_each_of_a_few_targets_and_ports():
+    model = model_of(brute_force=("fwd_packets", 0))
+    capture = merged(
+        visits(0, ["10.0.0.4", "10.0.0.9"], [22, 443]),
+        visits(1, ["10.0.0.9"], [22]),
+        visits(2, ["10.0.0.9", "10.0.0.5"], [22]),
+        visits(3, ["10.0.0.4", "10.0.0.9"], [21, 23]),
+    )
+    log = alerts(capture, model)
+    done = allow(contexts(log)[0]["incident_id"], log=log)
+    settings = tomllib.loads(done.stdout)
+    named = {"source": CLIENT, "destination": ["10.0.0.4", "10.0.0.9"], "port": [22, 443]}
+    assert settings["allow"] == [{"kind": "brute_force"} | named]
+    said = re.findall(r"^  \w{16} .*: (.*)", done.stderr, re.MULTILINE)
+    assert said == ["hidden", "hidden", "perhaps in part"]
+    after = alerts(capture, model, replace(SMALL, allow=Config.read(settings).allow))
+    assert [*flows_by_hour(after).values()] == [3, 12]
+
+
 def test_an_alert_is_named_by_its_sender_or_pasted():
     log = alerts(WEEK)
     assert 'source = "fd00::1"' in allow("FD00:0::1", log=log).stdout
@@ -101,6 +127,10 @@ def test_text_in_a_log_cannot_become_a_setting():
     assert len(tomllib.loads(done.stdout)["allow"]) == 1
     assert "\x1b" not in done.output
     allow(json.dumps(event | {"src_ip": f"fe80::1%{more}"}), status=1)
+    for key in ("source", "port"):
+        damaged = json.loads(json.dumps(event))
+        damaged["alert"]["context"]["scope"][key] = [f"fe80::1%{more}"]
+        allow(json.dumps(damaged), status=1)
 
 
 def test_the_manual_shows_what_it_prints():
