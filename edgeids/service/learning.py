@@ -1,15 +1,7 @@
-"""The daemon's learning: a journal that outlives restarts, and a baseline fitted from it daily.
-
-Each file is replaced whole, so a kill at any moment leaves the old one or the new one.
-"""
+"""The daemon's learning: when its journal is saved, and when a baseline is fitted and used."""
 
 import logging
-import os
-import shutil
-import subprocess
-import sys
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from edgeids.alerts.sinks.sink import describe
@@ -25,28 +17,28 @@ from edgeids.learn.site.notes import LEAST_FLOWS, Notebook
 from edgeids.memory import release_freed
 from edgeids.pipeline import Pipeline
 from edgeids.service import requests
+from edgeids.service.baseline_files import BaselineFiles
+from edgeids.service.fitter import FitError, Fitter
 from edgeids.service.status import BaselineStatus
 
-BASELINE, CANDIDATE, JOURNAL, FROZEN = "baseline.npz", "candidate.npz", "journal.npz", "frozen"
 # To spare an SD card, a small journal is saved hourly and a large one as seldom as daily.
 SAVES_A_FIT, BYTES_A_FIT = 24, 4e6
-LONGEST_FIT = 3600.0
+NEVER_SAVED = -1.0
 
 log = logging.getLogger(__name__)
 
 
 class Learning:
     def __init__(self, pipeline: Pipeline, config: Config, folder: Path) -> None:
-        self._detector, self._settings, self._folder = pipeline.detector, config.baseline, folder
+        self._detector, self._settings = pipeline.detector, config.baseline
+        self._files = BaselineFiles(folder)
+        self._fitter = Fitter(self._files)
         self._notebook = Notebook(pipeline.detector.model, config, pipeline.meter.key)
         self._baseline: Baseline | None = None
         self._frozen_at: float | None = None  # in seconds of observed traffic
-        # Writing and waiting take too long for the loop. One worker keeps them in order.
-        self._worker = ThreadPoolExecutor(1, "learning")
-        self._job: Future[Baseline | None] | None = None
-        self._process: subprocess.Popen[str] | None = None
-        self._is_stopping = self._has_accepted = False
-        self._saved, self._saved_at, self._retry_at = 0.0, time.monotonic(), 0.0
+        self._has_accepted = False
+        self._saved = 0.0  # the seconds of traffic that the journal on disk has
+        self._saved_at, self._retry_at = time.monotonic(), 0.0
         self._journal_bytes = 0
         self._fits, self._error = {"success": 0, "failure": 0}, ""
         self._resume()
@@ -60,26 +52,26 @@ class Learning:
 
     @property
     def is_busy(self) -> bool:
-        return self._job is not None
+        return self._fitter.is_busy
 
     def tend(self) -> None:
         """Call every second or so. A full disk is reported, and stops no detection."""
         try:
-            if self._job and self._job.done():
-                job, self._job = self._job, None
-                self._take(job.result())
+            if self._fitter.has_finished:
+                self._take(self._fitter.collect())
                 release_freed()
-            requests.answer(self._folder, self._carry_out)
-            if not self._job:
+            requests.answer(self._files.folder, self._carry_out)
+            if not self._fitter.is_busy:
                 self._start_job()
         except (InputError, OSError) as error:
+            self._fits["failure"] += isinstance(error, FitError)
             self._complain(error)
 
     def finish(self) -> None:
         self._stop_job()
         try:
             if self._notebook.observed != self._saved:
-                self._notebook.snapshot().save(self._folder / JOURNAL)
+                self._notebook.snapshot().save(self._files.journal)
         except InputError as error:
             self._complain(error)
 
@@ -105,7 +97,7 @@ class Learning:
             self._notebook.add(observations, scores)
 
     def _resume(self) -> None:
-        for step in (self._prepare_folder, self._read_journal, self._read_baseline):
+        for step in (self._files.prepare, self._read_journal, self._read_baseline):
             try:
                 step()
             except (InputError, OSError) as error:
@@ -113,23 +105,15 @@ class Learning:
         self._retry_at = 0.0
         release_freed()
 
-    def _prepare_folder(self) -> None:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (self._folder / requests.FOLDER).mkdir(mode=0o700, exist_ok=True)
-        for draft in self._folder.glob(".edgeids-*"):  # of a write that a kill cut short
-            shutil.rmtree(draft, ignore_errors=True)
-
     def _read_journal(self) -> None:
-        if (self._folder / JOURNAL).exists():
-            self._notebook.load(self._folder / JOURNAL)
+        if self._files.journal.exists():
+            self._notebook.load(self._files.journal)
             self._saved = self._notebook.observed
 
     def _read_baseline(self) -> None:
-        if (frozen := self._folder / FROZEN).exists():
-            digits = frozen.read_bytes().strip()
-            self._frozen_at = float(digits) if digits.isdigit() else self._notebook.observed
-        if (self._folder / BASELINE).exists():
-            self._use(load_baseline(self._folder / BASELINE))
+        self._frozen_at = self._files.frozen_at(self._notebook.observed)
+        if self._files.baseline.exists():
+            self._use(load_baseline(self._files.baseline))
 
     def _use(self, baseline: Baseline | None) -> None:
         self._detector.use_baseline(baseline)
@@ -137,7 +121,8 @@ class Learning:
         self._notebook.is_settled = schedule.is_settled(baseline, self._settings)
 
     def _complain(self, error: Exception) -> None:
-        text = str(error) if isinstance(error, InputError) else f"{self._folder}: {describe(error)}"
+        is_worded = isinstance(error, InputError)
+        text = str(error) if is_worded else f"{self._files.folder}: {describe(error)}"
         if text != self._error:
             log.error("baseline: %s", text)
         self._error, self._retry_at = text, time.monotonic() + self._save_gap
@@ -157,59 +142,22 @@ class Learning:
             quarantine = schedule.quarantine(baseline, self._settings)
             if self._frozen_at is not None:
                 quarantine = max(quarantine, notebook.observed - self._frozen_at)
-            # Two tasks, so that the copy of the journal is freed before fitting takes its memory.
-            saving = self._save()
-            self._job = self._worker.submit(self._fit, saving, quarantine)
+            self._fitter.save_and_fit(notebook.snapshot().save, quarantine)
             self._has_accepted = False
         elif notebook.observed != self._saved and now - self._saved_at >= self._save_gap:
-            self._job = self._save()
+            self._fitter.save(notebook.snapshot().save)
         else:
             return
         self._saved, self._saved_at = notebook.observed, now
 
-    def _save(self) -> Future[Baseline | None]:
-        return self._worker.submit(self._notebook.snapshot().save, self._folder / JOURNAL)
-
-    def _fit(self, saving: Future[Baseline | None], quarantine: float) -> Baseline | None:
-        """Runs on the worker's thread."""
-        journal, candidate = self._folder / JOURNAL, self._folder / CANDIDATE
-        saving.result()
-        release_freed()
-        if self._is_stopping:
-            return None
-        command = [sys.executable, "-P", "-m", "edgeids.learn.site.refit", journal, candidate]
-        self._process = process = subprocess.Popen(
-            [*map(str, command), str(quarantine)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        )
-        try:
-            complaint = process.communicate(timeout=0 if self._is_stopping else LONGEST_FIT)[1]
-        except subprocess.TimeoutExpired:
-            process.kill()
-            complaint = f"{process.communicate()[1]}\nit took too long"
-        if process.returncode == 0:
-            return load_baseline(candidate)
-        self._fits["failure"] += not self._is_stopping
-        lines = complaint.strip().splitlines() or [f"it ended with status {process.returncode}"]
-        raise InputError(f"fitting failed: {lines[-1]}")
-
     def _stop_job(self) -> None:
-        """Whatever it would have given is dropped."""
-        if self._job:
-            self._is_stopping = True
-            if self._process:
-                self._process.kill()
-            self._saved = -1.0 if self._job.exception() else self._saved
-            self._job, self._is_stopping = None, False
+        if self._fitter.stop():
+            self._saved = NEVER_SAVED
 
     def _take(self, baseline: Baseline | None) -> None:
-        self._error, self._journal_bytes = "", (self._folder / JOURNAL).stat().st_size
+        self._error, self._journal_bytes = "", self._files.journal.stat().st_size
         if baseline:
-            (self._folder / CANDIDATE).replace(self._folder / BASELINE)
+            self._files.adopt_candidate()
             self._use(baseline)
             self._fits["success"] += 1
             facts = baseline.facts
@@ -220,13 +168,13 @@ class Learning:
         action, _, incident = request.partition(" ")
         if action == "accept":
             self._notebook.accept(incident)
-            self._has_accepted, self._retry_at, self._saved = True, 0.0, -1.0
+            self._has_accepted, self._retry_at, self._saved = True, 0.0, NEVER_SAVED
         elif action == "freeze":
             self._freeze()
         elif action in ("thaw", "reset"):
             if action == "reset":
                 self._reset()
-            (self._folder / FROZEN).unlink(missing_ok=True)
+            self._files.thaw()
             self._frozen_at = None
         else:
             raise InputError(f"this version of edgeids cannot {action[:20]!a} a baseline")
@@ -238,13 +186,12 @@ class Learning:
         if self._frozen_at is None:
             self._stop_job()
             frozen_at = int(self._baseline.facts.observed_seconds) + 1
-            (self._folder / FROZEN).write_text(f"{frozen_at}\n")
+            self._files.freeze(frozen_at)
             self._frozen_at = frozen_at
 
     def _reset(self) -> None:
         self._stop_job()
-        for name in (JOURNAL, BASELINE):
-            (self._folder / name).unlink(missing_ok=True)
+        self._files.forget()
         self._notebook.clear()
         self._use(None)
         self._has_accepted, self._saved = False, 0.0
