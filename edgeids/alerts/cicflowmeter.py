@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edgeids.alerts.flow_rows import FlowRows
+from edgeids.alerts.flow_rows import SCORE_COLUMNS, FlowRows
 from edgeids.capture.batch import LATEST_TIME, SECOND
 from edgeids.flows.addresses import address_text
 from edgeids.flows.catalogue import COLUMNS, ROW_FEATURES
@@ -61,7 +61,7 @@ _VALUE_FORMAT = ",".join(["%.12g"] * len(SOURCES))
 
 
 def header(*, scores: bool) -> str:
-    return ",".join([*IDENTITY, *SOURCES, *(("kind", "lof", "ldof") if scores else ())]) + "\n"
+    return ",".join([*IDENTITY, *SOURCES, *(SCORE_COLUMNS if scores else ())]) + "\n"
 
 
 def _per(amount: Array, count: Array) -> Array:
@@ -136,5 +136,5 @@ def lines(rows: FlowRows) -> Iterator[str]:
     )
     table = np.array([ours[name] for name in SOURCES.values()]).T.tolist()
     for at, (identity, values) in enumerate(zip(identities, table, strict=True)):
-        scores = ",{},{:.6g},{:.6g}".format(*rows.scores[at]) if rows.scores else ""
+        scores = rows.score_cells(at)
         yield f"{','.join(map(str, identity))},{_VALUE_FORMAT % tuple(values)}{scores}\n"

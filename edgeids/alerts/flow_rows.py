@@ -41,6 +41,10 @@ class FlowRows(NamedTuple):
         reverse, client, server = self.flows["reversed"], self.flows["client"], self.flows["server"]
         return np.where(reverse, server, client), np.where(reverse, client, server)
 
+    def score_cells(self, at: int) -> str:
+        """What SCORE_COLUMNS add to a line of CSV."""
+        return ",{},{:.6g},{:.6g}".format(*self.scores[at]) if self.scores else ""
+
 
 def csv_header(*, scores: bool) -> str:
     return ",".join([*IDENTITY_COLUMNS, *COLUMNS, *(SCORE_COLUMNS if scores else ())]) + "\n"
@@ -64,7 +68,7 @@ def csv_lines(rows: FlowRows) -> Iterator[str]:
         strict=True,
     )
     for at, (identity, values) in enumerate(zip(identities, rows.values.tolist(), strict=True)):
-        scores = ",{},{:.6g},{:.6g}".format(*rows.scores[at]) if rows.scores else ""
+        scores = rows.score_cells(at)
         yield f"{','.join(map(str, identity))},{_VALUE_FORMAT % tuple(values)}{scores}\n"
 
 

@@ -20,14 +20,20 @@ ORDINARY_LOF = 1.5
 class StrangeFlow(NamedTuple):
     lof: float
     ldof: float
-    channel: str
+    client: str
+    server: str
+    service: str
     traffic: str
+
+    @property
+    def channel(self) -> str:
+        return f"{self.client} -> {self.server} {self.service}"
 
 
 class Strangest:
     """Keeps the highest LOF scores, one for each client, server and port."""
 
-    def __init__(self, count: int = 5) -> None:
+    def __init__(self, count: int) -> None:
         self._count = count
         self._best: dict[str, StrangeFlow] = {}
         self._bar = ORDINARY_LOF
@@ -38,9 +44,10 @@ class Strangest:
     def forget(self, alert: Event) -> None:
         """Drop the host that an incident is about: its first flows were strange for that reason."""
         by_victim = kind_named(alert["alert"]["metadata"]["kind"][0]).keyed == BY_VICTIM
-        word, subject = (2, alert["dest_ip"]) if by_victim else (0, alert["src_ip"])
         self._best = {
-            name: kept for name, kept in self._best.items() if name.split()[word] != subject
+            channel: kept
+            for channel, kept in self._best.items()
+            if (kept.server != alert["dest_ip"] if by_victim else kept.client != alert["src_ip"])
         }
         self._bar = self._bar if len(self._best) == self._count else ORDINARY_LOF
 
@@ -53,7 +60,9 @@ class Strangest:
             strange = StrangeFlow(
                 float(scores.lof[at]),
                 float(scores.ldof[at]),
-                f"{host(flow['client'])} -> {host(flow['server'])} {service(flow)}",
+                host(flow["client"]),
+                host(flow["server"]),
+                service(flow),
                 f"sent {sent} and received {received} in {duration(values[COLUMNS['age']])}",
             )
             self._best[strange.channel] = max(strange, self._best.get(strange.channel, strange))

@@ -1,5 +1,6 @@
 """Alerts laid out for a person."""
 
+import os
 import shutil
 import textwrap
 
@@ -31,4 +32,5 @@ def alert_text(event: Event, *, name_source: bool = False) -> str:
     reason = textwrap.indent(textwrap.fill(printable(context["reason"]), width), INDENT)
     evidence = event.get("capture_file") if opens else None
     packets = f"\n{INDENT}packets: {printable(evidence)}" if evidence else ""
-    return f"{headline}\n{reason}{packets}"
+    text = f"{headline}\n{reason}{packets}"
+    return click.unstyle(text) if os.environ.get("NO_COLOR") else text

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from edgeids.alerts.wording import printable
-from edgeids.cli import options, service_options
-from edgeids.config.settings import MetricsSettings
+from edgeids.cli import service_options
 from edgeids.errors import InputError
 from edgeids.service.setup import Setup
 
@@ -19,22 +18,9 @@ COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
 
 @click.command("check")
-@service_options.interface
-@service_options.further_interfaces
-@service_options.config
-@options.model
-@service_options.metrics
-@service_options.state_dir
+@service_options.setup
 @click.option("--settings-only", is_flag=True, help="Check only what would make a reload fail.")
-def command(
-    flagged: tuple[str, ...],
-    further: tuple[str, ...],
-    config_path: str | None,
-    model_path: str | None,
-    metrics: MetricsSettings | None,
-    state_dir: str | None,
-    settings_only: bool,
-) -> None:
+def command(setup: Setup, settings_only: bool) -> None:
     """Verify settings, privileges, interfaces and model, and say how to mend each.
 
     It takes the options of `edgeids run`. Run with sudo where the service is installed, it checks
@@ -45,9 +31,9 @@ def command(
       sudo edgeids check
       edgeids check -i eth0 --config site.toml
     """
+    # Numba would import scipy, which no check needs.
     sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
-    interfaces = service_options.joined(flagged, further)
-    setup, failed = Setup(config_path, interfaces, model_path, metrics, state_dir), False
+    failed = False
     for level, subject, text in _findings(setup, settings_only):
         failed |= level == "error"
         label = click.style(f"{level:8}", fg=COLOURS[level])

@@ -55,7 +55,6 @@ def command(
     if (jobs or scheduler) and not separately:
         raise click.UsageError("one stream cannot be spread; --jobs and --dask need --separately")
     start_engine(with_baseline=baseline_path is not None)
-    from edgeids.alerts.evidence.folder import EvidenceFolder
     from edgeids.cli.reading import Reading
     from edgeids.cli.replay_findings import Findings
     from edgeids.cli.replay_job import Job
@@ -75,9 +74,13 @@ def command(
     job = Job(
         model, config, for_report=bool(report_path), with_evidence=bool(evidence), baseline=baseline
     )
-    folder = EvidenceFolder(Path(evidence), config.evidence.max_mb) if evidence else None
-    if folder and any(map(folder.holds, reading.names)):
-        raise click.UsageError("a capture is evidence in that folder, and could be written over")
+    folder = None
+    if evidence:
+        from edgeids.alerts.evidence.folder import EvidenceFolder
+
+        folder = EvidenceFolder(Path(evidence), config.evidence.max_mb)
+        if any(map(folder.holds, reading.names)):
+            raise click.UsageError("a capture is evidence in that folder, so could be written over")
     findings = Findings(job, reading, folder, for_people=sys.stdout.isatty() and not as_json)
     with reading:
         if separately:

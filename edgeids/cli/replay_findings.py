@@ -1,14 +1,12 @@
 """What a replay has found: its alerts as they come, then its summary and its report."""
 
 import json
-import os
 from collections import Counter
+from typing import TYPE_CHECKING
 
-import click
 import msgspec
 
 from edgeids.alerts.eve import Event
-from edgeids.alerts.evidence.folder import EvidenceFolder
 from edgeids.alerts.records import Alert, Incidents
 from edgeids.alerts.strangest import StrangeFlow
 from edgeids.alerts.terminal import alert_text
@@ -16,12 +14,15 @@ from edgeids.alerts.wording import plural
 from edgeids.cli.reading import Reading
 from edgeids.cli.replay_job import STRANGEST, Job, Outcome
 
+if TYPE_CHECKING:
+    from edgeids.alerts.evidence.folder import EvidenceFolder
+
 STRANGEST_IN_SUMMARY = 5
 
 
 class Findings:
     def __init__(
-        self, job: Job, reading: Reading, evidence: EvidenceFolder | None, *, for_people: bool
+        self, job: Job, reading: Reading, evidence: "EvidenceFolder | None", *, for_people: bool
     ) -> None:
         self._job, self._reading, self._for_people = job, reading, for_people
         self._evidence = evidence
@@ -42,7 +43,7 @@ class Findings:
             self._incidents.add(msgspec.convert(event, Alert))
         several = len(self._reading.names) > 1
         text = alert_text(event, name_source=several) if self._for_people else json.dumps(event)
-        print(click.unstyle(text) if os.environ.get("NO_COLOR") else text, flush=True)
+        print(text, flush=True)
 
     def add(self, outcome: Outcome) -> None:
         self._reading.add(outcome.counts)

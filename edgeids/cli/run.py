@@ -4,9 +4,8 @@ import signal
 
 import click
 
-from edgeids.cli import options, service_options
+from edgeids.cli import service_options
 from edgeids.cli.startup import start_engine
-from edgeids.config.settings import MetricsSettings
 from edgeids.service import systemd
 from edgeids.service.setup import Setup
 
@@ -14,20 +13,8 @@ LONGEST_COMPILE_SECONDS = 1800
 
 
 @click.command("run")
-@service_options.interface
-@service_options.further_interfaces
-@service_options.config
-@options.model
-@service_options.metrics
-@service_options.state_dir
-def command(
-    flagged: tuple[str, ...],
-    further: tuple[str, ...],
-    config_path: str | None,
-    model_path: str | None,
-    metrics: MetricsSettings | None,
-    state_dir: str | None,
-) -> None:
+@service_options.setup
+def command(setup: Setup) -> None:
     """Detect attacks on live interfaces.
 
     It needs CAP_NET_RAW. Alerts go to standard output unless the settings name other sinks.
@@ -39,8 +26,6 @@ def command(
       edgeids run -i eth1 -i wg0 --config site.toml --metrics 0.0.0.0:9757
     """
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
-    interfaces = service_options.joined(flagged, further)
-    setup = Setup(config_path, interfaces, model_path, metrics, state_dir)
     setup.read()  # a slip in the file should not wait for the compiler
     systemd.notify(extend_timeout_usec=LONGEST_COMPILE_SECONDS * 1_000_000)
     start_engine(with_baseline=True)

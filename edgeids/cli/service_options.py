@@ -1,20 +1,22 @@
 """Options that the daemon's commands share. Each overrides the configuration file."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import click
 
-from edgeids.cli.options import FILE
+from edgeids.cli.options import FILE, model
 from edgeids.config import CaptureSettings
 from edgeids.config.settings import METRICS_ADDRESS, MetricsSettings
-from edgeids.service.setup import SYSTEM_CONFIG
+from edgeids.service.setup import SYSTEM_CONFIG, Setup
 
 
 def _metrics(address: Any) -> MetricsSettings:
     return MetricsSettings(listen=address)
 
 
-def joined(flagged: tuple[str, ...], further: tuple[str, ...]) -> tuple[str, ...]:
+def _joined(flagged: tuple[str, ...], further: tuple[str, ...]) -> tuple[str, ...]:
     """Both `-i eth0 -i eth1` and `-i eth0 eth1` name two interfaces."""
     try:
         return CaptureSettings(interfaces=(*flagged, *further)).interfaces
@@ -25,10 +27,6 @@ def joined(flagged: tuple[str, ...], further: tuple[str, ...]) -> tuple[str, ...
 config = click.option(
     "--config", "config_path", type=FILE, help=f"Settings, in TOML. [default: {SYSTEM_CONFIG}]"
 )
-interface = click.option(
-    "-i", "--interface", "flagged", multiple=True, metavar="IFACE", help="An interface to watch."
-)
-further_interfaces = click.argument("further", nargs=-1, metavar="[IFACE]...")
 metrics = click.option(
     "--metrics",
     type=_metrics,
@@ -41,3 +39,35 @@ state_dir = click.option(
     metavar="FOLDER",
     help="Where the baseline and undelivered alerts are kept. [default: ~/.local/state/edgeids]",
 )
+
+
+def setup(command: Callable[..., None]) -> Callable[..., None]:
+    """All the options of `edgeids run`, which the command gets as one `Setup`."""
+
+    @click.option(
+        "-i",
+        "--interface",
+        "flagged",
+        multiple=True,
+        metavar="IFACE",
+        help="An interface to watch.",
+    )
+    @click.argument("further", nargs=-1, metavar="[IFACE]...")
+    @config
+    @model
+    @metrics
+    @state_dir
+    @functools.wraps(command)
+    def with_setup(
+        flagged: tuple[str, ...],
+        further: tuple[str, ...],
+        config_path: str | None,
+        model_path: str | None,
+        metrics: MetricsSettings | None,
+        state_dir: str | None,
+        **others: Any,
+    ) -> None:
+        interfaces = _joined(flagged, further)
+        command(Setup(config_path, interfaces, model_path, metrics, state_dir), **others)
+
+    return with_setup

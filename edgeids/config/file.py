@@ -14,10 +14,10 @@ from edgeids.errors import InputError
 
 LONGEST_FILE = 1_000_000
 STATEMENT = re.compile(r"""^[ \t]*(\[|[\w"'. -]++=)""", re.MULTILINE)
+GENERAL_KEYS = ("sensor_name", "home_networks", "model", "memory_mb", "hash_key")
 HOMES = {
-    **dict.fromkeys(("home_networks", "model", "memory_mb", "hash_key"), "above the first [table]"),
+    **dict.fromkeys(GENERAL_KEYS, "above the first [table]"),
     **dict.fromkeys((*CaptureSettings.__struct_fields__, "interface"), "under [capture]"),
-    "sensor_name": "above the first [table]",
     "listen": "under [metrics]",
 }
 SomeSection = TypeVar("SomeSection", bound=Section)

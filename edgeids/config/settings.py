@@ -48,9 +48,6 @@ def _listening_address(value: object) -> Address:
     return Address(host or METRICS_ADDRESS.host, port)
 
 
-metrics_address = values.or_off(_listening_address)
-
-
 class AllowRule(Section, frozen=True, kw_only=True):
     """Traffic that raises no alert. A flow must match one value of every field that is given."""
 
@@ -97,7 +94,7 @@ class CaptureSettings(Section, frozen=True, kw_only=True):
 class MetricsSettings(Section, frozen=True, kw_only=True):
     synonyms: ClassVar = {"address": "listen"}
 
-    listen: Annotated[Address | None, metrics_address] = METRICS_ADDRESS
+    listen: Annotated[Address | None, values.or_off(_listening_address)] = METRICS_ADDRESS
 
 
 class EvidenceSettings(Section, frozen=True, kw_only=True):

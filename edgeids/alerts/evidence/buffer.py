@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from edgeids.alerts.disk import MEGABYTE
 from edgeids.alerts.eve import Event
 from edgeids.alerts.records import Alert, microseconds
 from edgeids.capture.batch import SECOND, FrameBatch
@@ -19,7 +20,6 @@ from edgeids.config import Config
 from edgeids.flows.addresses import pack_address, split_address
 from edgeids.flows.decode import PACKETS_PER_FRAME, decode_frames, new_decoder
 from edgeids.flows.hashing import derive_key
-from edgeids.flows.meter import MEGABYTE
 from edgeids.flows.packet import PACKET
 from edgeids.jit import Array, record
 

@@ -6,17 +6,13 @@ import os
 import re
 from pathlib import Path
 
+from edgeids.alerts.disk import MEGABYTE, on_disk
 from edgeids.alerts.eve import Event
 from edgeids.errors import InputError
 
-MEGABYTE, BLOCK = 1_000_000, 4096
 OUR_FILES = re.compile(r"incident-[0-9a-f]{16}\.pcap")
 
 log = logging.getLogger(__name__)
-
-
-def _on_disk(size: int) -> int:
-    return -(-size // BLOCK) * BLOCK
 
 
 class EvidenceFolder:
@@ -33,7 +29,7 @@ class EvidenceFolder:
         if not os.access(path, os.W_OK | os.X_OK):
             raise InputError(f"{path}: cannot be the evidence folder: it may not be written to")
         found.sort(key=lambda entry: entry[1].st_mtime_ns)
-        self._sizes = {name: _on_disk(status.st_size) for name, status in found}  # oldest first
+        self._sizes = {name: on_disk(status.st_size) for name, status in found}  # oldest first
         self._used = sum(self._sizes.values())
 
     def holds(self, name: str) -> bool:
@@ -58,13 +54,13 @@ class EvidenceFolder:
 
     def _write(self, name: str, pcap: bytes) -> None:
         self._delete(name)
-        while self._sizes and self._used + _on_disk(len(pcap)) > self._quota:
+        while self._sizes and self._used + on_disk(len(pcap)) > self._quota:
             self._delete(next(iter(self._sizes)))
         self._path.mkdir(0o700, exist_ok=True)
         descriptor = os.open(self._path / name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         with os.fdopen(descriptor, "wb") as file:
             file.write(pcap)
-        self._sizes[name] = _on_disk(len(pcap))
+        self._sizes[name] = on_disk(len(pcap))
         self._used += self._sizes[name]
 
     def _delete(self, name: str) -> None:

@@ -10,10 +10,10 @@ from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
+from edgeids.alerts.disk import on_disk
 from edgeids.alerts.sinks.sink import Message
 from edgeids.config.values import SEVERITIES
 
-DISK_BLOCK = 4096  # what even the smallest file takes
 # Its place in the order, its severity, and the version of this format.
 FILE_NAME = re.compile(r"(\d{12})-([123])\.v1\.json")
 
@@ -86,7 +86,7 @@ class Backlog:
             queue = self._queues[entry.severity]
             if not queue or queue[0] != entry:
                 return False
-            self._size -= _blocks(queue.popleft())
+            self._size -= on_disk(queue.popleft().size)
         if isinstance(entry.content, Path):
             with contextlib.suppress(OSError):
                 entry.content.unlink()
@@ -95,7 +95,7 @@ class Backlog:
     def _append(self, entry: Entry) -> None:
         with self._lock:
             self._queues[entry.severity].append(entry)
-            self._size += _blocks(entry)
+            self._size += on_disk(entry.size)
         while victim := self._excess():
             self.overflowed += self.remove(victim)
 
@@ -116,10 +116,6 @@ class Backlog:
         except OSError as error:
             self.disk_error = error
             return []
-
-
-def _blocks(entry: Entry) -> int:
-    return -(-entry.size // DISK_BLOCK) * DISK_BLOCK
 
 
 def _save(path: Path, content: bytes) -> None:

@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from edgeids.alerts.disk import MEGABYTE
 from edgeids.alerts.sinks.backlog import Backlog
 from edgeids.alerts.sinks.courier import Courier, SinkCounts
-from edgeids.alerts.sinks.local import MEGABYTE, FileSink, StdoutSink
+from edgeids.alerts.sinks.local import FileSink, StdoutSink
 from edgeids.alerts.sinks.sink import Message, Sink
 from edgeids.alerts.sinks.syslog import SyslogSink
 from edgeids.alerts.sinks.webhook import WebhookSink

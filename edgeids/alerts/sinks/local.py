@@ -5,14 +5,12 @@ import json
 import os
 from pathlib import Path
 
-import click
-
+from edgeids.alerts.disk import MEGABYTE
 from edgeids.alerts.sinks.sink import Message
 from edgeids.config.sinks import FileSettings
 
 STDOUT = 1
 FILES = 5  # the current one and its predecessors, which share `max_mb`
-MEGABYTE = 1_000_000
 
 
 def write_all(descriptor: int, content: bytes) -> None:
@@ -27,8 +25,7 @@ class StdoutSink:
         if message.severity and os.isatty(STDOUT):
             from edgeids.alerts.terminal import alert_text
 
-            text = alert_text(json.loads(line), name_source=True)
-            line = (click.unstyle(text) if os.environ.get("NO_COLOR") else text).encode()
+            line = alert_text(json.loads(line), name_source=True).encode()
         write_all(STDOUT, line + b"\n")
 
     def close(self) -> None:
