@@ -1,13 +1,17 @@
 """Reading alert logs: a file sink's, a replay's output, the journal or a syslog file."""
 
 import io
+import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 import click
 import msgspec
 
 from edgeids.alerts.records import Alert, Count, Incidents, Moment
+from edgeids.alerts.wording import plural
+from edgeids.capture.files import STANDARD_INPUT
 from edgeids.capture.stream import expand
 from edgeids.capture.unpacking import STREAM_ERRORS, FormatError, Unpacked, describe_failure
 from edgeids.errors import InputError
@@ -33,12 +37,10 @@ class AlertLog:
     """Other programs' lines and events are passed over. Ours that are damaged are counted."""
 
     def __init__(self, paths: Sequence[str] = ()) -> None:
-        """A folder stands for the files below it, but for reports and evidence."""
-        found = expand(paths)
-        self.names = [n for n in found if n in paths or not n.endswith((".html", ".pcap"))]
+        self.names = [name for path in paths for name in _logs_at(path)]
         self.incidents = Incidents()
         self.heartbeats: list[Heartbeat] = []
-        self.damaged = 0
+        self._damaged = 0
         for name in self.names:
             self._read(name)
 
@@ -51,9 +53,13 @@ class AlertLog:
             elif "EDGEIDS " in text and "EDGEIDS Test alert" not in text:
                 self.incidents.add(msgspec.convert(event, Alert))
         except (ValueError, RecursionError, msgspec.MsgspecError):
-            self.damaged += '"event_type"' in text
+            self._damaged += '"event_type"' in text
             return False
         return "event_type" in event
+
+    @property
+    def complaints(self) -> list[str]:
+        return [f"{plural(self._damaged, 'damaged line')} skipped"] if self._damaged else []
 
     def _read(self, name: str) -> None:
         has_text = has_events = False
@@ -70,8 +76,23 @@ class AlertLog:
             raise InputError(f"{name}: {cause}") from error
         if has_text and not has_events:
             raise InputError(
-                f"{name}: is not a UTF-8 log of EVE JSON; for a capture, use edgeids replay"
+                f"{name}: is not UTF-8 text with an EVE event on each line; "
+                "for a capture, use edgeids replay"
             )
+
+
+def _logs_at(path: str) -> list[str]:
+    """A folder stands for the files below it, but for reports and evidence."""
+    if path == STANDARD_INPUT or not Path(path).is_dir():
+        return [path]
+    names = [name for name in expand([path]) if name != path]
+    if logs := [name for name in names if not name.endswith((".html", ".pcap"))]:
+        return logs
+    if not os.access(path, os.R_OK | os.X_OK):
+        raise InputError(f"{path}: may not be read; use sudo")
+    raise InputError(
+        f"{path}: has no alert logs; without a file sink, pipe in sudo journalctl -u edgeids"
+    )
 
 
 class _Content(io.RawIOBase):

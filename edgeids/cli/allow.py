@@ -12,6 +12,7 @@ from edgeids.alerts.records import SEVERITY_NAMES, Alert
 from edgeids.alerts.silencing import Silencer, loose_keys
 from edgeids.alerts.wording import listing, plural, printable
 from edgeids.cli import options
+from edgeids.cli.main import complain
 from edgeids.errors import InputError
 
 SHORTEST_ID = 4
@@ -30,7 +31,7 @@ def command(alert: str, logs: tuple[str, ...]) -> None:
 
     \b
     Examples:
-      sudo edgeids allow 834c89bb /var/log/edgeids >> site.toml
+      edgeids allow 834c89bb alerts.json >> site.toml
       sudo journalctl -u edgeids | edgeids allow 192.168.1.20
     """
     alert, pasted = alert.strip(), AlertLog()
@@ -41,6 +42,8 @@ def command(alert: str, logs: tuple[str, ...]) -> None:
     elif not logs and (sys.stdin is None or sys.stdin.isatty()):
         raise click.UsageError("name a LOG of alerts, or pipe one in")
     log = AlertLog(logs or ([] if "{" in alert else ["-"]))
+    for complaint in log.complaints:
+        complain("warning", complaint)
     for given in pasted.incidents.in_order():  # the log may know how it went on
         log.incidents.add(given)
         alert = given.context.incident_id

@@ -54,6 +54,8 @@ def command(
     """
     if (jobs or scheduler) and not separately:
         raise click.UsageError("one stream cannot be spread; --jobs and --dask need --separately")
+    if report_path == "-":
+        raise click.UsageError("alerts go to standard output, so --report needs a file")
     start_engine(with_baseline=baseline_path is not None)
     from edgeids.cli.reading import Reading
     from edgeids.cli.replay_findings import Findings

@@ -7,9 +7,16 @@ from edgeids.cli import options
 
 @click.command("report")
 @click.argument("logs", nargs=-1, required=True, type=options.FILE, metavar="LOG...")
-@click.option("-o", "--output", required=True, type=options.FILE, help="The HTML file to write.")
+@click.option(
+    "-o", "--output", required=True, type=options.FILE, help="The HTML file, or - for a pipe."
+)
 @options.model
-def command(logs: tuple[str, ...], output: str, model_path: str | None) -> None:
+@click.option(
+    "--baseline", "baseline_path", type=options.FILE, help="Draw features against this baseline."
+)
+def command(
+    logs: tuple[str, ...], output: str, model_path: str | None, baseline_path: str | None
+) -> None:
     """Write an HTML report on alert logs.
 
     A LOG has EVE JSON alerts from one sensor or many. It is a file (compressed or not), a folder of
@@ -17,18 +24,24 @@ def command(logs: tuple[str, ...], output: str, model_path: str | None) -> None:
 
     \b
     Examples:
-      sudo edgeids report /var/log/edgeids -o report.html
       sudo journalctl -u edgeids --since today | edgeids report - -o today.html
+      sudo edgeids report /var/log/edgeids -o report.html
+      edgeids report alerts.json --baseline site.npz -o report.html
     """
     from edgeids.alerts.logs import AlertLog
     from edgeids.alerts.wording import plural, printable
+    from edgeids.detect.baseline import load_baseline
     from edgeids.detect.model import load_model
     from edgeids.report.contents import of_log
+    from edgeids.report.normal import stored_normals
     from edgeids.report.page import write_page
 
     log = AlertLog(logs)
-    options.check_page(output, log.names)
-    contents = of_log(load_model(model_path), log)
+    if output != "-":
+        options.check_page(output, log.names)
+    baseline = load_baseline(baseline_path) if baseline_path else None
+    contents = of_log(log, stored_normals(load_model(model_path), baseline))
     write_page(output, contents)
     found = [plural(len(contents.incidents), "incident"), *contents.unread]
-    click.echo(printable(f"wrote {output}: {'; '.join(found)}"), err=True)
+    written = "the page" if output == "-" else output
+    click.echo(printable(f"wrote {written}: {'; '.join(found)}"), err=True)

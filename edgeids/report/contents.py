@@ -12,13 +12,13 @@ from edgeids.alerts.logs import AlertLog, Heartbeat
 from edgeids.alerts.records import Alert, microseconds
 from edgeids.alerts.strangest import StrangeFlow
 from edgeids.alerts.wording import plural, size
-from edgeids.detect.model import Model
 from edgeids.flows.addresses import address_text, protocol_name
-from edgeids.report.normal import Normal, model_normals
+from edgeids.report.normal import Normal
 from edgeids.report.timeline import Timeline
 from edgeids.report.traffic import NO_PORT, Traffic
 
 ROWS = 10
+LEAST_SERVICE_BYTES = 1000  # or a scan's ports would fill the list
 
 
 class Table(NamedTuple):
@@ -41,7 +41,7 @@ class Contents:
 
 def of_replay(
     sources: Sequence[str],
-    model: Model,
+    normals: Mapping[str, Normal],
     incidents: Sequence[Alert],
     traffic: Traffic,
     strangest: Sequence[StrangeFlow],
@@ -59,21 +59,24 @@ def of_replay(
             f"{count:,}",
         )
         for protocol, port, total, count in traffic.services.top(ROWS)
+        if total >= LEAST_SERVICE_BYTES
     ]
     strange = [(f"{f.channel}: {f.traffic}", f"{f.lof:.1f}", f"{f.ldof:.1f}") for f in strangest]
     notes = {True: "", False: "There were too many to keep them all, so these are lower bounds."}
     host_note, service_note = notes[traffic.hosts.is_exact], notes[traffic.services.is_exact]
-    leads = "Outside any incident. About 1 is ordinary. These are leads, not alerts."
+    leads = (
+        "Flows outside any incident. A score of about 1 is ordinary. They are leads, not alerts."
+    )
     tables = [
         Table("Top talkers", ("Host", "Sent", "Received", "Packets"), hosts, host_note),
         Table("Top services", ("Service", "Bytes", "Packets"), services, service_note),
         Table("Strangest flows", ("Flow", "LOF", "LDOF"), strange, leads),
     ]
-    normals = model_normals(model) | traffic.ordinary.normals(incidents)
+    normals = {**normals, **traffic.ordinary.normals(incidents)}
     return Contents(sources, summary[0], incidents, traffic.timeline, normals, tables, summary[1:])
 
 
-def of_log(model: Model, log: AlertLog) -> Contents:
+def of_log(log: AlertLog, normals: Mapping[str, Normal]) -> Contents:
     incidents = log.incidents.in_order()
 
     def commonest(title: str, heading: str, name: Callable[[Alert], str | None]) -> Table:
@@ -86,9 +89,8 @@ def of_log(model: Model, log: AlertLog) -> Contents:
         commonest("Top services", "Service", _service),
         commonest("Sensors", "Name", lambda alert: alert.host),
     ]
-    unread = [f"{plural(log.damaged, 'damaged line')} skipped"] if log.damaged else []
     summary, timeline = plural(len(log.names), "alert log"), _heartbeat_timeline(log.heartbeats)
-    return Contents(log.names, summary, incidents, timeline, model_normals(model), tables, unread)
+    return Contents(log.names, summary, incidents, timeline, normals, tables, log.complaints)
 
 
 def _service(alert: Alert) -> str | None:

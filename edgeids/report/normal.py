@@ -2,7 +2,7 @@
 
 import ipaddress
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from edgeids.flows.addresses import pack_address, split_address
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.observation import Observations
 from edgeids.jit import Array, record
+
+if TYPE_CHECKING:
+    from edgeids.detect.baseline import Baseline
 
 ENOUGH_FLOWS, MOST_FLOWS = 100, 16_000
 
@@ -25,15 +28,17 @@ class Normal(NamedTuple):
 
 
 def _normals(features: Sequence[str], values: Array, origin: str) -> dict[str, Normal]:
-    if len(values) < ENOUGH_FLOWS:
-        return {}
     ranges = np.percentile(values, (1, 99), axis=0, method="nearest").T.tolist()
     columns = zip(features, values.T, ranges, strict=True)
     return {name: Normal(column, least, most, origin) for name, column, (least, most) in columns}
 
 
-def model_normals(model: Model) -> dict[str, Normal]:
-    return _normals(model.reference.features, model.reference.values, "in training")
+def stored_normals(model: Model, baseline: "Baseline | None") -> dict[str, Normal]:
+    """A baseline is of the site itself, and has far more features than a model's reference set."""
+    normals = _normals(model.reference.features, model.reference.values, "in training")
+    if baseline:
+        normals |= _normals(baseline.facts.names, baseline.values, "in the baseline")
+    return normals
 
 
 class OrdinaryFlows:
@@ -83,7 +88,8 @@ class OrdinaryFlows:
             (senders if source else victims).append(high ^ low)
         sample = np.concatenate(self._parts)
         is_involved = np.isin(sample["client"], senders) | np.isin(sample["server"], victims)
-        return _normals(self._features, sample["values"][~is_involved], "here")
+        values = sample["values"][~is_involved]
+        return _normals(self._features, values, "here") if len(values) >= ENOUGH_FLOWS else {}
 
     def _thin(self) -> None:
         sample = np.concatenate(self._parts)

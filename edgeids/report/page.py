@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import click
 import jinja2
 
 from edgeids import __version__
@@ -13,6 +14,7 @@ from edgeids.alerts.wording import duration, listing, plural, printable, size
 from edgeids.capture.files import STANDARD_INPUT
 from edgeids.report import drawing
 from edgeids.report.contents import Contents
+from edgeids.report.gauges import NO_NORMAL, flags, gauges
 from edgeids.report.wireshark import display_filter
 
 MOST_INCIDENTS = 500
@@ -30,7 +32,7 @@ def _subject(sources: Sequence[str]) -> str:
     return listing([first], len(sources))
 
 
-def write_page(path: str | Path, contents: Contents) -> None:
+def write_page(path: str, contents: Contents) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("edgeids.report", "."),
         autoescape=True,
@@ -44,16 +46,20 @@ def write_page(path: str | Path, contents: Contents) -> None:
     latest_first = contents.incidents[::-1]
     kept = sorted(latest_first, key=lambda alert: alert.alert.severity)[:MOST_INCIDENTS]
     listed = sorted(kept, key=lambda alert: (alert.alert.severity, alert.context.first_seen))
+    strips = [gauges(alert, contents.normals) for alert in listed]
     page = environment.get_template("page.html").render(
         contents=contents,
         subject=_subject(contents.sources),
         listed=listed,
         counts=Counter(alert.alert.severity for alert in contents.incidents),
         chart=drawing.chart(contents.timeline, listed),
-        gauges=lambda alert: drawing.gauges(alert, contents.normals),
+        gauges=strips,
+        lacks_normal=any(gauge.usual == NO_NORMAL for each in strips for gauge in each),
+        flags=flags,
         display_filter=display_filter,
         severities=SEVERITY_NAMES,
         roles=ROLES,
         version=__version__,
     )
-    Path(path).write_text(page, "utf-8")
+    with click.open_file(path, "wb") as file:
+        file.write(page.encode())

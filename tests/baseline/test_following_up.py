@@ -15,7 +15,7 @@ from edgeids.cli.replay_job import Job
 from edgeids.config import Config
 from edgeids.detect.model import load_model
 from edgeids.learn.scenarios.untaught import BEHAVIOURS
-from edgeids.report.drawing import gauges
+from edgeids.report.gauges import gauges
 
 
 @pytest.mark.parametrize("name", BEHAVIOURS)

@@ -109,6 +109,12 @@ def test_an_alert_is_named_by_its_sender_or_pasted():
     assert "not a whole" in allow(json.dumps(log[0])[:300], status=1).stderr
 
 
+def test_a_damaged_line_is_not_passed_over_in_silence():
+    opening, closing = alerts(port_scan(20))
+    done = allow(CLIENT, log=[opening, closing | {"src_ip": "10.0.0"}])
+    assert "1 damaged line skipped" in done.stderr
+
+
 def test_the_journal_can_be_piped_in(edgeids):
     lines = ["-- Boot 1 --", *(f"box edgeids[9]: {json.dumps(e)}" for e in alerts(port_scan(20)))]
     assert "[[allow]]" in edgeids("allow", CLIENT, input="\n".join(lines).encode()).stdout

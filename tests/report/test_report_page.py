@@ -53,7 +53,7 @@ def test_report_on_a_replay_has_every_part_and_changes_no_alert(edgeids, visit):
     assert (mark["x"] - lane["x"]) / lane["width"] == pytest.approx(0.5, abs=0.01)
     assert mark["width"] / lane["width"] == pytest.approx(0.02, abs=0.005)
 
-    assert "bwd_rst_flags > 0\n1\nusual here: 0" in page.inner_text(".gauges")
+    assert "bwd_rst_flags\n1 (rule: above 0)\nusual here: 0" in page.inner_text(".gauges")
     usual, value = (page.locator(f".gauges .{n}").bounding_box() for n in ("traffic", "value"))
     assert usual["x"] + usual["width"] < value["x"]
 
@@ -114,6 +114,33 @@ def test_report_on_logs_as_they_are_kept(edgeids, visit):
     assert [title.split()[-1] for title in titles] == ["100", "7"]
 
 
+def test_every_feature_of_a_logged_alert_is_drawn_and_a_baseline_gives_it_a_normal(edgeids, visit):
+    write_pcap(Path("a.pcap"), office())
+    Path("log").write_text(edgeids("replay", "a.pcap").stdout)
+    edgeids("learn", "a.pcap", "-o", "site.npz")
+    edgeids("report", "log", "--baseline=site.npz", "-o", "site.html")
+    Path("plain.html").write_text(edgeids("report", "log", "-o", "-").stdout, "utf-8")
+    features = json.loads(Path("log").read_text().splitlines()[0])["alert"]["context"]["features"]
+    flags = [name for name in features if name.startswith("is_")]
+    plain, site = visit("plain.html"), visit("site.html")
+    assert {*plain.locator(".meaning code").all_inner_texts(), *flags} == {*features}
+    assert plain.locator(".flags b").all_inner_texts() == [
+        "yes" if features[name] else "no" for name in flags
+    ]
+    for strip in plain.locator(".gauges svg").all():
+        rule, value = (strip.locator(name).bounding_box() for name in (".flagged", ".value"))
+        assert rule["x"] - 1 <= value["x"] + value["width"] / 2 <= rule["x"] + rule["width"]
+    assert "usual in the baseline" not in plain.inner_text(".gauges")
+    assert "usual in the baseline" in site.inner_text(".gauges")
+
+
+def test_a_folder_with_no_log_says_where_alerts_are(edgeids):
+    Path("logs").mkdir()
+    assert "journalctl" in edgeids("report", "logs", "-o", "a.html", status=1).stderr
+    Path("logs/old.html").touch()
+    assert "no alert logs" in edgeids("report", "logs", "-o", "a.html", status=1).stderr
+
+
 def test_page_stays_small_however_many_incidents_there_are(edgeids, visit):
     event, lines = alerts(port_scan(50))[-1], []
     for number in range(3000):
@@ -137,6 +164,7 @@ def test_no_input_is_written_over_and_a_capture_is_no_log(edgeids):
     for name in ("a.pcap", "b.pcap"):
         write_pcap(Path(name), port_scan(5))
     assert "overwritten" in edgeids("replay", "--report", "a.pcap", "b.pcap", status=1).stderr
+    assert "needs a file" in edgeids("replay", "--report", "-", "a.pcap", status=2).stderr
     assert Path("a.pcap").read_bytes() == pcap(port_scan(5))
     assert "use edgeids replay" in edgeids("report", "a.pcap", "-o", "a.html", status=1).stderr
 
