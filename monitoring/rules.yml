@@ -6,7 +6,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} saw an incident of kind {{ $labels.kind }}"
+          summary: "{{ $labels.sensor }} saw an incident of kind {{ $labels.kind }}"
 
       - alert: EdgeidsSensorDown
         # A box that pushes its samples falls silent, and so never reports `up == 0`.
@@ -26,7 +26,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.instance }} sees no packets on {{ $labels.interface }}"
+          summary: "{{ $labels.sensor }} sees no packets on {{ $labels.interface }}"
 
       - alert: EdgeidsDroppingPackets
         expr: >-
@@ -36,7 +36,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} drops more than 1% of its packets"
+          summary: "{{ $labels.sensor }} drops more than 1% of its packets"
 
       - alert: EdgeidsBadFeed
         expr: edgeids_feed_fault{fault!="dropping"} == 1
@@ -44,7 +44,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "The feed of {{ $labels.instance }} is {{ $labels.fault }}; see edgeids status"
+          summary: "The feed of {{ $labels.sensor }} is {{ $labels.fault }}; see edgeids status"
 
       - alert: EdgeidsSinkFailing
         expr: edgeids_sink_up == 0
@@ -52,14 +52,14 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} cannot deliver to its sink {{ $labels.sink }}"
+          summary: "{{ $labels.sensor }} cannot deliver to its sink {{ $labels.sink }}"
 
       - alert: EdgeidsAlertsLost
         expr: sum without (cause) (increase(edgeids_sink_dropped_total[15m])) > 0
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} dropped alerts for its sink {{ $labels.sink }}"
+          summary: "{{ $labels.sensor }} dropped alerts for its sink {{ $labels.sink }}"
 
       - alert: EdgeidsReloadFailed
         expr: edgeids_last_reload_successful == 0
@@ -67,4 +67,12 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} runs on old settings and would fail to restart"
+          summary: "{{ $labels.sensor }} runs on old settings and would fail to restart"
+
+      - alert: EdgeidsBaselineFailing
+        expr: edgeids_baseline_up == 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.sensor }} cannot read, fit or save its baseline; see edgeids status"

@@ -7,13 +7,20 @@ import sys
 import tomllib
 from pathlib import Path
 
+import click
+import msgspec
+import pytest
 from tiny_model import alerts
 from traffic import port_scan, write_pcap
 
 from edgeids.alerts.flow_rows import IDENTITY_COLUMNS, SCORE_COLUMNS
 from edgeids.alerts.terminal import alert_text
-from edgeids.config import Config
+from edgeids.cli import replay
+from edgeids.config import AllowRule, Config, sinks
+from edgeids.config.section import Section
 from edgeids.detect.kinds import KINDS
+from edgeids.flows.layers import CAUSES
+from edgeids.service.feed import FAULTS
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
@@ -21,6 +28,69 @@ DOCS = ROOT / "docs"
 
 def page(name):
     return (DOCS / name).read_text("utf-8")
+
+
+def table(name, heading):
+    """The rows of the first table under a heading, each by the names in its first cell."""
+    section = page(name).split(f"# {heading}\n")[1]
+    lines = re.search(r"^\|---.*\n((?:\|.*\n)+)", section, re.MULTILINE)[1].splitlines()
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+    return {key: row[1:] for row in rows for key in re.findall(r"`([\w-]+)", row[0])}
+
+
+def defaults(section):
+    return {field.name: field.default for field in msgspec.structs.fields(section)}
+
+
+def assert_is_default(section, key, cell):
+    """A default that is a number or a word is stated as it would be written."""
+    default = defaults(section)[key]
+    if default not in (None, (), "", msgspec.NODEFAULT):
+        written = tomllib.loads(f"value = {cell.strip('`')}")["value"]
+        required = {"url": "https://example.org", "path": "a"}
+        given = {name: value for name, value in required.items() if name in defaults(section)}
+        assert getattr(section.read(given | {key: written}), key) == default, key
+
+
+def test_settings_page_has_every_table_and_general_key():
+    general = table("configuration.md", "General")
+    tables = re.findall(r"^## `\[+(\w+)", page("configuration.md"), re.MULTILINE)
+    assert {*general, *tables} == defaults(Config).keys() - {"sinks"} | {"sink"}
+    for key, (default, _) in general.items():
+        assert_is_default(Config, key, default)
+    assert table("configuration.md", "`[[allow]]`").keys() == defaults(AllowRule).keys()
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, value in defaults(Config).items() if isinstance(value, Section)]
+)
+def test_settings_page_has_the_keys_and_defaults_of_a_table(name):
+    section, rows = type(getattr(Config(), name)), table("configuration.md", f"`[{name}]`")
+    assert rows.keys() == defaults(section).keys()
+    for key, (default, _) in rows.items():
+        assert_is_default(section, key, default)
+
+
+@pytest.mark.parametrize("name", sinks.TYPES)
+def test_settings_page_has_the_keys_and_defaults_of_a_sink(name):
+    section, rows = sinks.TYPES[name], table("configuration.md", "`[[sink]]`")
+    stated = {key: row[1] for key, row in rows.items() if row[0] == "all" or name in row[0]}
+    assert stated.keys() - {"type"} == defaults(section).keys()
+    for key in defaults(section):
+        assert_is_default(section, key, stated[key])
+
+
+def test_metrics_page_has_every_fault_and_rule():
+    assert table("metrics.md", "Faults of the feed").keys() == FAULTS.keys()
+    rules = (ROOT / "monitoring/rules.yml").read_text()
+    assert re.findall(r"`(Edgeids\w+)`", page("metrics.md")) == re.findall(r"alert: (\w+)", rules)
+
+
+def test_replay_page_has_every_option_and_cause():
+    options = {each.opts[-1] for each in replay.command.params if isinstance(each, click.Option)}
+    assert table("replay.md", "Replaying captures").keys() == options
+    causes = re.findall(r"^\| `(?:skipped|counted).*` \| (.*) \|", page("replay.md"), re.MULTILINE)
+    assert {*", ".join(causes).lower().replace(" ", "_").split(",_")} == {*CAUSES}
 
 
 def test_feature_page_is_current(tmp_path):
@@ -39,7 +109,8 @@ def test_api_examples(tmp_path, monkeypatch):
 def test_alert_page_has_every_field_and_kind_and_true_examples():
     text, event = page("alerts.md"), alerts(port_scan(1000))[-1]
     assert [name for name in event["alert"]["context"] if f"`{name}`" not in text] == []
-    assert all(f"| `{kind.name}` | {kind.signature_id} |" in text for kind in KINDS.values())
+    stated = {name: int(row[0]) for name, row in table("alerts.md", "Kinds").items()}
+    assert stated == {kind.name: kind.signature_id for kind in KINDS.values()}
     assert re.sub(r"\x1b\[\d+m", "", alert_text(event)) in text
     (settings,) = re.findall(r"```toml\n(.*?)```", text, re.DOTALL)
     assert Config.read(tomllib.loads(settings)).allow

@@ -35,7 +35,11 @@ def checkout(tmp_path):
 def from_wheel(checkout):
     run(sys.executable, "-m", "pip", "wheel", *OFFLINE, "-w", checkout.parent, checkout)
     shutil.rmtree(checkout)
-    return list(checkout.parent.glob("*.whl"))
+    (wheel,) = checkout.parent.glob("*.whl")
+    wanted = {path.relative_to(ROOT).as_posix() for path in (ROOT / "edgeids").rglob("*.py")}
+    with zipfile.ZipFile(wheel) as archive:
+        assert wanted <= set(archive.namelist())
+    return [wheel]
 
 
 def from_git(checkout):
@@ -71,9 +75,3 @@ def test_install(compiled, checkout, tmp_path, source):
     assert json.loads(done.stdout.splitlines()[0])["alert"]["metadata"]["kind"] == ["port_scan"]
     assert "compiling" not in done.stderr
     assert {path: path.stat().st_mtime_ns for path in cache_directory().iterdir()} == kernels
-
-
-def test_every_package_is_in_the_wheel(checkout):
-    wanted = {path.relative_to(ROOT).as_posix() for path in (ROOT / "edgeids").rglob("*.py")}
-    with zipfile.ZipFile(*from_wheel(checkout)) as wheel:
-        assert wanted <= set(wheel.namelist())

@@ -1,5 +1,6 @@
 """Every query of the Grafana dashboard, against a real Prometheus that scrapes two daemons."""
 
+import itertools
 import json
 import signal
 import subprocess
@@ -93,3 +94,13 @@ def test_the_sensor_box_lists_what_the_daemons_serve():
     assert f'count({metric}{{sensor=~"$sensor"}})' in QUERIES["Sensors reporting"]
     assert all("$sensor" in query for query in QUERIES.values())
     assert len(QUERIES) == len(DASHBOARD["panels"])
+
+
+def test_panels_fill_the_grid_without_overlap_and_have_what_grafanas_schema_requires():
+    cells = [
+        (box["x"] + x, box["y"] + y)
+        for box in (panel["gridPos"] for panel in DASHBOARD["panels"])
+        for x, y in itertools.product(range(box["w"]), range(box["h"]))
+    ]
+    assert sorted(cells) == [*itertools.product(range(24), range(len(cells) // 24))]
+    assert all({*each["fieldConfig"]} == {"defaults", "overrides"} for each in DASHBOARD["panels"])

@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 from lab import ROOT, SERVER, wait_for
+from prometheus_client.parser import text_string_to_metric_families
 
-MONITORING = ROOT / "monitoring"
+MONITORING, MANUAL = ROOT / "monitoring", ROOT / "docs/metrics.md"
 
 
 @pytest.mark.parametrize(
@@ -34,7 +35,7 @@ def test_prometheus_scrapes_the_daemon_and_a_rule_fires(
     (tmp_path / "prometheus.yml").write_text(example.replace("15s", "1s"))
     options = {"cwd": tmp_path, "stderr": subprocess.DEVNULL}
     server.start("prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=db", **options)
-    daemon = start_daemon("-i", "eth0", settings="[[allow]]\nport = 9")
+    daemon = start_daemon("-i", "eth0", settings='sensor_name = "north"\n[[allow]]\nport = 9')
 
     def ask(path):
         status, text = server.get(9090, f"/api/v1/{path}")
@@ -46,6 +47,7 @@ def test_prometheus_scrapes_the_daemon_and_a_rule_fires(
     (alert,) = wait_for(lambda: ask("alerts")["alerts"])
     assert alert["state"] == "firing"
     assert {"alertname": "EdgeidsAttackSeen", "kind": "port_scan"}.items() < alert["labels"].items()
+    assert alert["annotations"]["summary"].startswith("north saw")
 
     page = daemon.page("/metrics")
     lint = subprocess.run(
@@ -56,4 +58,13 @@ def test_prometheus_scrapes_the_daemon_and_a_rule_fires(
     assert {"process_cpu_seconds_total", "process_resident_memory_bytes"} < served
     served = {name for name in served if name.startswith("edgeids_")}
     assert set(re.findall(r"edgeids_\w+", (MONITORING / "rules.yml").read_text())) < served
-    assert set(re.findall(r"edgeids_\w+", (ROOT / "docs/metrics.md").read_text())) == served
+    dashboard = (MONITORING / "grafana-dashboard.json").read_text()
+    assert set(re.findall(r"(edgeids_\w+?)(?:_bucket)?\b", dashboard)) < served
+    labels = {
+        name: {*family.samples[0].labels} - {"sensor", "le"}
+        for family in text_string_to_metric_families(page)
+        if (name := family.name + "_total" * (family.type == "counter")) in served
+    }
+    rows = re.findall(r"^\| (`edgeids_.*?)\|(.*?)\|", MANUAL.read_text(), re.MULTILINE)
+    words = re.compile(r"\w+").findall
+    assert {name: {*words(row[1])} for row in rows for name in words(row[0])} == labels
