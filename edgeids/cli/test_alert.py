@@ -10,7 +10,7 @@ from edgeids.alerts.sinks.sink import Message, describe
 from edgeids.alerts.wording import listing, printable
 from edgeids.cli import service_options
 from edgeids.cli.main import complain
-from edgeids.config.sinks import SinkSettings, SyslogSettings
+from edgeids.config.sinks import SinkSettings, StdoutSettings, SyslogSettings
 from edgeids.errors import InputError
 from edgeids.service.setup import Setup
 
@@ -46,8 +46,13 @@ def _try(settings: SinkSettings, sensor: str | None) -> bool:
     except OSError as error:
         complain("error", f"sink {settings.name}: {describe(error)}")
     else:
-        is_udp = isinstance(settings, SyslogSettings) and settings.address.transport == "udp"
-        outcome = "sent; UDP gives no receipt, so look for it there" if is_udp else "delivered"
-        click.echo(printable(f"sink {settings.name}: {outcome}"), err=True)
+        click.echo(printable(f"sink {settings.name}: {_outcome(settings)}"), err=True)
         return True
     return False
+
+
+def _outcome(settings: SinkSettings) -> str:
+    if isinstance(settings, StdoutSettings):
+        return "written here; the service's own alerts go to its journal"
+    is_udp = isinstance(settings, SyslogSettings) and settings.address.transport == "udp"
+    return "sent; UDP gives no receipt, so look for it there" if is_udp else "delivered"

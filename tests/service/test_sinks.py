@@ -294,3 +294,4 @@ def test_the_command_proves_delivery_or_says_why_not(edgeids, settings_file):
     assert [event["alert"]["metadata"]["kind"] for event in good.events] == [["test"]] * 2
     unknown = edgeids("test-alert", "--config", path, "--sink", "god", status=1)
     assert "there are bad and good" in unknown.stderr
+    assert "written here" in edgeids("test-alert", "--config", settings_file("")).stderr
