@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from edgeids.detect.baseline import Baseline
 
 ENOUGH_FLOWS, MOST_FLOWS = 100, 16_000
+IN_BASELINE = "in the baseline"
 
 
 class Normal(NamedTuple):
@@ -37,7 +38,7 @@ def stored_normals(model: Model, baseline: "Baseline | None") -> dict[str, Norma
     """A baseline is of the site itself, and has far more features than a model's reference set."""
     normals = _normals(model.reference.features, model.reference.values, "in training")
     if baseline:
-        normals |= _normals(baseline.facts.names, baseline.values, "in the baseline")
+        normals |= _normals(baseline.facts.names, baseline.values, IN_BASELINE)
     return normals
 
 

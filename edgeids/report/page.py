@@ -15,6 +15,7 @@ from edgeids.capture.files import STANDARD_INPUT
 from edgeids.report import drawing
 from edgeids.report.contents import Contents
 from edgeids.report.gauges import NO_NORMAL, flags, gauges
+from edgeids.report.normal import IN_BASELINE
 from edgeids.report.wireshark import display_filter
 
 MOST_INCIDENTS = 500
@@ -47,6 +48,8 @@ def write_page(path: str, contents: Contents) -> None:
     kept = sorted(latest_first, key=lambda alert: alert.alert.severity)[:MOST_INCIDENTS]
     listed = sorted(kept, key=lambda alert: (alert.alert.severity, alert.context.first_seen))
     strips = [gauges(alert, contents.normals) for alert in listed]
+    lacks_normal = any(gauge.usual == NO_NORMAL for each in strips for gauge in each)
+    has_baseline = any(normal.origin == IN_BASELINE for normal in contents.normals.values())
     page = environment.get_template("page.html").render(
         contents=contents,
         subject=_subject(contents.sources),
@@ -54,7 +57,7 @@ def write_page(path: str, contents: Contents) -> None:
         counts=Counter(alert.alert.severity for alert in contents.incidents),
         chart=drawing.chart(contents.timeline, listed),
         gauges=strips,
-        lacks_normal=any(gauge.usual == NO_NORMAL for each in strips for gauge in each),
+        wants_baseline=lacks_normal and not has_baseline,
         flags=flags,
         display_filter=display_filter,
         severities=SEVERITY_NAMES,

@@ -12,7 +12,8 @@ from edgeids.jit import Array
 
 MOST_BINS = 4096
 MOST_COLUMNS = 360
-LONGEST_GAP = 60  # in columns; a longer silence is cut short, or one stray date would hide the rest
+# A silence that is longer than both is cut short, or one stray date would hide the rest.
+LONGEST_GAP, LONGEST_SILENCE = 60, 86_400_000_000  # in columns, and in microseconds
 CUT_GAP = 6
 # In microseconds: 0.1 s, 0.5 s, 1 s, 5 s, 10 s, 30 s, 1 min and so on. Each divides the next.
 _STEPS = (100_000, 5, 2, 5, 2, 3, 2, 5, 2, 3, 2, 3, 2, 2, 2, *[2] * 22)
@@ -65,8 +66,9 @@ class Axis:
     def _lay_out(self) -> int:
         self.bins = sorted(self.timeline.packets)
         gaps = [later - earlier for earlier, later in itertools.pairwise(self.bins)]
-        steps = [CUT_GAP if gap > LONGEST_GAP else gap for gap in gaps]
+        longest = max(LONGEST_GAP, LONGEST_SILENCE // self.timeline.width)
+        steps = [CUT_GAP if gap > longest else gap for gap in gaps]
         self.columns = [*itertools.accumulate(steps, initial=0)]
-        self.cuts = [self.columns[at] + 1 for at, gap in enumerate(gaps) if gap > LONGEST_GAP]
+        self.cuts = [self.columns[at] + 1 for at, gap in enumerate(gaps) if gap > longest]
         self.length = self.columns[-1] + 1
         return self.length

@@ -34,6 +34,13 @@ def test_a_stray_date_does_not_flatten_the_timeline_and_no_packet_is_lost():
     assert axis.place(start + 3600 * 10**6) - axis.place(start) > 0.8 * axis.length
 
 
+def test_incidents_with_no_traffic_between_them_are_drawn_to_scale():
+    moments = [1_700_000_000 * 10**6 + second * 10**6 for second in (0, 2, 30, 103, 150, 154)]
+    axis = timeline.Axis(timeline.Timeline(), moments)
+    places = np.array([*map(axis.place, moments)])
+    assert np.allclose(places / places[-1] * 154, [0, 2, 30, 103, 150, 154])
+
+
 def test_sample_of_ordinary_flows_is_bounded(monkeypatch):
     monkeypatch.setattr(normal, "MOST_FLOWS", 300)
     total = normal.OrdinaryFlows(TINY)
