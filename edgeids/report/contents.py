@@ -87,8 +87,9 @@ def of_log(log: AlertLog, normals: Mapping[str, Normal]) -> Contents:
         commonest("Top senders", "Host", lambda alert: alert.extent.source),
         commonest("Top victims", "Host", lambda alert: alert.extent.destination),
         commonest("Top services", "Service", _service),
-        commonest("Sensors", "Name", lambda alert: alert.host),
     ]
+    if any(alert.host for alert in incidents):
+        tables.append(commonest("Sensors", "Name", lambda alert: alert.host))
     summary, timeline = plural(len(log.names), "alert log"), _heartbeat_timeline(log.heartbeats)
     return Contents(log.names, summary, incidents, timeline, normals, tables, log.complaints)
 

@@ -11,7 +11,6 @@ from edgeids.capture.batch import SECOND
 from edgeids.report.timeline import Axis, Timeline
 
 TICKS = 5
-LAST_TICK = 85  # further right, its label would be cut off on a phone
 NARROWEST_MARK = 0.6
 
 
@@ -44,7 +43,7 @@ def chart(timeline: Timeline, incidents: Sequence[Alert]) -> Chart | None:
     if not axis.bins:
         return None
     width, packets, scale = axis.timeline.width, axis.timeline.packets, 100 / axis.length
-    peak, places = max(packets.values()), [*zip(axis.bins, axis.columns, strict=True)]
+    peak = max(packets.values())
     bars = [
         Box(
             column * scale,
@@ -52,13 +51,11 @@ def chart(timeline: Timeline, incidents: Sequence[Alert]) -> Chart | None:
             100 * math.log1p(packets[at]) / math.log1p(peak),
             f"{clock(at * width)}: {packets[at]:,}",
         )
-        for at, column in places
+        for at, column in zip(axis.bins, axis.columns, strict=True)
         if packets[at]
     ]
-    ticks: list[tuple[float, str]] = []
-    for at, column in places:
-        if not ticks or ticks[-1][0] + 100 / TICKS <= column * scale < LAST_TICK:
-            ticks.append((column * scale, clock(at * width)))
+    landmarks = dict(axis.landmark(axis.length * number // TICKS) for number in range(TICKS))
+    ticks = [(column * scale, clock(time)) for column, time in landmarks.items()]
     lanes: dict[str, list[tuple[Box, Alert]]] = {}
     for alert, (first, last) in zip(incidents, spans, strict=True):
         left, right = axis.place(first) * scale, axis.place(last) * scale

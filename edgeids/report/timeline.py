@@ -63,6 +63,13 @@ class Axis:
         at = max(0, bisect.bisect_right(self.bins, time // self.timeline.width) - 1)
         return self.columns[at] + time / self.timeline.width - self.bins[at]
 
+    def landmark(self, column: int) -> tuple[int, int]:
+        """This column and its time, or if it is part of a cut, those of the first one after."""
+        at = bisect.bisect_right(self.columns, column) - 1
+        if self.columns[at] + 1 in self.cuts and column > self.columns[at]:
+            at, column = at + 1, self.columns[at + 1]
+        return column, (self.bins[at] + column - self.columns[at]) * self.timeline.width
+
     def _lay_out(self) -> int:
         self.bins = sorted(self.timeline.packets)
         gaps = [later - earlier for earlier, later in itertools.pairwise(self.bins)]

@@ -31,6 +31,9 @@ def test_a_stray_date_does_not_flatten_the_timeline_and_no_packet_is_lost():
     assert len(stray.packets) <= timeline.MOST_BINS
     assert axis.timeline.packets.total() == 360_002
     assert len(axis.cuts) == 2
+    for column, time in map(axis.landmark, range(axis.length)):
+        assert axis.place(time) == column
+        assert time // axis.timeline.width in axis.bins
     assert axis.place(start + 3600 * 10**6) - axis.place(start) > 0.8 * axis.length
 
 
