@@ -3,6 +3,7 @@
 import datetime
 import functools
 import hashlib
+import ipaddress
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -130,7 +131,7 @@ class AlertWriter:
             "last_seen": timestamp(incident["last"] + offset),
             **{name: int(incident[name]) for name in COUNTS},
             "answered_ports": sorted(open_ports.tolist()),
-            "scope": _scope(report),
+            "scope": _scope(incident),
             "lof": round(report.lof, 3),
             "ldof": round(report.ldof, 3),
             "confidence": round(float(incident["confidence"]), 3),
@@ -152,26 +153,26 @@ class AlertWriter:
         return {}
 
 
-def _scope(report: Report) -> dict[str, list[str]]:
-    """Every sender, target and port, as an allow rule takes them. Where not all are known, none."""
-    incident, flow = report.incident, report.incident["example"]
-    cast = [host(each["endpoint"]) for each in report.case.hosts] if report.case else []
-    senders = cast if host(flow["server"]) not in cast else []
-    targets = incident["listed_targets"][: incident["live_targets"]].tolist()
-    ports = incident["listed_ports"][: incident["open_ports"]].tolist()
-    port = [int(flow["server"]["port"])] if flow["protocol"] in (TCP, UDP, SCTP) else []
-
-    def whole(count: str, *candidates: list[Any]) -> list[str]:
-        found = next((each for each in candidates if len(each) == incident[count]), [])
-        return [*map(str, sorted(found))]
-
+def _scope(incident: Record) -> dict[str, list[str]]:
+    """As an allow rule takes them: each of a few, or else the smallest network or range."""
+    ports = [*map(str, sorted(incident["first_ports"][: incident["ports"]].tolist()))]
+    if incident["ports"] > LISTED:
+        ports = [f"{incident['least_port']}-{incident['most_port']}"]
     return {
-        "source": whole("sources", [host(flow["client"])], senders),
-        "destination": whole(
-            "targets", [host(flow["server"])], [address_text(*pair) for pair in targets]
-        ),
-        "port": whole("ports", port, ports),
+        "source": _hosts(incident["source_spread"], incident["sources"]),
+        "destination": _hosts(incident["target_spread"], incident["targets"]),
+        "port": ports if incident["most_port"] <= 65535 else [],  # above is a protocol with none
     }
+
+
+def _hosts(spread: Record, count: int) -> list[str]:
+    listed = [address_text(*pair) for pair in sorted(spread["first"][:count].tolist())]
+    if count <= LISTED:
+        return listed
+    first = ipaddress.ip_address(listed[0])
+    differing = int(spread["high"]) % 2**64 << 64 | int(spread["low"]) % 2**64
+    length = first.max_prefixlen - differing.bit_length()
+    return [str(ipaddress.ip_network((first, length), strict=False))] if length > 0 else []
 
 
 def _grounds(case: Case) -> Event:

@@ -30,6 +30,9 @@ KIND_RULES = record(
     enabled="?",
 )
 
+# The first few of an incident's senders or targets, and the bits in which any differs from them.
+SPREAD = record(first=("i8", (LISTED, 2)), high="i8", low="i8")
+
 INCIDENT = record(
     serial="i8",  # 0 while the slot is free
     kind="i8",
@@ -63,6 +66,11 @@ INCIDENT = record(
     live_targets="i8",
     listed_ports=("i4", (LISTED,)),  # the first that answered
     listed_targets=("i8", (LISTED, 2)),
+    source_spread=SPREAD,
+    target_spread=SPREAD,
+    first_ports=("i4", (LISTED,)),
+    least_port="i4",
+    most_port="i4",
     is_digest="?",
     began_inside="?",
     has_news="?",
@@ -104,6 +112,24 @@ def _add_answer(key: HashKey, incident: Record, members: Record, flow: Record) -
     incident.live_targets = live
 
 
+@inline
+def _add_host(spread: Record, before: int, count: int, host: Record) -> int:
+    if before < count <= LISTED:
+        spread.first[count - 1, 0], spread.first[count - 1, 1] = host.high, host.low
+    spread.high |= host.high ^ spread.first[0, 0]
+    spread.low |= host.low ^ spread.first[0, 1]
+    return count
+
+
+@inline
+def _add_port(incident: Record, port: int) -> None:
+    if incident.ports < LISTED:
+        incident.first_ports[incident.ports] = port
+    incident.least_port = min(incident.least_port, port) if incident.ports else port
+    incident.most_port = max(incident.most_port, port)
+    incident.ports += 1
+
+
 @routine
 def add_flow(key: HashKey, home: Array, incident: Record, members: Record, flow: Record) -> None:
     incident.observations += 1
@@ -122,10 +148,13 @@ def add_flow(key: HashKey, home: Array, incident: Record, members: Record, flow:
         incident.refused += flow.outcome == REFUSED
         incident.strays += flow.outcome == STRAY
     most = max(incident.flows, LIMIT)  # an estimate must not claim more hosts than flows
-    incident.sources = min(most, add_distinct(members.sources, host_hash(key, flow.client)))
-    incident.targets = min(most, add_distinct(members.targets, host_hash(key, flow.server)))
+    sources = min(most, add_distinct(members.sources, host_hash(key, flow.client)))
+    targets = min(most, add_distinct(members.targets, host_hash(key, flow.server)))
+    incident.sources = _add_host(incident.source_spread, incident.sources, sources, flow.client)
+    incident.targets = _add_host(incident.target_spread, incident.targets, targets, flow.server)
     port = flow.server.port if has_ports(flow.protocol) else 65536 + flow.protocol
-    incident.ports += _set_bit(members.ports, port)
+    if _set_bit(members.ports, port):
+        _add_port(incident, port)
     if flow.outcome in (ANSWERED, ABANDONED):
         _add_answer(key, incident, members, flow)
 

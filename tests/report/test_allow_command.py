@@ -16,6 +16,7 @@ from edgeids.cli.main import main
 from edgeids.config import Config
 
 HOUR = 3600
+BOTH = [SERVER, "10.0.0.3"]
 SIX = {"src": "fd00::1", "dst": "fd00::2"}
 
 
@@ -51,11 +52,11 @@ def flows_by_hour(events):
 @pytest.mark.parametrize(
     ("number", "rule"),
     [
-        (0, {"kind": "port_scan", "source": CLIENT, "destination": SERVER}),
-        (3, {"kind": "port_scan", "source": CLIENT}),
-        (4, {"kind": "port_scan", "source": "fd00::1", "destination": "fd00::2"}),
+        (0, {"kind": "port_scan", "source": CLIENT, "destination": SERVER, "port": "1-20"}),
+        (3, {"kind": "port_scan", "source": CLIENT, "destination": BOTH, "port": "1-20"}),
+        (4, {"kind": "port_scan", "source": "fd00::1", "destination": "fd00::2", "port": "1-20"}),
         (5, {"kind": "flood", "source": CLIENT, "destination": SERVER, "port": 80}),
-        (7, {"kind": "flood", "destination": SERVER, "port": 80}),
+        (7, {"kind": "flood", "source": "203.0.113.0/28", "destination": SERVER, "port": 80}),
     ],
 )
 def test_rule_is_narrow_and_hides_what_it_says(number, rule):
@@ -121,7 +122,7 @@ def test_the_journal_can_be_piped_in(edgeids):
 
 
 def test_no_rule_for_a_digest():
-    log = alerts(merged(*(port_scan(9, start=n, src=f"203.0.113.{n}") for n in range(1, 9))))
+    log = alerts(merged(*(port_scan(9, start=n, src=f"203.0.113.{n}") for n in range(1, 19))))
     (digest,) = [each for each in contexts(log, "close") if each["digest"]]
     done = allow(digest["incident_id"], log=log, status=1)
     assert (done.stdout, "no narrow rule" in done.stderr) == ("", True)

@@ -13,7 +13,7 @@ SETTINGS = "/etc/edgeids/edgeids.toml"
 # A scan of the box's own loopback, where nothing listens on these ports.
 SCAN = """python3 -c '
 import socket
-for port in range(1, 1001):
+for port in range(1, 2001, 2):
     with socket.socket() as probe:
         probe.bind(("127.0.0.2", 0))
         probe.connect_ex(("127.0.0.3", port))'"""
@@ -87,10 +87,11 @@ def follow_up(box):
     assert "/var/lib/edgeids/evidence/incident-" in box.journal()
     box.run("edgeids report /var/log/edgeids -o /root/a.html; grep -q 'Port scan' /root/a.html")
     box.run(f"cp {SETTINGS} /root/before")
+    wait_for(lambda: '"phase": "update"' in box.journal())  # which has the whole scan
     box.run(f"journalctl -u edgeids | edgeids allow 127.0.0.2 | tee -a {SETTINGS}")
     box.run("systemctl reload edgeids")
     wait_for(lambda: json.loads(box.run("edgeids status --json"))["allowed"])
-    box.run(SCAN.replace("1, 1001", "2001, 3001"))  # the same ports again would only be retries
+    box.run(SCAN.replace("1, 2001", "2, 2000"))  # the same ports again would only be retries
     wait_for(lambda: json.loads(box.run("edgeids status --json"))["allowed"][0] > 0)
     box.run(f"cat /root/before >{SETTINGS}")
 
