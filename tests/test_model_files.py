@@ -138,3 +138,12 @@ def test_a_changed_byte_is_refused_or_changes_nothing(path):
             except InputError:
                 refused += 1
     assert refused > 1000
+
+
+@pytest.mark.parametrize("usual", [np.zeros((101, 99)), np.full((101, len(TINY.tested)), np.nan)])
+def test_usual_values_that_cannot_be_drawn_are_refused(tmp_path, usual):
+    TINY.save(tmp_path / "model.npz")
+    header, arrays = read_archive(tmp_path / "model.npz", "model")
+    write_archive(tmp_path / "model.npz", header, arrays | {"usual": usual})
+    with pytest.raises(InputError, match="usual values"):
+        load_model(tmp_path / "model.npz")

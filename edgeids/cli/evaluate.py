@@ -102,7 +102,7 @@ def command(
     if plot and Path(plot).suffix.lower() not in PLOT_FORMATS:
         raise click.UsageError(f"the name of a --plot ends in one of {', '.join(PLOT_FORMATS)}")
     if plot:
-        options.check_output(plot, [*tables, *test])
+        outputs.check_output(plot, [*tables, *test])
     if per_class:
         outputs.check_replaceable(per_class, [*tables, *test], "an earlier result", _is_per_class)
     from edgeids.learn import evaluation, plots

@@ -1,4 +1,4 @@
-"""Checks on the files that the learning commands write, made before minutes of work.
+"""Checks on the files that commands write, made before minutes of work.
 
 A slip such as `learn -o *.pcap` must not cost a capture, so a file is only replaced by its like.
 """
@@ -7,14 +7,27 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from edgeids.cli import options
 from edgeids.errors import InputError
+
+
+def check_output(name: str, inputs: Iterable[str]) -> None:
+    output = Path(name)
+    if output.is_dir() or not output.parent.is_dir():
+        raise InputError(f"{output}: is not a file name in an existing folder")
+    if output.resolve() in (Path(name).resolve() for name in inputs):
+        raise InputError(f"{output}: is one of the inputs, and would be overwritten")
+
+
+def check_page(name: str, inputs: Iterable[str]) -> None:
+    check_output(name, inputs)
+    if Path(name).is_file() and Path(name).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{name}: exists and would be overwritten; name a file that ends in .html")
 
 
 def check_replaceable(
     name: str, inputs: Iterable[str], what: str, is_alike: Callable[[Path], bool]
 ) -> None:
-    options.check_output(name, inputs)
+    check_output(name, inputs)
     path = Path(name)
     if path.is_file() and path.stat().st_size and not is_alike(path):
         raise InputError(f"{name}: exists and is not {what}; delete it, or name another file")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from edgeids.cli import options
+from edgeids.cli import options, outputs
 from edgeids.cli.startup import start_engine
 
 
@@ -66,7 +66,7 @@ def command(
 
     config, reading = load_config(config_path), Reading(captures)
     if report_path:
-        options.check_page(report_path, reading.names)
+        outputs.check_page(report_path, reading.names)
     model = load_model(model_path or config.model)
     baseline = None
     if baseline_path is not None:

@@ -70,12 +70,12 @@ class Findings:
 
     def write_report(self, path: str) -> None:
         from edgeids.report.contents import of_replay
-        from edgeids.report.normal import stored_normals
+        from edgeids.report.normal import stored_samples
         from edgeids.report.page import write_page
 
         assert self._traffic
         reading, incidents = self._reading, self._incidents.in_order()
         summary = reading.summary() + reading.complaints
         found = incidents, self._traffic, self._strangest, summary
-        normals = stored_normals(self._job.model, self._job.baseline)
-        write_page(path, of_replay(reading.names, normals, *found))
+        samples = stored_samples(self._job.model, self._job.baseline)
+        write_page(path, of_replay(reading.names, samples, *found))

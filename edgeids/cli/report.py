@@ -2,7 +2,7 @@
 
 import click
 
-from edgeids.cli import options
+from edgeids.cli import options, outputs
 
 
 @click.command("report")
@@ -33,14 +33,14 @@ def command(
     from edgeids.detect.baseline import load_baseline
     from edgeids.detect.model import load_model
     from edgeids.report.contents import of_log
-    from edgeids.report.normal import stored_normals
+    from edgeids.report.normal import stored_samples
     from edgeids.report.page import write_page
 
     log = AlertLog(logs)
     if output != "-":
-        options.check_page(output, log.names)
+        outputs.check_page(output, log.names)
     baseline = load_baseline(baseline_path) if baseline_path else None
-    contents = of_log(log, stored_normals(load_model(model_path), baseline))
+    contents = of_log(log, stored_samples(load_model(model_path), baseline))
     write_page(output, contents)
     found = [plural(len(contents.incidents), "incident"), *contents.unread]
     written = "the page" if output == "-" else output

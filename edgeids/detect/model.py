@@ -4,19 +4,22 @@ import hashlib
 import logging
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from edgeids.detect.archive import check_version, read_archive, reporting_damage, write_archive
 from edgeids.detect.kinds import BENIGN
-from edgeids.detect.reference import Reference
+from edgeids.detect.reference import MAX_POINTS, Reference
 from edgeids.detect.trees import Tree
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS
+from edgeids.jit import Array
 
 FORMAT, VERSION = "edgeids-model", 1
 ENGINE_DIALECT = "edgeids"
@@ -35,6 +38,10 @@ class TableFit(msgspec.Struct, frozen=True):
     approximate: bool = False  # the table's flows were not cut as the engine cuts them
 
 
+def tested_features(trees: Iterable[Tree]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for tree in trees for name in tree.features))
+
+
 @dataclass(frozen=True)
 class Model:
     kinds: tuple[str, ...]  # what the trees' verdicts mean; the first is benign
@@ -43,6 +50,7 @@ class Model:
     dialect: str = ENGINE_DIALECT  # whose definitions the features follow
     training: dict[str, Any] = field(default_factory=dict)  # what it was fitted on
     table: TableFit | None = None
+    usual: Array | None = None  # the tested features of a fair sample of benign flows, for reports
 
     @property
     def scores_rows_only(self) -> bool:
@@ -64,9 +72,12 @@ class Model:
         )
 
     @property
+    def tested(self) -> tuple[str, ...]:
+        return tested_features(self.trees)
+
+    @property
     def features(self) -> tuple[str, ...]:
-        used = [name for tree in self.trees for name in tree.features]
-        return tuple(dict.fromkeys([*used, *self.reference.features]))
+        return tuple(dict.fromkeys([*self.tested, *self.reference.features]))
 
     @property
     def identity(self) -> str:
@@ -92,6 +103,10 @@ class Model:
         for tree in self.trees:
             tree.check(len(self.kinds))
         self.reference.check()
+        if (usual := self.usual) is not None:
+            is_whole = usual.dtype.kind == "f" and usual.shape[1:] == (len(self.tested),)
+            if not (is_whole and 0 < len(usual) <= MAX_POINTS and np.isfinite(usual).all()):
+                raise ValueError("its usual values do not match its trees")
 
     def save(self, path: str | Path) -> None:
         self.check()
@@ -101,9 +116,10 @@ class Model:
             FORMAT, VERSION, self.dialect, self.kinds, trees, reference, self.training, self.table
         )
         arrays = {f"tree{number}": tree.nodes for number, tree in enumerate(self.trees)}
-        write_archive(
-            path, msgspec.to_builtins(header), arrays | {"reference": self.reference.values}
-        )
+        arrays["reference"] = self.reference.values
+        if self.usual is not None:
+            arrays["usual"] = self.usual
+        write_archive(path, msgspec.to_builtins(header), arrays)
 
 
 class _TreeHeader(msgspec.Struct):
@@ -146,7 +162,8 @@ def read_model(path: str | Path) -> Model:
         )
         about = header.reference
         reference = Reference(about.features, arrays["reference"], about.neighbours)
-        model = Model(header.kinds, trees, reference, header.dialect, header.training, header.table)
+        origin = header.dialect, header.training, header.table
+        model = Model(header.kinds, trees, reference, *origin, arrays.get("usual"))
         model.check()
     return model
 

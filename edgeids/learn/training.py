@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from edgeids.detect.kinds import BENIGN
-from edgeids.detect.model import MAX_KINDS, Model
+from edgeids.detect.model import MAX_KINDS, Model, tested_features
 from edgeids.detect.reference import Reference, to_grid
 from edgeids.detect.trees import Tree
 from edgeids.errors import InputError
@@ -25,6 +25,7 @@ THINNING_GRID = 0.1
 MOST_ROWS = 60
 _CELL_FACTORS = np.random.default_rng(0).integers(2**62, size=2 * len(GENERAL))
 VOLUME_FEATURES = ("client_bytes", "server_bytes", "client_packets", "age")
+USUAL_ROWS = 4096
 DEFAULT_TOP = 10
 
 
@@ -79,10 +80,9 @@ def _telling_features(trees: Sequence[Tree]) -> list[str]:
     return [name for _, name in best.values()]
 
 
-def _fit_reference(examples: Sequence[Examples], trees: Sequence[Tree]) -> Reference:
+def _fit_reference(ordinary: Array, trees: Sequence[Tree]) -> Reference:
     features = tuple(dict.fromkeys([*_telling_features(trees), *VOLUME_FEATURES]))
-    values = np.concatenate([e.ordinary for e in examples])[:, [COLUMNS[name] for name in features]]
-    rows = one_for_each_cell(values, to_grid)
+    rows = one_for_each_cell(ordinary[:, [COLUMNS[name] for name in features]], to_grid)
     if len(rows) < LEAST_ROWS:
         raise InputError(f"the benign captures hold under {LEAST_ROWS} different flows; add more")
     return as_reference(features, rows)
@@ -107,5 +107,8 @@ def fit_model(examples: Sequence[Examples], top: int = DEFAULT_TOP) -> Model:
         f"{'benign' if each.capture.is_benign else 'attack'}_captures"
         for each in examples
     )
-    reference = _fit_reference(examples, trees)
-    return Model(tuple(kinds), tuple(trees), reference, training=dict(sorted(counts.items())))
+    ordinary = np.concatenate([each.ordinary for each in examples])
+    reference, training = _fit_reference(ordinary, trees), dict(sorted(counts.items()))
+    sample = np.random.default_rng(0).permutation(ordinary)[:USUAL_ROWS]
+    usual = sample[:, [COLUMNS[name] for name in tested_features(trees)]]
+    return Model(tuple(kinds), tuple(trees), reference, training=training, usual=usual)

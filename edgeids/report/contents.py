@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from edgeids.alerts.records import Alert, microseconds
 from edgeids.alerts.strangest import StrangeFlow
 from edgeids.alerts.wording import plural, size
 from edgeids.flows.addresses import address_text, protocol_name
-from edgeids.report.normal import Normal
+from edgeids.report.normal import Sample
 from edgeids.report.timeline import Timeline
 from edgeids.report.traffic import NO_PORT, Traffic
 
@@ -34,14 +34,14 @@ class Contents:
     summary: str
     incidents: Sequence[Alert]
     timeline: Timeline
-    normals: Mapping[str, Normal]
+    samples: Sequence[Sample]
     tables: Sequence[Table]
     unread: Sequence[str]  # what could not be decoded
 
 
 def of_replay(
     sources: Sequence[str],
-    normals: Mapping[str, Normal],
+    samples: Sequence[Sample],
     incidents: Sequence[Alert],
     traffic: Traffic,
     strangest: Sequence[StrangeFlow],
@@ -72,11 +72,11 @@ def of_replay(
         Table("Top services", ("Service", "Bytes", "Packets"), services, service_note),
         Table("Strangest flows", ("Flow", "LOF", "LDOF"), strange, leads),
     ]
-    normals = {**normals, **traffic.ordinary.normals(incidents)}
-    return Contents(sources, summary[0], incidents, traffic.timeline, normals, tables, summary[1:])
+    samples = [*traffic.ordinary.samples(incidents), *samples]
+    return Contents(sources, summary[0], incidents, traffic.timeline, samples, tables, summary[1:])
 
 
-def of_log(log: AlertLog, normals: Mapping[str, Normal]) -> Contents:
+def of_log(log: AlertLog, samples: Sequence[Sample]) -> Contents:
     incidents = log.incidents.in_order()
 
     def commonest(title: str, heading: str, name: Callable[[Alert], str | None]) -> Table:
@@ -91,7 +91,7 @@ def of_log(log: AlertLog, normals: Mapping[str, Normal]) -> Contents:
     if any(alert.host for alert in incidents):
         tables.append(commonest("Sensors", "Name", lambda alert: alert.host))
     summary, timeline = plural(len(log.names), "alert log"), _heartbeat_timeline(log.heartbeats)
-    return Contents(log.names, summary, incidents, timeline, normals, tables, log.complaints)
+    return Contents(log.names, summary, incidents, timeline, samples, tables, log.complaints)
 
 
 def _service(alert: Alert) -> str | None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from edgeids.alerts.records import Alert
 from edgeids.alerts.strangest import ORDINARY_LOF
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.report.drawing import Box
-from edgeids.report.normal import Normal
+from edgeids.report.normal import Normal, Sample, normal_of
 
 BARS = 40
 NO_NORMAL = "no sample of normal"
@@ -33,7 +33,7 @@ class Gauge(NamedTuple):
     usual: str
 
 
-def gauges(alert: Alert, normals: Mapping[str, Normal]) -> list[Gauge]:
+def gauges(alert: Alert, samples: Sequence[Sample]) -> list[Gauge]:
     """Those that the rule wants high come first, since they are what stands out."""
     context, found = alert.context, []
     tests = [test for part in context.rule.split(" and ") if (test := _RANGE.fullmatch(part))]
@@ -41,7 +41,8 @@ def gauges(alert: Alert, normals: Mapping[str, Normal]) -> list[Gauge]:
         if (name := test["name"]) in context.features:
             low, high = test["low"] or test["above"] or -math.inf, test["high"] or math.inf
             value, bounds = context.features[name], (float(low), float(high))
-            found.append(_gauge(_meaning(name), name, value, bounds, normals.get(name)))
+            normal = normal_of(name, _flags(alert), samples)
+            found.append(_gauge(_meaning(name), name, value, bounds, normal))
     for excess in context.excesses:
         gauge = _gauge(excess.what, "", excess.value, (excess.usual, math.inf))
         found.append(gauge._replace(usual=f"in the baseline: up to {_number(excess.usual)}"))
@@ -53,10 +54,14 @@ def gauges(alert: Alert, normals: Mapping[str, Normal]) -> list[Gauge]:
 
 
 def flags(alert: Alert) -> list[tuple[str, bool]]:
+    return [(_meaning(name), is_set) for name, is_set in _flags(alert).items()]
+
+
+def _flags(alert: Alert) -> dict[str, bool]:
     """The rule's tests that are a yes or a no, and so have no scale."""
     features, tests = alert.context.features, alert.context.rule.split(" and ")
     names = [test.removeprefix("not ") for test in tests]
-    return [(_meaning(name), features[name] > 0) for name in names if name in features]
+    return {name: features[name] > 0 for name in names if name in features}
 
 
 def _meaning(name: str) -> str:

@@ -1,7 +1,7 @@
 """What is normal for a feature: its values in a sample of ordinary flows."""
 
 import ipaddress
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,8 +17,8 @@ from edgeids.jit import Array, record
 if TYPE_CHECKING:
     from edgeids.detect.baseline import Baseline
 
-ENOUGH_FLOWS, MOST_FLOWS = 100, 16_000
-IN_BASELINE = "in the baseline"
+ENOUGH_ALIKE, ENOUGH_FLOWS, MOST_FLOWS = 20, 100, 16_000
+IN_BASELINE, IN_TRAINING = "in the baseline", "in training"
 
 
 class Normal(NamedTuple):
@@ -28,25 +28,42 @@ class Normal(NamedTuple):
     origin: str
 
 
-def _normals(features: Sequence[str], values: Array, origin: str) -> dict[str, Normal]:
-    ranges = np.percentile(values, (1, 99), axis=0, method="nearest").T.tolist()
-    columns = zip(features, values.T, ranges, strict=True)
-    return {name: Normal(column, least, most, origin) for name, column, (least, most) in columns}
+class Sample(NamedTuple):
+    features: Sequence[str]
+    values: Array
+    origin: str
 
 
-def stored_normals(model: Model, baseline: "Baseline | None") -> dict[str, Normal]:
-    """A baseline is of the site itself, and has far more features than a model's reference set."""
-    normals = _normals(model.reference.features, model.reference.values, "in training")
-    if baseline:
-        normals |= _normals(baseline.facts.names, baseline.values, IN_BASELINE)
-    return normals
+def normal_of(feature: str, flags: Mapping[str, bool], samples: Iterable[Sample]) -> Normal | None:
+    """From the first sample that has the feature, and its flows with these flags if it has enough.
+
+    A poller's thousand short connections say nothing about how many are usual for a login.
+    """
+    for features, values, origin in samples:
+        if feature in features:
+            is_alike = np.ones(len(values), np.bool_)
+            for name in flags.keys() & features:
+                is_alike &= (values[:, features.index(name)] > 0) == flags[name]
+            column = values[:, features.index(feature)]
+            column = column[is_alike] if is_alike.sum() >= ENOUGH_ALIKE else column
+            least, most = np.percentile(column, (1, 99), method="nearest").tolist()
+            return Normal(column, least, most, origin)
+    return None
+
+
+def stored_samples(model: Model, baseline: "Baseline | None") -> list[Sample]:
+    """A baseline is of the site itself, so it comes before what the model was trained on."""
+    samples = [Sample(baseline.facts.names, baseline.values, IN_BASELINE)] if baseline else []
+    if model.usual is not None:
+        samples.append(Sample(model.tested, model.usual, IN_TRAINING))
+    return [*samples, Sample(model.reference.features, model.reference.values, IN_TRAINING)]
 
 
 class OrdinaryFlows:
     """Every so many of the flows that nothing flagged, with the features that the trees test."""
 
     def __init__(self, model: Model) -> None:
-        self._features = sorted({name for tree in model.trees for name in tree.features})
+        self._features = model.tested
         self._columns = [COLUMNS[name] for name in self._features]
         layout = record(number="i8", client="i8", server="i8", values=("f4", (len(self._columns),)))
         self._parts = [np.zeros(0, layout)]
@@ -78,7 +95,7 @@ class OrdinaryFlows:
         self._parts.append(part)
         self._thin()
 
-    def normals(self, incidents: Iterable[Alert]) -> dict[str, Normal]:
+    def samples(self, incidents: Iterable[Alert]) -> list[Sample]:
         """An attack's first flows go unflagged, so its sender, or else its victim, is left out."""
         senders: list[int] = []
         victims: list[int] = []
@@ -90,7 +107,7 @@ class OrdinaryFlows:
         sample = np.concatenate(self._parts)
         is_involved = np.isin(sample["client"], senders) | np.isin(sample["server"], victims)
         values = sample["values"][~is_involved]
-        return _normals(self._features, values, "here") if len(values) >= ENOUGH_FLOWS else {}
+        return [Sample(self._features, values, "here")] if len(values) >= ENOUGH_FLOWS else []
 
     def _thin(self) -> None:
         sample = np.concatenate(self._parts)

@@ -47,9 +47,9 @@ def write_page(path: str, contents: Contents) -> None:
     latest_first = contents.incidents[::-1]
     kept = sorted(latest_first, key=lambda alert: alert.alert.severity)[:MOST_INCIDENTS]
     listed = sorted(kept, key=lambda alert: (alert.alert.severity, alert.context.first_seen))
-    strips = [gauges(alert, contents.normals) for alert in listed]
+    strips = [gauges(alert, contents.samples) for alert in listed]
     lacks_normal = any(gauge.usual == NO_NORMAL for each in strips for gauge in each)
-    has_baseline = any(normal.origin == IN_BASELINE for normal in contents.normals.values())
+    has_baseline = any(sample.origin == IN_BASELINE for sample in contents.samples)
     page = environment.get_template("page.html").render(
         contents=contents,
         subject=_subject(contents.sources),

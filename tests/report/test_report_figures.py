@@ -6,6 +6,7 @@ import numpy as np
 from tiny_model import TINY
 from traffic import SMALL, batch, connection, merged, spaced
 
+from edgeids.detect.model import load_model
 from edgeids.pipeline import Pipeline
 from edgeids.report import normal, ranking, timeline
 
@@ -52,4 +53,20 @@ def test_sample_of_ordinary_flows_is_bounded(monkeypatch):
         visits = [spaced(connection(sport=2000 + n), n, 0.01) for n in range(count)]
         list(Pipeline(TINY, SMALL, watchers=[part.add]).run([batch(merged(*visits))]))
         total.merge(part)
-    assert 140 <= len(total.normals([])["bwd_rst_flags"].values) <= 300
+    assert 140 <= len(total.samples([])[0].values) <= 300
+
+
+def test_the_shipped_model_has_a_normal_for_every_feature_that_it_tests():
+    model = load_model()
+    samples = normal.stored_samples(model, None)
+    assert all(normal.normal_of(name, {}, samples) for name in model.tested)
+    assert normal.normal_of("pair_failed_ports_4h", {}, samples).most < 12
+
+
+def test_normal_is_that_of_like_flows_where_there_are_enough():
+    values = np.array([[0, 0, 900]] * 100 + [[1, 0, 2]] * 30 + [[1, 1, 7]] * 5)
+    samples = [normal.Sample(("is_login", "is_web", "sessions"), values, "here")]
+    cases = [{}, {"is_login": True, "is_dns": False}, {"is_login": False}, {"is_web": True}]
+    ranges = [normal.normal_of("sessions", flags, samples)[1:3] for flags in cases]
+    assert ranges == [(2, 900), (2, 7), (900, 900), (2, 900)]
+    assert normal.normal_of("other", {}, samples) is None
