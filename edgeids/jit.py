@@ -5,8 +5,10 @@ import functools
 import hashlib
 import mmap
 import os
+import pickle
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -14,7 +16,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import binding, ir
-from numba.core import caching
+from numba.core import caching, serialize
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -87,7 +89,15 @@ class _Storage(caching.CompileResultCacheImpl):  # type: ignore[misc]
         entry = ir.GlobalVariable(names, ir.IntType(8), cres.fndesc.llvm_cpython_wrapper_name)
         entry.initializer = entry.value_type(0)
         bitcode = binding.parse_assembly(str(names)).as_bitcode()
-        return (name, kind, (machine_code, bitcode)), *rest
+        content = serialize.dumps(((name, kind, (machine_code, bitcode)), *rest))
+        return zlib.crc32(content), content
+
+    def rebuild(self, target_context: Any, payload: tuple[int, bytes]) -> Any:
+        """Machine code that a power cut has damaged would load, and then crash."""
+        checksum, content = payload
+        if zlib.crc32(content) != checksum:
+            raise ValueError("a cached kernel is damaged")
+        return super().rebuild(target_context, pickle.loads(content))
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]

@@ -31,6 +31,10 @@ def test_damaged_kernels_in_the_cache_are_compiled_again(edgeids, tmp_path):
     (index,), (code, *_) = copy.glob("trees.judge*.nbi"), sorted(copy.glob("clock.stamp*.nbc"))
     index.write_bytes(np.random.default_rng(0).bytes(500))
     code.write_bytes(code.read_bytes()[:100])
+    for holed in copy.glob("pcap._index*.nbc"):  # zeros in the machine code, which still unpickles
+        content = holed.read_bytes()
+        at = content.index(b"\x7fELF") + 64
+        holed.write_bytes(content[:at] + bytes(2048) + content[at + 2048 :])
     scan = write_pcap(tmp_path / "scan.pcap", port_scan(100))
     environment = os.environ | {"EDGEIDS_CACHE_DIR": str(copy.parent)}
     assert edgeids("replay", scan, env=environment).stdout == edgeids("replay", scan).stdout != ""

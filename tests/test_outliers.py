@@ -91,3 +91,9 @@ def test_features_in_which_all_neighbours_agree_change_no_ldof():
 def test_grid_steps_from_tables_equal_those_from_logarithms():
     values = np.concatenate([np.arange(-3, 5000), 10 ** np.linspace(-320, 308, 20_001)])
     assert [grid_step(value) * GRID for value in values] == to_grid(values).tolist()
+
+
+@pytest.mark.parametrize("query", [[np.inf, np.inf], [0, np.nan], [0, 0, 0]])
+def test_a_query_that_is_no_point_is_refused(query):
+    with pytest.raises(ValueError, match="2 features, all finite"):
+        score_points(fit_density(clusters(40, 2, 0), 3), np.array([query]))

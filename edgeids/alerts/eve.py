@@ -17,7 +17,7 @@ from edgeids.detect.report import Case, Report
 from edgeids.detect.rules import Rule, attack_rules
 from edgeids.flows.addresses import address_bytes, address_text, is_ipv4, mac_text, protocol_name
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
+from edgeids.flows.packet import ICMP, ICMPV6, IPV4_PREFIX, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
 from edgeids.jit import Record
 
 Event = dict[str, Any]
@@ -172,7 +172,10 @@ def _hosts(spread: Record, count: int) -> list[str]:
     first = ipaddress.ip_address(listed[0])
     differing = int(spread["high"]) % 2**64 << 64 | int(spread["low"]) % 2**64
     length = first.max_prefixlen - differing.bit_length()
-    return [str(ipaddress.ip_network((first, length), strict=False))] if length > 0 else []
+    network = ipaddress.ip_network((first, max(0, length)), strict=False)
+    # No one network holds addresses of both versions, though ::/2 does as the engine keeps them.
+    is_mixed = length <= 0 or ipaddress.IPv6Address(IPV4_PREFIX) in network
+    return [] if is_mixed else [str(network)]
 
 
 def _grounds(case: Case) -> Event:

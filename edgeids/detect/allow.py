@@ -7,6 +7,7 @@ import numpy as np
 
 from edgeids.capture.batch import SECOND
 from edgeids.config import AllowRule, parse_network
+from edgeids.detect.kinds import ANOMALY
 from edgeids.detect.networks import PREFIX, contains, pack_networks
 from edgeids.flows.services import has_ports
 from edgeids.jit import Array, Record, inline, record
@@ -62,17 +63,37 @@ def _covers_port(rule: Record, flow: Record) -> bool:
 
 
 @inline
+def _covers_hosts(rule: Record, flow: Record) -> bool:
+    return (
+        rule.mac in (ANY, flow.client.mac)
+        and contains(rule.source, flow.client)
+        and contains(rule.destination, flow.server)
+        and flow.time + flow.clock_offset < rule.expires
+    )
+
+
+@inline
 def allowing_rule(rules: Array, flow: Record, kind: int) -> int:
     """The first row that hides this flow as this kind, or NO_RULE."""
     for number in range(len(rules)):
         rule = rules[number]
-        if (
-            rule.kind in (ANY, kind)
-            and rule.mac in (ANY, flow.client.mac)
-            and _covers_port(rule, flow)
-            and contains(rule.source, flow.client)
-            and contains(rule.destination, flow.server)
-            and flow.time + flow.clock_offset < rule.expires
-        ):
+        if rule.kind in (ANY, kind) and _covers_port(rule, flow) and _covers_hosts(rule, flow):
             return number
     return NO_RULE
+
+
+@inline
+def comes_with_allowed_attack(rules: Array, flow: Record, is_activity: bool) -> bool:
+    """Whoever may attack may also call on the target, and be busier than the baseline.
+
+    Activity is counted by host, so it shows on an attack's side flows too, such as ARP.
+    """
+    for rule in rules:
+        if rule.kind not in (ANY, ANOMALY) and _covers_hosts(rule, flow):
+            has_destination = rule.destination.high_mask != 0
+            if _covers_port(rule, flow):
+                if is_activity or has_destination or rule.first_port != ANY:
+                    return True
+            elif is_activity and has_destination:
+                return True
+    return False

@@ -147,9 +147,16 @@ def _find_all(
             found[row, at], distances[row, at] = search.found[at], np.sqrt(search.squares[at])
 
 
+def as_queries(points: Array, features: int) -> Array:
+    queries = np.ascontiguousarray(points, np.float32)
+    if queries.ndim != 2 or queries.shape[1] != features or not np.isfinite(queries).all():
+        raise ValueError(f"each point needs {features} features, all finite")
+    return queries
+
+
 def nearest(index: Index, queries: Array, k: int, *, own: bool = False) -> tuple[Array, Array]:
     """Each query's k nearest rows and their distances. With `own`, query i skips row i."""
     found, distances = np.zeros((len(queries), k), np.int32), np.zeros((len(queries), k))
-    points = np.ascontiguousarray(queries, np.float32)
+    points = as_queries(queries, len(index.lows))
     _find_all(index, points, own, new_search(index, k), found, distances)
     return found, distances

@@ -17,6 +17,7 @@ from edgeids.detect.neighbours import (
     NOBODY,
     Index,
     Search,
+    as_queries,
     build_index,
     find_nearest,
     nearest,
@@ -128,10 +129,7 @@ def _score_all(density: Density, queries: Array, own: bool, lof: Array, ldof: Ar
 def score_points(density: Density, queries: Array | None = None) -> tuple[Array, Array]:
     """LOF and LDOF of new points or, with none given, of each reference point among the rest."""
     features = len(density.gathered)
-    own_points = density.rows[:, :features]
-    points = np.ascontiguousarray(own_points if queries is None else queries, np.float32)
-    if points.ndim != 2 or points.shape[1] != features:
-        raise ValueError(f"each point needs {features} features")
+    points = as_queries(density.rows[:, :features] if queries is None else queries, features)
     lof, ldof = np.zeros(len(points)), np.zeros(len(points))
     _score_all(density, points, queries is None, lof, ldof)
     return lof, ldof

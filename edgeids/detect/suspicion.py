@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeids.capture.batch import SECOND
-from edgeids.detect.allow import NO_RULE, allowing_rule
+from edgeids.detect.allow import NO_RULE, allowing_rule, comes_with_allowed_attack
 from edgeids.detect.contacts import NOBODY, OUTWARD, SERVED, contact_hash
 from edgeids.detect.incident import (
     DAY,
@@ -37,10 +37,12 @@ from edgeids.detect.signs import (
     BEACON,
     NEW_LISTENER,
     NEW_SERVICE,
+    SESSION,
     SHAPE,
     SIGN,
     SIGNS,
     STRONG,
+    UPLOAD,
     Batch,
     is_guarded,
 )
@@ -112,11 +114,9 @@ def _is_allowed(policy: Policy, flow: Record, sign: Record) -> bool:
     if rule != NO_RULE:
         policy.allow[rule].hits += sign.weight >= STRONG or sign.sign == ACTIVITY
         return True
-    # Whoever may scan may also be busier than the baseline.
-    for kind in range(1, len(policy.kinds) if sign.sign == ACTIVITY else 0):
-        if allowing_rule(policy.allow, flow, kind) != NO_RULE:
-            return True
-    return False
+    if sign.sign in (UPLOAD, SESSION):
+        return False
+    return comes_with_allowed_attack(policy.allow, flow, sign.sign == ACTIVITY)
 
 
 @inline

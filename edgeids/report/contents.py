@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -79,23 +79,24 @@ def of_replay(
 def of_log(log: AlertLog, samples: Sequence[Sample]) -> Contents:
     incidents = log.incidents.in_order()
 
-    def commonest(title: str, heading: str, name: Callable[[Alert], str | None]) -> Table:
-        counts = Counter(filter(None, map(name, incidents))).most_common(ROWS)
-        return Table(title, (heading, "Incidents"), [(key, f"{n:,}") for key, n in counts])
+    def commonest(title: str, heading: str, names: Callable[[Alert], Iterable[str]]) -> Table:
+        counts = Counter(name for alert in incidents for name in names(alert) if name)
+        rows = [(name, f"{count:,}") for name, count in counts.most_common(ROWS)]
+        return Table(title, (heading, "Incidents"), rows)
 
     tables = [
-        commonest("Top senders", "Host", lambda alert: alert.extent.source),
-        commonest("Top victims", "Host", lambda alert: alert.extent.destination),
-        commonest("Top services", "Service", _service),
+        commonest("Top senders", "Host", lambda alert: alert.context.scope.source),
+        commonest("Top victims", "Host", lambda alert: alert.context.scope.destination),
+        commonest("Top services", "Service", _services),
     ]
     if any(alert.host for alert in incidents):
-        tables.append(commonest("Sensors", "Name", lambda alert: alert.host))
+        tables.append(commonest("Sensors", "Name", lambda alert: [alert.host]))
     summary, timeline = plural(len(log.names), "alert log"), _heartbeat_timeline(log.heartbeats)
     return Contents(log.names, summary, incidents, timeline, samples, tables, log.complaints)
 
 
-def _service(alert: Alert) -> str | None:
-    return None if alert.extent.port is None else f"{alert.proto} {alert.extent.port}"
+def _services(alert: Alert) -> list[str]:
+    return [] if alert.extent.port is None else [f"{alert.proto} {alert.extent.port}"]
 
 
 def _heartbeat_timeline(heartbeats: Sequence[Heartbeat]) -> Timeline:

@@ -206,11 +206,33 @@ def test_allow_rules_and_sensitivity(baseline, tmp_path, settings, expected):
     assert len(opened(replayed(written(day, tmp_path), baseline, config))) == expected
 
 
-def test_an_allowed_scanner_is_no_anomaly(baseline, tmp_path):
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [({}, 0), ({"destination": "0.0.0.0/0", "port": 1}, 0), ({"port": 1}, 1)],
+)
+def test_an_allowed_scanners_activity_is_no_anomaly(baseline, tmp_path, target, expected):
+    """With the trees off, so that flows outside the rule's ports reach the baseline too."""
     day = later_day()
     scan(day, scanner := day.inside())
-    rule = {"source": str(scanner), "kind": "port_scan"}
-    assert replayed(written(day, tmp_path), baseline, Config.read({"allow": rule})) == []
+    rule = {"source": str(scanner), "kind": "port_scan", **target}
+    config = Config.read({"allow": rule, "sensitivity": {"port_scan": "off"} if target else {}})
+    assert len(opened(replayed(written(day, tmp_path), baseline, config))) == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "uploads", "expected"),
+    [({"port": 22}, False, 0), ({}, False, 1), ({"port": 22}, True, 1)],
+)
+def test_an_allowed_job_does_not_come_back_as_an_anomaly(
+    baseline, tmp_path, target, uploads, expected
+):
+    day = later_day()
+    host, server = day.leased(PLUG), day.outside()
+    call_regularly(day, host, server, port=22)
+    if uploads:
+        pour(day.connect(day.start + 50_000, host, server, 22), 48e6, 10).receive(200).close()
+    config = Config.read({"allow": {"source": str(host), "kind": "brute_force", **target}})
+    assert kinds(replayed(written(day, tmp_path), baseline, config)) == ["anomaly"] * expected
 
 
 def test_alerts_are_the_same_at_any_batch_size(baseline, tmp_path):

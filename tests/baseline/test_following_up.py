@@ -30,7 +30,7 @@ def test_an_anomaly_is_drawn_has_evidence_and_can_be_allowed(baseline, tmp_path,
     assert found[0][1]
 
     alert = msgspec.json.decode(json.dumps(found[-1][0]), type=Alert)
-    gauge, *_ = gauges(alert, {})
+    gauge, *_ = gauges(alert, [])
     if name in ("upload", "session"):
         assert gauge.place > gauge.flagged.left
         assert "baseline" in gauge.usual

@@ -145,3 +145,10 @@ def test_the_manual_shows_what_it_prints():
     done = allow(CLIENT, log=alerts(port_scan(1000)))
     printed = done.stdout + done.stderr.partition("Add the rule")[0]
     assert re.sub(r"\b[0-9a-f]{16}\b", "ID", printed) in re.sub(r"\b[0-9a-f]{16}\b", "ID", page)
+
+
+def test_senders_of_both_ip_versions_have_no_network():
+    six = [port_scan(9, start=n, src=f"2001:db8::{n}", dst="fd00::2") for n in range(1, 15)]
+    log = alerts(merged(*six, port_scan(9, start=20, src="203.0.113.1")))
+    (digest,) = [each for each in contexts(log, "close") if each["digest"]]
+    assert (digest["sources"], digest["scope"]["source"]) == (12, [])
