@@ -1,8 +1,10 @@
 """What makes a flow, with the faults that users report in other flow meters."""
 
+import csv
 import datetime
 import itertools
 
+import numpy as np
 import pytest
 from traffic import (
     SMALL,
@@ -18,7 +20,8 @@ from traffic import (
     udp,
 )
 
-from edgeids.flows.catalogue import ROW_FEATURES
+from edgeids.alerts.flow_rows import csv_header, csv_lines
+from edgeids.flows.catalogue import COLUMNS, ROW_FEATURES
 from edgeids.flows.meter import FlowMeter
 from edgeids.pipeline import flow_rows
 
@@ -190,3 +193,26 @@ def test_mirrored_copies_count_in_the_row_but_not_in_what_detection_sees():
 
 def test_no_packets_give_no_rows():
     assert list(flow_rows(FlowMeter(SMALL, rows=True), [batch([])])) == []
+
+
+def test_csv_keeps_counters_whole_and_six_digits_of_host_context():
+    rows = next(
+        r for r in flow_rows(FlowMeter(rows=True), [batch(spaced(connection()))]) if len(r.flows)
+    )
+    wanted = {
+        "fwd_bytes": 123_456_789_012,
+        "duration": 100.000001,
+        "fwd_iat_mean": 1 / 3,
+        "bwd_bytes": 0,
+    }
+    wanted |= {
+        "pair_ports_4h": np.float32(0.1),
+        "pair_ports_5m": 20_000_001,
+        "fan_hosts_10s": 2 / 3e6,
+    }
+    rows.values[0, [COLUMNS[name] for name in wanted]] = list(wanted.values())
+    (row,) = csv.DictReader([csv_header(scores=False), *csv_lines(rows)])
+    assert [row[name] for name in wanted] == [
+        *("123456789012", "100.000001", "0.333333333333", "0"),
+        *("0.1", "20000001", "6.66667e-7"),
+    ]

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from edgeids.alerts.eve import Origin, flow_fields, flow_id, timestamp
@@ -23,9 +24,7 @@ IDENTITY_COLUMNS = (
 )
 SCORE_COLUMNS = ("kind", "lof", "ldof")
 # Counters in full; host context is float32, and has no more digits than this.
-_VALUE_FORMAT = ",".join(
-    "%.6g" if feature.unit in ("count", "ratio") else "%.12g" for feature in FEATURES
-)
+_DIGITS = np.array([6 if feature.unit in ("count", "ratio") else 12 for feature in FEATURES])
 EVE_REASONS = {"closed": "timeout", "idle": "timeout", "evicted": "forced", "row_limit": "forced"}
 
 
@@ -50,6 +49,15 @@ def csv_header(*, scores: bool) -> str:
     return ",".join([*IDENTITY_COLUMNS, *COLUMNS, *(SCORE_COLUMNS if scores else ())]) + "\n"
 
 
+def _value_cells(values: Array) -> list[str]:
+    """Each row's numbers with commas between. A JSON encoder writes them far faster than `%g`."""
+    whole_digits = np.floor(np.log10(np.abs(values) + (values == 0))) + 1
+    scale = 10.0 ** (_DIGITS - whole_digits).clip(0, 22)  # beyond that, no power of ten is exact
+    rounded = np.round(values * scale) / scale + 0.0
+    text = msgspec.json.encode(rounded.tolist()).decode()
+    return text.replace(".0,", ",").replace(".0]", "]")[2:-2].split("],[") if len(values) else []
+
+
 def csv_lines(rows: FlowRows) -> Iterator[str]:
     flows, (src, dst) = rows.flows, rows.ends()
     is_icmp = np.isin(flows["protocol"], (ICMP, ICMPV6))
@@ -67,9 +75,8 @@ def csv_lines(rows: FlowRows) -> Iterator[str]:
         (END_REASONS[reason] for reason in flows["end_reason"].tolist()),
         strict=True,
     )
-    for at, (identity, values) in enumerate(zip(identities, rows.values.tolist(), strict=True)):
-        scores = rows.score_cells(at)
-        yield f"{','.join(map(str, identity))},{_VALUE_FORMAT % tuple(values)}{scores}\n"
+    for at, (identity, cells) in enumerate(zip(identities, _value_cells(rows.values), strict=True)):
+        yield f"{','.join(map(str, identity))},{cells}{rows.score_cells(at)}\n"
 
 
 def eve_lines(rows: FlowRows, origin: Origin) -> Iterator[str]:

@@ -59,9 +59,9 @@ def command(
             sys.stdout.write(header)
             header = ""
             if layout == "eve":
-                sys.stdout.writelines(formats.eve_lines(rows, origin))
+                sys.stdout.write("".join(formats.eve_lines(rows, origin)))
             else:
-                sys.stdout.writelines(writers.get(layout, formats.table_lines)(rows))
+                sys.stdout.write("".join(writers.get(layout, formats.table_lines)(rows)))
     if not reading.read_nothing:
         sys.stdout.write(header)
     reading.add(meter.counts())

@@ -15,11 +15,9 @@ from edgeids.cli.main import complain
 from edgeids.errors import InputError
 from edgeids.flows.layers import CAUSES, IN_FLOW_CAUSES
 from edgeids.flows.meter import TrafficCounts
-from edgeids.memory import release_compiler
+from edgeids.memory import releasing_compiler
 
 PROGRESS_FROM_BYTES = 5_000_000
-# Kernels load as they are first needed, and mostly before the tables have filled.
-RELEASE_AFTER_BATCHES = (4, 24, 128)
 
 
 class Reading:
@@ -46,10 +44,8 @@ class Reading:
     def batches(self, names: list[str]) -> Iterator[FrameBatch]:
         stream = CaptureStream(names, on_error=self.fail, on_warning=self.warn)
         done = 0
-        for number, batch in enumerate(stream):
+        for batch in releasing_compiler(stream):
             yield batch
-            if number in RELEASE_AFTER_BATCHES:
-                release_compiler()
             self.advance(stream.bytes_read - done)
             done = stream.bytes_read
 

@@ -13,7 +13,9 @@ from edgeids.capture.stream import CaptureStream
 from edgeids.cli.reading import Reading
 from edgeids.cli.replay_findings import Findings
 from edgeids.cli.replay_job import Job, Outcome
+from edgeids.cli.startup import start_engine
 from edgeids.errors import InputError
+from edgeids.memory import releasing_compiler
 
 WORTH_SPREADING_BYTES = 200_000_000  # below this, starting the workers takes most of the gain
 CONNECT_SECONDS = 10
@@ -67,7 +69,7 @@ def _transcribe(job: Job, name: str, path: str) -> Transcript:
         on_error=lambda error: errors.append(InputError(str(error).replace(path, name, 1))),
         on_warning=lambda text: warned.append(text.replace(path, name, 1)),
     )
-    outcome = job.run([name], stream, lambda event, pcap: alerts.append((event, pcap)))
+    outcome = job.run([name], releasing_compiler(stream), lambda *alert: alerts.append(alert))
     return Transcript(alerts, errors, warned, outcome)
 
 
@@ -84,6 +86,8 @@ def _transcripts(
         if scheduler:
             stack.enter_context(_connect(scheduler))
             stack.enter_context(joblib.parallel_config("dask"))
+        else:
+            stack.enter_context(joblib.parallel_config("loky", initializer=start_engine))
         # Mapped arrays are read-only, for which every kernel would be compiled again.
         parallel = joblib.Parallel(workers, return_as="generator", max_nbytes=None, batch_size=1)
         try:
