@@ -16,7 +16,7 @@ from edgeids.cli.startup import start_engine
     "-j",
     "--jobs",
     type=click.IntRange(1),
-    help="With --separately: files at once. [default: one a core, from 200 MB of captures]",
+    help="With --separately: files at once. [default: one a core, from 400 MB of captures]",
 )
 @click.option("--dask", "scheduler", metavar="ADDRESS", help="With --separately: use this cluster.")
 @options.model

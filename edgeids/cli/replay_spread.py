@@ -17,7 +17,7 @@ from edgeids.cli.startup import start_engine
 from edgeids.errors import InputError
 from edgeids.memory import releasing_compiler
 
-WORTH_SPREADING_BYTES = 200_000_000  # below this, starting the workers takes most of the gain
+WORTH_SPREADING_BYTES = 400_000_000  # below this, starting the workers takes most of the gain
 CONNECT_SECONDS = 10
 
 
