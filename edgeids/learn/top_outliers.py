@@ -13,6 +13,7 @@ import numpy as np
 from edgeids.detect.model import Model
 from edgeids.detect.outliers import DEFAULT_NEIGHBOURS, fit_density, score_points
 from edgeids.errors import InputError
+from edgeids.flows.hashing import ODD_CONSTANT
 from edgeids.jit import Array
 from edgeids.learn.lof_tuning import CONTAMINATION_GRID, NEIGHBOUR_GRID, tune
 
@@ -110,8 +111,8 @@ class _Cells(NamedTuple):
 def _cell_keys(points: Array, step: float) -> Array:
     keys = np.zeros(len(points), np.int64)
     for column in np.round(points / step).astype(np.int64).T:
-        keys = (keys ^ keys >> 29) * 0x2545F4914F6CDD1D + column + 1
-    return (keys ^ keys >> 29) * 0x2545F4914F6CDD1D
+        keys = (keys ^ keys >> 29) * ODD_CONSTANT + column + 1
+    return (keys ^ keys >> 29) * ODD_CONSTANT
 
 
 class Ranker:
