@@ -1,6 +1,7 @@
 """Reading alert logs: a file sink's, a replay's output, the journal or a syslog file."""
 
 import io
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,7 +10,8 @@ from typing import IO, Any
 import click
 import msgspec
 
-from edgeids.alerts.records import Alert, Count, Incidents, Moment
+from edgeids.alerts.records import Alert, Count, Moment, microseconds
+from edgeids.alerts.scratch import Incidents, Scratch, as_key
 from edgeids.alerts.wording import plural
 from edgeids.capture.files import STANDARD_INPUT
 from edgeids.capture.stream import expand
@@ -39,7 +41,7 @@ class AlertLog:
     def __init__(self, paths: Sequence[str] = ()) -> None:
         self.names = [name for path in paths for name in _logs_at(path)]
         self.incidents = Incidents()
-        self.heartbeats: list[Heartbeat] = []
+        self._heartbeats = Scratch("CREATE TABLE beats (host, time, packets)")
         self._damaged = 0
         for name in self.names:
             self._read(name)
@@ -49,13 +51,26 @@ class AlertLog:
         try:
             event = msgspec.json.decode(text[text.index("{") :], type=dict[str, Any])
             if event.get("event_type") == "stats":
-                self.heartbeats.append(msgspec.convert(event, Heartbeat))
-            elif "EDGEIDS " in text and "EDGEIDS Test alert" not in text:
+                beat = msgspec.convert(event, Heartbeat)
+                self._heartbeats.change(
+                    "INSERT INTO beats VALUES (?, ?, ?)",
+                    as_key(beat.host),
+                    microseconds(beat.timestamp),
+                    beat.stats.capture.kernel_packets,
+                )
+            elif _is_incident(event):
                 self.incidents.add(msgspec.convert(event, Alert))
         except (ValueError, RecursionError, msgspec.MsgspecError):
             self._damaged += '"event_type"' in text
             return False
         return "event_type" in event
+
+    def traffic(self) -> Iterator[tuple[int, int]]:
+        """The time of each heartbeat, and the packets since its sensor's one before."""
+        beats = self._heartbeats.rows("SELECT * FROM beats ORDER BY host, time, rowid")
+        for (earlier_host, _, before), (host, time, after) in itertools.pairwise(beats):
+            if host == earlier_host:
+                yield time, after - before if after >= before else after  # a restart counts anew
 
     @property
     def complaints(self) -> list[str]:
@@ -79,6 +94,12 @@ class AlertLog:
                 f"{name}: is not UTF-8 text with an EVE event on each line; "
                 "for a capture, use edgeids replay"
             )
+
+
+def _is_incident(event: dict[str, Any]) -> bool:
+    alert = event.get("alert")
+    signature = str(alert.get("signature")) if isinstance(alert, dict) else ""
+    return signature.startswith("EDGEIDS ") and signature != "EDGEIDS Test alert"
 
 
 def _logs_at(path: str) -> list[str]:

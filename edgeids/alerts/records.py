@@ -1,7 +1,9 @@
 """Alerts as they are read back: checked, and reduced to what reports and rules need."""
 
 import datetime
+import functools
 import ipaddress
+from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
@@ -32,7 +34,7 @@ class Scope(msgspec.Struct):
 
     def __post_init__(self) -> None:
         for network in (*self.source, *self.destination):
-            ipaddress.ip_network(_without_zone(network))
+            _check(ipaddress.ip_network, network)
         for ports in self.port:
             port_range(ports)
 
@@ -93,7 +95,7 @@ class Alert(msgspec.Struct):
 
     def __post_init__(self) -> None:
         for address in (self.src_ip, self.dest_ip):
-            ipaddress.ip_address(_without_zone(address))
+            _check(ipaddress.ip_address, address)
 
     @property
     def context(self) -> Context:
@@ -123,29 +125,12 @@ class Alert(msgspec.Struct):
         return Extent(self.src_ip, self.dest_ip, None) if is_open_ended else extent
 
 
-class Incidents:
-    """The latest alert of each incident, in whatever order and however often alerts come."""
-
-    def __init__(self) -> None:
-        self._latest: dict[tuple[str, str], Alert] = {}
-
-    def add(self, alert: Alert) -> None:
-        key = alert.host, alert.context.incident_id
-        self._latest[key] = max(alert, self._latest.get(key, alert), key=_progress)
-
-    def in_order(self) -> list[Alert]:
-        return sorted(self._latest.values(), key=lambda alert: alert.context.first_seen)
-
-
-def _without_zone(address: str) -> str:
+@functools.lru_cache(4096)
+def _check(parse: Callable[[str], object], address: str) -> None:
     """Addresses end up in filters and settings, and a zone after % may be any text."""
     if "%" in address:
         raise ValueError("an address has a zone")
-    return address
-
-
-def _progress(alert: Alert) -> tuple[bool, int, datetime.datetime]:
-    return alert.context.phase == "close", alert.context.packets, alert.timestamp
+    parse(address)
 
 
 def microseconds(moment: datetime.datetime) -> int:

@@ -3,12 +3,13 @@
 import contextlib
 import ipaddress
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import click
 
 from edgeids.alerts.logs import AlertLog
 from edgeids.alerts.records import SEVERITY_NAMES, Alert
+from edgeids.alerts.scratch import Incidents
 from edgeids.alerts.silencing import Silencer, loose_keys
 from edgeids.alerts.wording import listing, plural, printable
 from edgeids.cli import options
@@ -37,32 +38,41 @@ def command(alert: str, logs: tuple[str, ...]) -> None:
     alert, pasted = alert.strip(), AlertLog()
     if "{" in alert:
         pasted.add(alert)
-        if not pasted.incidents.in_order():
+        if not pasted.incidents:
             raise InputError("that is not a whole edgeids alert; give its incident_id instead")
     elif not logs and (sys.stdin is None or sys.stdin.isatty()):
         raise click.UsageError("name a LOG of alerts, or pipe one in")
     log = AlertLog(logs or ([] if "{" in alert else ["-"]))
     for complaint in log.complaints:
         complain("warning", complaint)
-    for given in pasted.incidents.in_order():  # the log may know how it went on
+    for given in pasted.incidents:  # the log may know how it went on
         log.incidents.add(given)
         alert = given.context.incident_id
-    incidents = log.incidents.in_order()
+    incidents = log.incidents
     chosen = _choose(alert, incidents)
     rule = Silencer.of(chosen)
     click.echo(f"\n# {_headline(chosen)}\n{rule.toml()}")
-    click.echo("\n".join(_effects(rule, chosen, incidents)), err=True)
+    for line in _effects(rule, chosen, incidents):
+        click.echo(line, err=True)
 
 
-def _choose(name: str, incidents: Sequence[Alert]) -> Alert:
-    found = [alert for alert in incidents if _is_named(alert, name)]
-    if not found:
+def _choose(name: str, incidents: Incidents) -> Alert:
+    def found() -> Iterator[Alert]:
+        return (alert for alert in incidents if _is_named(alert, name))
+
+    latest = None
+    for alert in found():
+        if latest and (latest.kind, latest.extent) != (alert.kind, alert.extent):
+            count = 0
+            for each in found():
+                click.echo(_headline(each), err=True)
+                count += 1
+            raise InputError(f"{name} fits these {count:,} incidents; name one by its id")
+        latest = alert
+    if not latest:
         among = plural(len(incidents), "incident")
         raise InputError(f"{name[:60]} is neither the id nor the sender of any of the {among} read")
-    if len({(alert.kind, alert.extent) for alert in found}) > 1:
-        click.echo("\n".join(map(_headline, found)), err=True)
-        raise InputError(f"{name} fits these {len(found)} incidents; name one by its id")
-    return found[-1]
+    return latest
 
 
 def _is_named(alert: Alert, name: str) -> bool:
@@ -82,11 +92,13 @@ def _headline(alert: Alert) -> str:
     )
 
 
-def _effects(rule: Silencer, chosen: Alert, incidents: Sequence[Alert]) -> Iterator[str]:
-    effects = [(effect, alert) for alert in incidents if (effect := rule.effect_on(alert))]
-    yield f"\nOf {plural(len(incidents), 'incident')} read, this rule affects {len(effects):,}:"
-    for effect, alert in effects:
-        yield f"  {_headline(alert)}: {effect}"
+def _effects(rule: Silencer, chosen: Alert, incidents: Incidents) -> Iterator[str]:
+    affected = Incidents()
+    for alert in filter(rule.effect_on, incidents):
+        affected.add(alert)
+    yield f"\nOf {plural(len(incidents), 'incident')} read, this rule affects {len(affected):,}:"
+    for alert in affected:
+        yield f"  {_headline(alert)}: {rule.effect_on(alert)}"
     for key, count in loose_keys(chosen).items():
         if count > 1:
             allowed = "all of " + listing(spans) if (spans := getattr(rule.scope, key)) else "any"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from edgeids.alerts.eve import Event
-from edgeids.alerts.records import Alert, Incidents
+from edgeids.alerts.records import Alert
 from edgeids.alerts.strangest import StrangeFlow
 from edgeids.alerts.terminal import alert_text
 from edgeids.alerts.wording import plural
@@ -29,8 +29,11 @@ class Findings:
         self._opened: Counter[str] = Counter()
         self._allowed = 0
         self._strangest: list[StrangeFlow] = []
-        self._incidents = Incidents()
         self._traffic = job.new_traffic()
+        if self._traffic:
+            from edgeids.alerts.scratch import Incidents
+
+            self._incidents = Incidents()
 
     def publish(self, event: Event, pcap: bytes) -> None:
         if self._job.config.sensor_name:
@@ -74,7 +77,7 @@ class Findings:
         from edgeids.report.page import write_page
 
         assert self._traffic
-        reading, incidents = self._reading, self._incidents.in_order()
+        reading, incidents = self._reading, self._incidents
         summary = reading.summary() + reading.complaints
         found = incidents, self._traffic, self._strangest, summary
         samples = stored_samples(self._job.model, self._job.baseline)

@@ -1,20 +1,20 @@
 """What goes on the page, from a replay or from alert logs."""
 
 import itertools
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.alerts.logs import AlertLog, Heartbeat
-from edgeids.alerts.records import Alert, microseconds
+from edgeids.alerts.logs import AlertLog
+from edgeids.alerts.records import Alert
+from edgeids.alerts.scratch import Incidents, Tally
 from edgeids.alerts.strangest import StrangeFlow
 from edgeids.alerts.wording import plural, size
 from edgeids.flows.addresses import address_text, protocol_name
 from edgeids.report.normal import Sample
-from edgeids.report.timeline import Timeline
+from edgeids.report.timeline import MOST_BINS, Timeline
 from edgeids.report.traffic import NO_PORT, Traffic
 
 ROWS = 10
@@ -32,7 +32,7 @@ class Table(NamedTuple):
 class Contents:
     sources: Sequence[str]
     summary: str
-    incidents: Sequence[Alert]
+    incidents: Incidents
     timeline: Timeline
     samples: Sequence[Sample]
     tables: Sequence[Table]
@@ -42,7 +42,7 @@ class Contents:
 def of_replay(
     sources: Sequence[str],
     samples: Sequence[Sample],
-    incidents: Sequence[Alert],
+    incidents: Incidents,
     traffic: Traffic,
     strangest: Sequence[StrangeFlow],
     summary: Sequence[str],
@@ -77,36 +77,34 @@ def of_replay(
 
 
 def of_log(log: AlertLog, samples: Sequence[Sample]) -> Contents:
-    incidents = log.incidents.in_order()
+    senders, victims, services, sensors = Tally(), Tally(), Tally(), Tally()
+    for alert in log.incidents:
+        senders.add(alert.context.scope.source)
+        victims.add(alert.context.scope.destination)
+        services.add(_services(alert))
+        sensors.add([alert.host])
 
-    def commonest(title: str, heading: str, names: Callable[[Alert], Iterable[str]]) -> Table:
-        counts = Counter(name for alert in incidents for name in names(alert) if name)
-        rows = [(name, f"{count:,}") for name, count in counts.most_common(ROWS)]
+    def commonest(title: str, heading: str, tally: Tally) -> Table:
+        rows = [(name, f"{count:,}") for name, count in tally.commonest(ROWS)]
         return Table(title, (heading, "Incidents"), rows)
 
     tables = [
-        commonest("Top senders", "Host", lambda alert: alert.context.scope.source),
-        commonest("Top victims", "Host", lambda alert: alert.context.scope.destination),
-        commonest("Top services", "Service", _services),
+        commonest("Top senders", "Host", senders),
+        commonest("Top victims", "Host", victims),
+        commonest("Top services", "Service", services),
     ]
-    if any(alert.host for alert in incidents):
-        tables.append(commonest("Sensors", "Name", lambda alert: [alert.host]))
-    summary, timeline = plural(len(log.names), "alert log"), _heartbeat_timeline(log.heartbeats)
-    return Contents(log.names, summary, incidents, timeline, samples, tables, log.complaints)
+    if (by_sensor := commonest("Sensors", "Name", sensors)).rows:
+        tables.append(by_sensor)
+    summary, timeline = plural(len(log.names), "alert log"), _heartbeat_timeline(log)
+    return Contents(log.names, summary, log.incidents, timeline, samples, tables, log.complaints)
 
 
 def _services(alert: Alert) -> list[str]:
     return [] if alert.extent.port is None else [f"{alert.proto} {alert.extent.port}"]
 
 
-def _heartbeat_timeline(heartbeats: Sequence[Heartbeat]) -> Timeline:
-    times, packets = [], []
-    in_order = sorted(heartbeats, key=lambda beat: (beat.host, beat.timestamp))
-    for earlier, later in itertools.pairwise(in_order):
-        if earlier.host == later.host:
-            before, after = (beat.stats.capture.kernel_packets for beat in (earlier, later))
-            times.append(microseconds(later.timestamp))
-            packets.append(after - before if after >= before else after)  # a restart counts anew
-    timeline = Timeline()
-    timeline.add(np.array(times, np.int64), np.array(packets, np.float64))
+def _heartbeat_timeline(log: AlertLog) -> Timeline:
+    timeline, traffic = Timeline(), log.traffic()
+    while beats := [*itertools.islice(traffic, MOST_BINS)]:
+        timeline.add(*np.array(beats, np.int64).T)
     return timeline

@@ -1,6 +1,5 @@
 """Writing the page. It has no script and fetches nothing."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -44,8 +43,7 @@ def write_page(path: str, contents: Contents) -> None:
     )
     environment.filters |= {"plural": plural, "size": size, "duration": duration}
     environment.filters["clock"] = lambda moment: drawing.clock(microseconds(moment))
-    latest_first = contents.incidents[::-1]
-    kept = sorted(latest_first, key=lambda alert: alert.alert.severity)[:MOST_INCIDENTS]
+    kept = contents.incidents.worst(MOST_INCIDENTS)
     listed = sorted(kept, key=lambda alert: (alert.alert.severity, alert.context.first_seen))
     strips = [gauges(alert, contents.samples) for alert in listed]
     lacks_normal = any(gauge.usual == NO_NORMAL for each in strips for gauge in each)
@@ -54,7 +52,7 @@ def write_page(path: str, contents: Contents) -> None:
         contents=contents,
         subject=_subject(contents.sources),
         listed=listed,
-        counts=Counter(alert.alert.severity for alert in contents.incidents),
+        counts=contents.incidents.by_severity(),
         chart=drawing.chart(contents.timeline, listed),
         gauges=strips,
         wants_baseline=lacks_normal and not has_baseline,

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -134,6 +135,12 @@ def test_every_feature_of_a_logged_alert_is_drawn_and_a_baseline_gives_it_a_norm
     assert "usual in the baseline" in site.inner_text(".gauges")
 
 
+def test_no_text_in_an_alert_makes_it_pass_for_a_test_alert(edgeids):
+    event = alerts(port_scan(50))[-1] | {"pcap_filename": "EDGEIDS Test alert"}
+    done = edgeids("report", "-", "-o", "a.html", input=json.dumps(event).encode())
+    assert "1 incident" in done.stderr
+
+
 def test_a_folder_with_no_log_says_where_alerts_are(edgeids):
     Path("logs").mkdir()
     assert "journalctl" in edgeids("report", "logs", "-o", "a.html", status=1).stderr
@@ -152,6 +159,24 @@ def test_page_stays_small_however_many_incidents_there_are(edgeids, visit):
     assert page.inner_text("h1").startswith("3,000 incidents")
     assert page.locator("details").count() == 500
     assert f"{1234:016x}" in page.locator("details").first.inner_text()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems count memory in other units")
+@pytest.mark.parametrize("command", [("report", "-o", "a.html"), ("allow", f"{1:016x}")])
+def test_memory_does_not_grow_with_the_log(compiled, command):
+    event, peaks = alerts(port_scan(50))[-1], []
+    code = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+    code += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    for count in (3000, 15_000):
+        with Path("log").open("w") as log:
+            for number in range(count):
+                event["alert"]["context"]["incident_id"] = f"{number:016x}"
+                print(json.dumps(event | {"host": f"box-{number}"}), file=log)
+        measured = [sys.executable, "-c", code, sys.executable, "-m", "edgeids", *command, "log"]
+        done = subprocess.run(measured, capture_output=True, text=True, check=True)
+        assert f"{count:,} incidents" in done.stderr
+        peaks.append(int(done.stdout.split()[-1]) / 1024)
+    assert peaks[1] < peaks[0] + 12
 
 
 def test_nothing_to_report_is_a_page_too(edgeids, visit):
