@@ -16,13 +16,27 @@ from edgeids.jit import Array, Record, inline, kernel, record
 
 BLOCK_STATUS, BLOCK_FRAMES, BLOCK_FIRST_FRAME = 8, 12, 16
 NEXT_FRAME, SECONDS, NANOSECONDS, CAPTURED, LENGTH, STATUS = range(0, 24, 4)
-LINK_HEADER, NETWORK_HEADER, VLAN_TAG, INTERFACE_INDEX = 24, 26, 32, 52
+LINK_HEADER, NETWORK_HEADER, VLAN_TAG, VLAN_TYPE, INTERFACE_INDEX = 24, 26, 32, 36, 52
 OWNED_BY_KERNEL, OWNED_BY_USER, VLAN_VALID = 0, 1, 16
+HEADER_SIZE, MAC_ADDRESSES, TAG_SIZE = 68, 12, 4
 SMALLEST_FRAME = 64  # less than the header alone
 
 # One for each interface that was ever watched. A frame's `source` is its row.
 SOURCE = record(index="i8", link_type="i8", packets="i8", bytes="i8")
 CURSOR = record(block_size="i8", next_block="i8", held="i8")
+
+
+@inline
+def _restore_tag(ring: Array, at: int, frame: Record) -> None:
+    """The kernel takes the outer VLAN tag out of a frame. There is room before it to undo that."""
+    frame.offset -= TAG_SIZE
+    frame.captured += TAG_SIZE
+    frame.length += TAG_SIZE
+    for place in range(frame.offset, frame.offset + MAC_ADDRESSES):
+        ring[place] = ring[place + TAG_SIZE]
+    tag = frame.offset + MAC_ADDRESSES
+    ring[tag], ring[tag + 1] = ring[at + VLAN_TYPE + 1], ring[at + VLAN_TYPE]
+    ring[tag + 2], ring[tag + 3] = ring[at + VLAN_TAG + 1], ring[at + VLAN_TAG]
 
 
 @inline
@@ -41,9 +55,10 @@ def _read_frame(ring: Array, at: int, end: int, sources: Array, frame: Record) -
         frame.captured = max(0, min(le32(ring, at + CAPTURED) - skipped, end - frame.offset))
         frame.length = max(frame.captured, min(le32(ring, at + LENGTH) - skipped, MAX_RECORD))
         frame.link_type, frame.source = source.link_type, number
-        frame.vlan = (
-            le32(ring, at + VLAN_TAG) & 0xFFF if le32(ring, at + STATUS) & VLAN_VALID else 0
-        )
+        has_room = start >= HEADER_SIZE + TAG_SIZE and frame.captured >= MAC_ADDRESSES
+        is_ethernet = source.link_type == link_types.ETHERNET
+        if le32(ring, at + STATUS) & VLAN_VALID and is_ethernet and has_room:
+            _restore_tag(ring, at, frame)
         source.packets += 1
         source.bytes += frame.length
         return True

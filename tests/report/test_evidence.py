@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -35,8 +36,8 @@ def evidence_of(capture, batch_size=4096, config=SMALL):
     return float(event["timestamp"][17:26]) - 20, packets_in("found.pcap")
 
 
-def event(number):
-    return {"alert": {"context": {"incident_id": f"{number:016x}"}}}
+def event(number, phase="open"):
+    return {"alert": {"context": {"incident_id": f"{number:016x}", "phase": phase}}}
 
 
 def test_every_alert_names_a_private_pcap_and_only_when_asked(edgeids):
@@ -76,6 +77,23 @@ def test_a_download_larger_than_the_buffer_does_not_push_out_a_slow_attack():
     assert evidence_of(merged(attack, download), config=config)[1] == as_kept(attack)
 
 
+def test_packets_of_two_link_types_are_all_kept(need):
+    need("tshark")
+    scan, found = port_scan(20), []
+    batches = [batch([pair]) for pair in scan]
+    for each in batches[1::2]:  # the replies come through a tunnel device
+        each.frames["link_type"] = 101
+        each.frames["offset"] += 14
+        each.frames["captured"] -= 14
+        each.frames["length"] -= 14
+    Job(TINY, SMALL, with_evidence=True).run(["a"], batches, lambda _, pcap: found.append(pcap))
+    command = ["tshark", "-r", "-", "-T", "fields", "-e", "frame.time_epoch", "-Y", "tcp"]
+    times = subprocess.run(command, input=max(found), capture_output=True, check=True).stdout
+    assert [float(time) - START for time in times.split()] == pytest.approx(
+        [time for time, _ in scan], abs=2e-6
+    )
+
+
 def test_quota_deletes_the_oldest_evidence_and_nothing_else_across_restarts():
     Path("mine.pcap").write_bytes(bytes(2_000_000))
     for numbers in (range(20), range(20, 25)):
@@ -88,6 +106,12 @@ def test_quota_deletes_the_oldest_evidence_and_nothing_else_across_restarts():
     assert Path("mine.pcap").exists()
     folder.attach(late := event(0), b"")
     assert "capture_file" not in late
+
+
+def test_what_led_to_an_alert_is_not_replaced_after_a_reload():
+    EvidenceFolder(Path("kept"), max_mb=1).attach(event(1), b"first")
+    EvidenceFolder(Path("kept"), max_mb=2).attach(update := event(1, "update"), b"later")
+    assert Path(update["capture_file"]).read_bytes() == b"first"
 
 
 def test_a_folder_that_fails_costs_no_alert_and_is_reported_once(caplog):

@@ -121,13 +121,26 @@ def _latest_of(alert: Alert, headings: Array) -> Array:
 
 
 def _pcap(packets: Sequence[tuple[Array, Array]]) -> bytes:
-    """A pcap has one link type, so it is that of the last packet."""
-    link_type = int(packets[-1][0]["link_type"])
-    parts = [struct.pack("<IHH4I", 0xA1B2C3D4, 2, 4, 0, 0, SNAP_LENGTH, link_type)]
+    """A pcap has one link type, so packets from interfaces of several types make a pcapng."""
+    link_types = sorted({int(heading["link_type"]) for heading, _ in packets})
+    if is_plain := len(link_types) == 1:
+        parts = [struct.pack("<IHH4I", 0xA1B2C3D4, 2, 4, 0, 0, SNAP_LENGTH, link_types[0])]
+    else:
+        parts = [_block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))]
+        parts += [_block(1, struct.pack("<II", each, SNAP_LENGTH)) for each in link_types]
     for heading, content in packets:
-        if heading["link_type"] == link_type:
-            seconds, fraction = divmod(int(heading["time"]), SECOND)
-            captured, length = int(heading["captured"]), int(heading["length"])
-            parts.append(struct.pack("<4I", seconds % 2**32, fraction, captured, length % 2**32))
-            parts.append(content[:captured].tobytes())
+        time, captured = int(heading["time"]), int(heading["captured"])
+        packet = struct.pack("<II", captured, int(heading["length"]) % 2**32)
+        packet += content[:captured].tobytes()
+        if is_plain:
+            parts.append(struct.pack("<II", time // SECOND % 2**32, time % SECOND) + packet)
+        else:
+            interface = link_types.index(int(heading["link_type"]))
+            parts.append(_block(6, struct.pack("<3I", interface, *divmod(time, 2**32)) + packet))
     return b"".join(parts)
+
+
+def _block(block_type: int, body: bytes) -> bytes:
+    body += bytes(-len(body) % 4)
+    size = struct.pack("<I", len(body) + 12)
+    return struct.pack("<I", block_type) + size + body + size

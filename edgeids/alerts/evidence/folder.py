@@ -38,8 +38,10 @@ class EvidenceFolder:
 
     def attach(self, event: Event, pcap: bytes) -> None:
         """Store the pcap, if any, and name the incident's file in the event. It never raises."""
-        name = f"incident-{event['alert']['context']['incident_id']}.pcap"
-        if pcap:
+        context = event["alert"]["context"]
+        name = f"incident-{context['incident_id']}.pcap"
+        # After a reload or a restart, later packets must not replace those that led to the alert.
+        if pcap and (name not in self._sizes or context["phase"] == "open"):
             try:
                 self._write(name, pcap)
                 self._is_failing = False
