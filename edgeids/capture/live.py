@@ -3,6 +3,7 @@
 import errno
 import logging
 import socket
+import time
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
@@ -33,7 +34,7 @@ class Method(Protocol):
         self, interfaces: Sequence[Interface], settings: CaptureSettings
     ) -> dict[str, str]: ...
     def read(self, sources: Array, timeout: float) -> FrameBatch: ...
-    def take_drops(self) -> int: ...
+    def take_drops(self) -> int | None: ...
 
 
 def choose_method(settings: CaptureSettings) -> str:
@@ -82,7 +83,7 @@ class LiveCapture:
         self.method = _open(settings)
         self.names = names
         self.states: dict[str, str] = {}
-        self.drops = 0
+        self.drops: int | None = 0  # None once the system has failed to tell
         self._sources = np.zeros(0, SOURCE)
         self.configure(settings)
 
@@ -94,7 +95,7 @@ class LiveCapture:
         self._attach([*map(look_up, settings.interfaces)])
 
     def survey(self) -> None:
-        self.drops += self.method.take_drops()
+        self._count_drops()
         found = [*map(look_up, self._settings.interfaces)]
         if found != self._found or self._failures or self.method.needs_attaching:
             self._attach(found)
@@ -105,16 +106,23 @@ class LiveCapture:
 
     def drain(self) -> Iterator[FrameBatch]:
         """Stop capturing, and give the frames that were captured but not yet read."""
+        deadline = time.monotonic() + LATENCY  # scapy's sockets lose what they hold when closed
+        while time.monotonic() < deadline and len((batch := self.read(0)).frames):
+            yield batch
         self.method.attach([], self._settings)
         for _ in range(2):  # the first wait may be cut short by an interface's error
             while len((batch := self.read(LATENCY / 2)).frames):
                 yield batch
-        self.drops += self.method.take_drops()
+        self._count_drops()
 
     def totals(self, name: str) -> tuple[int, int]:
         """The packets and bytes read from an interface."""
         source = self._sources[self.names.index(name)]
         return int(source["packets"]), int(source["bytes"])
+
+    def _count_drops(self) -> None:
+        new = self.method.take_drops()
+        self.drops = None if new is None or self.drops is None else self.drops + new
 
     def _attach(self, found: list[Interface]) -> None:
         for interface in found:

@@ -29,6 +29,11 @@ BLOCK_SIZE, NOMINAL_FRAME_SIZE = 1 << 18, 2048
 BLOCK_MILLISECONDS = 100  # a block that is not full is handed over after one or two of these
 
 
+def drops_of(packet_socket: socket.socket) -> int:
+    """Asking sets the kernel's count back to 0."""
+    return struct.unpack("2I", packet_socket.getsockopt(SOL_PACKET, STATISTICS, 8))[1]
+
+
 class Ring:
     name = "ring"
 
@@ -77,7 +82,7 @@ class Ring:
 
     def take_drops(self) -> int:
         """The packets that found the ring full since the last call."""
-        return struct.unpack("3I", self._socket.getsockopt(SOL_PACKET, STATISTICS, 12))[1]
+        return drops_of(self._socket)
 
     def _program(self, expression: str, interface: Interface) -> bytes:
         key = expression, interface.link_type

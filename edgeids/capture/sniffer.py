@@ -1,6 +1,7 @@
 """Live capture through scapy, for systems without AF_PACKET. It copies packet by packet."""
 
 import contextlib
+import socket
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -14,10 +15,16 @@ from scapy.error import Scapy_Exception
 from edgeids.capture.batch import FRAME, SECOND, FrameBatch
 from edgeids.capture.filters import SNAP_LENGTH
 from edgeids.capture.interfaces import Interface
+from edgeids.capture.ring import SOL_PACKET, drops_of
 from edgeids.config import CaptureSettings
 from edgeids.jit import Array
 
 BATCH = 256
+IGNORE_OUTGOING = 23
+
+
+def _is_packet_socket(listener: Any) -> bool:
+    return isinstance(getattr(listener, "ins", None), socket.socket)
 
 
 class Sniffer:
@@ -28,6 +35,7 @@ class Sniffer:
         self._options: object = None
         self._data = np.zeros(BATCH * SNAP_LENGTH, np.uint8)
         self._frames = np.zeros(BATCH, FRAME)
+        self._drops_of_closed = 0
         self.needs_attaching = False
 
     def attach(self, interfaces: Sequence[Interface], settings: CaptureSettings) -> dict[str, str]:
@@ -41,7 +49,10 @@ class Sniffer:
         listen: Any = conf.L2listen
         for interface in {*interfaces} - {*self._listeners.values()}:
             try:
-                self._listeners[listen(iface=interface.name, **options)] = interface
+                listener = listen(iface=interface.name, **options)
+                if interface.is_loopback and _is_packet_socket(listener):  # it sees each twice
+                    listener.ins.setsockopt(SOL_PACKET, IGNORE_OUTGOING, 1)
+                self._listeners[listener] = interface
             except (OSError, ValueError, Scapy_Exception) as error:
                 failures[interface.name] = str(error)
         return failures
@@ -54,12 +65,17 @@ class Sniffer:
         frames = self._frames[:count]
         return FrameBatch(self._data, frames[np.argsort(frames["time"], kind="stable")])
 
-    def take_drops(self) -> int:
-        """Scapy does not tell."""
-        return 0
+    def take_drops(self) -> int | None:
+        """Since the last call. Only Linux's packet sockets tell."""
+        if not all(map(_is_packet_socket, self._listeners)):
+            return None
+        earlier, self._drops_of_closed = self._drops_of_closed, 0
+        return earlier + sum(drops_of(listener.ins) for listener in self._listeners)
 
     def _drop(self, listener: Any) -> None:
         del self._listeners[listener]
+        if _is_packet_socket(listener):
+            self._drops_of_closed += drops_of(listener.ins)
         with contextlib.suppress(OSError):  # its interface may be gone
             listener.close()
 

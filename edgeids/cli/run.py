@@ -8,6 +8,7 @@ from edgeids.cli import service_options
 from edgeids.cli.startup import start_engine
 from edgeids.service import systemd
 from edgeids.service.setup import Setup
+from edgeids.service.state_lock import lock_state_directory
 
 LONGEST_COMPILE_SECONDS = 1800
 
@@ -27,6 +28,7 @@ def command(setup: Setup) -> None:
     """
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     setup.read()  # a slip in the file should not wait for the compiler
+    lock_state_directory(setup.state_directory())
     systemd.notify(extend_timeout_usec=LONGEST_COMPILE_SECONDS * 1_000_000)
     start_engine(with_baseline=True)
     from edgeids.service.daemon import Daemon

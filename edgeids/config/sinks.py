@@ -87,6 +87,7 @@ class FileSettings(SinkSettings, frozen=True, kw_only=True):
 class NetworkSettings(SinkSettings, frozen=True, kw_only=True):
     timeout: Annotated[float, values.seconds(0.1, 300)] = 10.0
     spool_mb: Annotated[int, values.whole_number(1, 1024)] = 16
+    takes_over: Annotated[tuple[str, ...], values.several(values.text)] = ()
     ca_file: OptionalPath = None
     cert_file: OptionalPath = None
     key_file: OptionalPath = None

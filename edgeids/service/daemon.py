@@ -15,6 +15,7 @@ from edgeids.service.reporter import Reporter
 from edgeids.service.sensor import Sensor
 from edgeids.service.server import StatusServer
 from edgeids.service.setup import Setup
+from edgeids.service.summary import drop_count
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +91,7 @@ class Daemon:
         log.info(
             "stopped after %s (%s dropped), %s and %s",
             plural(self.sensor.pipeline.meter.counts().frames, "packet"),
-            f"{status.kernel_drops:,}",
+            drop_count(status),
             plural(status.flows_ended, "flow"),
             plural(sum(status.alerts.values()), "incident"),
         )

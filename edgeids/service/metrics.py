@@ -45,7 +45,8 @@ def _capture(status: Status) -> Iterator[Metric]:
         (Gauge, "interface_silence_seconds", "Time since its last packet.", silence),
     ):
         yield _family(kind, name, meaning, values, "interface")
-    yield _family(Counter, "kernel_drops", "Packets that found the ring full.", status.kernel_drops)
+    if (drops := status.kernel_drops) is not None:
+        yield _family(Counter, "kernel_drops", "Packets that found the ring full.", drops)
     yield _family(
         Counter, "undecodable_frames", "Frames not fully decoded.", status.undecodable, "cause"
     )
@@ -99,6 +100,8 @@ def _delivery(status: Status) -> Iterator[Metric]:
         (name, cause): count for name in sinks for cause, count in sinks[name].dropped.items()
     }
     yield _family(Counter, "sink_dropped", "Alert events given up.", dropped, "sink", "cause")
+    held = sum(status.held_alerts.values())
+    yield _family(Gauge, "spool_held", "Alert events that no sink will deliver.", held)
 
 
 def _service(status: Status) -> Iterator[Metric]:

@@ -31,10 +31,8 @@ class Reporter:
         self._judge.remember(self._sample())
 
     def heartbeat(self) -> dict[str, Any]:
-        sample = self._sample()
-        return heartbeat(
-            time.monotonic() - self.started, sample.frames, sample.drops, self._sensor.name
-        )
+        uptime, sensor = time.monotonic() - self.started, self._sensor
+        return heartbeat(uptime, self._sample().frames, sensor.capture.drops, sensor.name)
 
     def status(self) -> Status:
         sensor, now = self._sensor, time.monotonic()
@@ -72,10 +70,11 @@ class Reporter:
             ldof=tallies.ldof.distribution(),
             latency=tallies.latency.distribution(),
             sinks=sensor.dispatcher.counts(),
+            held_alerts=sensor.dispatcher.spool.held(),
             reloads=tallies.reloads.copy(),
             reload_failed=self.reload_failed,
             clock_steps=sensor.clock.steps,
         )
 
     def _sample(self) -> Sample:
-        return Sample.of(self._sensor.pipeline, self._sensor.capture.drops)
+        return Sample.of(self._sensor.pipeline, self._sensor.capture.drops or 0)

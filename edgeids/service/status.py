@@ -47,7 +47,7 @@ class Status(msgspec.Struct, kw_only=True):
     model: str
     capture_method: str
     interfaces: dict[str, InterfaceStatus]
-    kernel_drops: int
+    kernel_drops: int | None  # None if the system does not tell
     undecodable: dict[str, int]
     duplicates: int
     feed_faults: dict[str, bool]
@@ -64,6 +64,7 @@ class Status(msgspec.Struct, kw_only=True):
     ldof: Distribution
     latency: Distribution
     sinks: dict[str, SinkCounts]
+    held_alerts: dict[str, int]  # by folder of the spool
     reloads: dict[str, int]
     reload_failed: bool
     clock_steps: int

@@ -26,6 +26,10 @@ def _baseline(baseline: BaselineStatus) -> str:
     return text
 
 
+def drop_count(status: Status) -> str:
+    return "an unknown number" if status.kernel_drops is None else f"{status.kernel_drops:,}"
+
+
 def facts(status: Status) -> Iterator[tuple[str, str]]:
     """Headings and what to say under each."""
     running = f"{status.sensor}, version {status.version}, up {duration(status.uptime_seconds)}"
@@ -34,7 +38,7 @@ def facts(status: Status) -> Iterator[tuple[str, str]]:
         last = f", the last {duration(link.silent_seconds)} ago" if link.packets else ""
         yield name, f"{link.state}; {plural(link.packets, 'packet')} ({size(link.bytes)}){last}"
     undecoded = sum(count for cause, count in status.undecodable.items() if cause != "not_ip")
-    lost = f"{status.kernel_drops:,} dropped by the kernel, {undecoded:,} undecodable"
+    lost = f"{drop_count(status)} dropped by the kernel, {undecoded:,} undecodable"
     yield "packets", f"{lost}, {status.duplicates:,} seen twice"
     active = f"{status.flows_active:,} active of {status.flow_capacity:,}"
     yield "flows", f"{active}, {status.flows_ended:,} ended, {status.flows_evicted:,} evicted"
@@ -67,6 +71,15 @@ def problems(status: Status) -> Iterator[str]:
             yield f"sink {name} is failing: {sink.error}"
         if sink.spool_error:
             yield f"sink {name} cannot spool, so a restart would lose alerts: {sink.spool_error}"
+    for folder, count in status.held_alerts.items():
+        is_rejected = folder.endswith(".rejected")
+        cause = (
+            "which their receiver rejected" if is_rejected else "for a receiver that no sink has"
+        )
+        yield (
+            f"spool/{folder} in the state directory holds {plural(count, 'alert')}, {cause}: "
+            f'to send them, give a sink takes_over = "{folder}" and reload; or delete the folder'
+        )
     if status.baseline.error:
         yield f"baseline: {status.baseline.error}"
     if status.reload_failed:

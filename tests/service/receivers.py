@@ -6,6 +6,7 @@ import json
 import socketserver
 import subprocess
 import threading
+import time
 
 
 class _Serving:
@@ -36,8 +37,9 @@ class _HookHandler(http.server.BaseHTTPRequestHandler):
         hook = self.server
         hook.requests.append((self.path, self.headers, self.client_address))
         hook.may_answer.wait()
-        status = hook.statuses.pop(0) if hook.statuses else 204
+        status = hook.statuses.pop(0) if hook.statuses else hook.status
         if status == 204:
+            hook.taken.append((self.path, self.headers, body))
             hook.events.append(body)
         with contextlib.suppress(OSError):
             self.send_response(status)
@@ -51,11 +53,12 @@ class _HookHandler(http.server.BaseHTTPRequestHandler):
 
 
 class Webhook(_Serving, socketserver.ThreadingTCPServer):
-    """Answers with each of `statuses`, and then takes every event."""
+    """Answers with each of `statuses`, and then with `status`."""
 
     def __init__(self, address=("127.0.0.1", 0), statuses=(), hangs_up=False):
         super().__init__(address, _HookHandler)
         self.statuses, self.hangs_up, self.events, self.requests = [*statuses], hangs_up, [], []
+        self.status, self.taken = 204, []
         self.may_answer = threading.Event()
         self.may_answer.set()
 
@@ -72,6 +75,23 @@ class Stream(_Serving, socketserver.ThreadingTCPServer):
     def __init__(self, address=("127.0.0.1", 0)):
         super().__init__(address, _Collector)
         self.received, self.connections = b"", []
+
+
+class _Dripper(socketserver.BaseRequestHandler):
+    def handle(self):
+        with contextlib.suppress(OSError):
+            self.request.sendall(self.server.start)
+            for _ in range(600):
+                self.request.sendall(b"x")
+                time.sleep(0.05)
+
+
+class Drip(_Serving, socketserver.ThreadingTCPServer):
+    """Sends `start`, and then a byte at a time for half a minute."""
+
+    def __init__(self, start):
+        super().__init__(("127.0.0.1", 0), _Dripper)
+        self.start = start
 
 
 def make_certificate(folder, name):

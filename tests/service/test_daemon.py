@@ -237,7 +237,7 @@ def test_check_names_the_inside_of_a_gateway(client, server, monkeypatch):
 
 
 def test_what_keeps_the_daemon_from_starting_is_one_line(server, edgeids, settings_file, tmp_path):
-    options = ("--config", settings_file(""))
+    options = ("--config", settings_file(""), "--state-dir", tmp_path / "state")
     with server.inside(), socket.create_server(("127.0.0.1", 9999)):
         assert "no interface to watch" in edgeids("run", *options, status=1).stderr
         assert "'any' is not an interface" in edgeids("run", "-i", "any", status=2).stderr

@@ -1,6 +1,7 @@
 """The ring and the scapy fallback, on real interfaces of test hosts."""
 
 import fcntl
+import functools
 import socket
 import struct
 import subprocess
@@ -9,9 +10,11 @@ from pathlib import Path
 import pytest
 import traffic
 from lab import CLIENT, SERVER, connect, wait_for
+from tiny_model import TINY
 
 from edgeids.capture.batch import FrameBatch
 from edgeids.capture.live import LiveCapture, choose_method
+from edgeids.cli.replay_job import Job
 from edgeids.config import CaptureSettings
 from edgeids.errors import InputError
 
@@ -28,8 +31,8 @@ def datagram(port, payload=b"", **ends):
     return traffic.udp(payload, dport=port, **{"src": CLIENT, "dst": SERVER} | ends)
 
 
-def tagged(frame, vlan):
-    return frame[:12] + struct.pack(">HH", 0x8100, vlan) + frame[12:]
+def tagged(frame, vlan, tag_type=0x8100):
+    return frame[:12] + struct.pack(">HH", tag_type, vlan) + frame[12:]
 
 
 def send(host, frames, interface="eth0"):
@@ -88,11 +91,34 @@ def test_a_filter_selects_packets(client, server, method):
 def test_vlan_tags_are_kept_and_can_be_filtered_on(client, server, expression, vlans):
     capture = capture_on(server, "eth0", filter=expression)
     send(client, [datagram(1), *map(tagged, map(datagram, (2, 3, 4)), (7, 9, 7))])
-    assert [tag for batch in take(capture, len(vlans)) for tag in batch.frames["vlan"]] == vlans
+    rows, _ = traffic.metered(take(capture, len(vlans)))
+    assert [row["vlan"] for row in sorted(rows, key=lambda row: row["dst_port"])] == vlans
 
 
-def test_loopback_packets_are_seen_once(server):
-    capture = capture_on(server, "lo", filter="udp")
+@both_methods
+@pytest.mark.parametrize(
+    ("tags", "shown"),
+    [([(0xA007, 0x8100)], ["", "7", "5"]), ([(7, 0x8100), (300, 0x88A8)], ["300", "7", "0"])],
+    ids=["priority", "stacked"],
+)
+def test_evidence_has_the_tags_of_the_wire(client, server, need, tmp_path, method, tags, shown):
+    need("tshark")
+    capture, sent = capture_on(server, "eth0", method=method), []
+    for _, frame in traffic.port_scan(20):
+        sent.append(functools.reduce(lambda inner, tag: tagged(inner, *tag), tags, frame))
+    send(client, sent)
+    pcaps, job = [], Job(TINY, traffic.SMALL, with_evidence=True)
+    job.run(["eth0"], take(capture, len(sent)), lambda _, pcap: pcaps.append(pcap))
+    (path := tmp_path / "kept.pcap").write_bytes(max(pcaps))
+    fields = ("ieee8021ad.id", "vlan.id", "vlan.priority", "frame.len")
+    command = ["tshark", "-r", path, "-T", "fields", *(f"-e{field}" for field in fields)]
+    rows = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert [row.split("\t") for row in rows] == [[*shown, str(len(frame))] for frame in sent]
+
+
+@both_methods
+def test_loopback_packets_are_seen_once(server, method):
+    capture = capture_on(server, "lo", filter="udp", method=method)
     with server.inside(), socket.socket(type=socket.SOCK_DGRAM) as line:
         for port in (1, 2):
             line.sendto(b"x", ("127.0.0.1", port))
@@ -178,8 +204,21 @@ def test_every_packet_is_read_or_counted_as_dropped_as_the_ring_wraps(client, se
     assert read > 3 * 2**20 / 256
 
 
-def test_a_stop_reads_what_the_kernel_still_holds(client, server):
-    capture = capture_on(server, "eth0")
+def test_scapy_counts_drops_or_says_that_it_cannot(client, server, monkeypatch):
+    capture = capture_on(server, "eth0", method="scapy")
+    send(client, [datagram(1)] * 5000)
+    read = sum(len(batch.frames) for batch in take(capture, 1))
+    with server.inside():
+        capture.survey()
+        assert capture.drops == 5000 - read > 0
+        monkeypatch.setattr("edgeids.capture.sniffer._is_packet_socket", lambda _: False)
+        capture.survey()
+    assert capture.drops is None
+
+
+@both_methods
+def test_a_stop_reads_what_the_kernel_still_holds(client, server, method):
+    capture = capture_on(server, "eth0", method=method)
     send(client, [datagram(1)] * 5)
     assert sum(len(batch.frames) for batch in capture.drain()) == 5
 

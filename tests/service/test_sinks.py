@@ -8,54 +8,27 @@ import re
 import socket
 import ssl
 import subprocess
+from pathlib import Path
 
 import pytest
 from lab import CLIENT, wait_for
-from receivers import Stream, Webhook, make_certificate
+from outlets import alert, configure, hook_at, numbers
+from receivers import Drip, Stream, Webhook, make_certificate
 
 from edgeids.alerts.sinks import courier, dispatcher, notices
 from edgeids.alerts.sinks.backlog import Backlog
-from edgeids.alerts.sinks.dispatcher import Dispatcher, open_sink
+from edgeids.alerts.sinks.dispatcher import open_sink
 from edgeids.alerts.sinks.sink import Message, describe
 from edgeids.config import Config
 from edgeids.errors import InputError
-
-
-def alert(number=0, severity=1):
-    return notices.trial_alert(severity) | {"flow_id": number}
-
-
-def numbers(events):
-    return [event["flow_id"] for event in events]
 
 
 def lines_of(path):
     return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
 
-def hook_at(server, scheme="http", **settings):
-    return {"type": "webhook", "url": f"{scheme}://127.0.0.1:{server.port}/hook"} | settings
-
-
 def sink_for(**settings):
     return contextlib.closing(open_sink(Config(sinks=settings).sinks[0]))
-
-
-def configure(outlet, *sinks):
-    outlet.configure(outlet.prepare(Config(sinks=sinks).sinks))
-
-
-@pytest.fixture
-def dispatch(tmp_path, monkeypatch):
-    monkeypatch.setattr(courier, "FIRST_RETRY", 0.01)
-    with contextlib.ExitStack() as stack:
-
-        def start(*sinks):
-            outlet = Dispatcher(tmp_path / "spool")
-            configure(outlet, *sinks)
-            return stack.enter_context(contextlib.closing(outlet))
-
-        yield start
 
 
 @pytest.fixture
@@ -135,9 +108,11 @@ def test_a_hung_sink_holds_up_nobody_and_its_alerts_are_spooled(dispatch, tmp_pa
         for number in range(20):
             outlet.send(alert(number))
         wait_for(lambda: len(lines_of(tmp_path / "eve.json")) == 20)
-        wait_for(lambda: len([*(tmp_path / "spool/webhook").glob("*.json")]) == 20)
+        wait_for(lambda: len([*tmp_path.glob("spool/*/*.json")]) == 20)
+        monkeypatch.setattr(courier, "STALL_SECONDS", 0)
+        assert outlet.counts()["webhook"].error == "it has stopped taking alerts"
         outlet.close()
-    with Webhook() as hook:
+    with Webhook(hook.server_address) as hook:
         dispatch(hook_at(hook))
         wait_for(lambda: len(hook.events) == 20)
     assert numbers(hook.events) == [*range(20)]
@@ -184,17 +159,38 @@ def test_https_checks_the_certificate(tls):
     assert numbers(hook.events) == [2]
 
 
-def test_a_reload_sends_the_backlog_to_the_mended_address(dispatch):
-    with Webhook(statuses=[404] * 999) as wrong, Webhook() as right:
-        outlet = dispatch(hook_at(wrong))
-        outlet.send(alert(1))
-        wait_for(lambda: outlet.counts()["webhook"].failures)
-        configure(outlet, hook_at(right))
-        wait_for(lambda: outlet.counts()["webhook"].delivered)
-        with pytest.raises(InputError, match="another edgeids is using"):
-            dispatch(hook_at(right))
-    assert numbers(right.events) == [1]
-    assert outlet.counts()["webhook"].failures
+@pytest.mark.parametrize(
+    ("start", "is_delivered"),
+    [
+        (b"", False),
+        (b"HTTP/1.1 200 OK\r\nX-Slow: ", False),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n", True),
+    ],
+    ids=["status", "headers", "body"],
+)
+def test_a_reply_that_drips_is_not_waited_for(dispatch, monkeypatch, start, is_delivered):
+    monkeypatch.setattr(dispatcher, "CLOSING_SECONDS", 0)
+    with Drip(start) as hook:
+        outlet = dispatch(hook_at(hook, timeout=1))
+        outlet.send(alert())
+        wait_for(lambda: (now := outlet.counts()["webhook"]).delivered or now.failures, 20)
+    counts = outlet.counts()["webhook"]
+    assert (counts.delivered, bool(counts.error)) == (is_delivered, not is_delivered)
+
+
+def test_what_waits_for_a_file_stays_with_it_or_follows_its_mended_path(dispatch, tmp_path):
+    first, second, mended = ({"type": "file", "path": tmp_path / n / "eve.json"} for n in "abc")
+    (tmp_path / "a").touch()
+    (tmp_path / "b").touch()
+    outlet = dispatch(first, second | {"min_severity": "high"})
+    outlet.send(alert(1, severity=3))
+    outlet.send(alert(2))
+    configure(outlet, second, first)
+    configure(outlet, second, mended)
+    (tmp_path / "b").unlink()
+    wait_for(lambda: not any(counts.waiting for counts in outlet.counts().values()))
+    outlet.close()
+    assert [numbers(lines_of(sink["path"])) for sink in (second, mended)] == [[2], [1, 2]]
 
 
 def test_each_sink_has_its_own_severity_and_heartbeat(dispatch, tmp_path):
@@ -249,6 +245,37 @@ def test_rsyslog_parses_the_local_udp_and_tcp_forms(need, server, tmp_path):
         ("edgeids", "local3.notice", sent[2]),
         ("edgeids", "local3.warning", sent[1]),
     ]
+
+
+@pytest.mark.parametrize("driver", ["gtls", "ossl"])
+def test_plain_syslog_to_a_tls_port_is_no_delivery(
+    need, server, dispatch, edgeids, settings_file, tmp_path, driver
+):
+    need("rsyslogd", "openssl")
+    if not [*Path("/usr/lib").glob(f"*/rsyslog/lmnsd_{driver}.so")]:
+        pytest.skip("needs rsyslog-gnutls or rsyslog-openssl")
+    certificate, key = make_certificate(tmp_path, "server")
+    (tmp_path / "rsyslog.conf").write_text(f"""
+        global(DefaultNetstreamDriverCAFile="{certificate}" DefaultNetstreamDriverKeyFile="{key}"
+            DefaultNetstreamDriverCertFile="{certificate}")
+        module(load="imtcp" StreamDriver.Name="{driver}" StreamDriver.Mode="1"
+            StreamDriver.AuthMode="anon")
+        input(type="imtcp" address="127.0.0.1" port="6514")
+        template(name="text" type="string" string="%msg%\\n")
+        daemon.* action(type="omfile" file="{tmp_path}/out" template="text")
+    """)
+    server.start("rsyslogd", "-n", "-f", tmp_path / "rsyslog.conf", "-i", "NONE")
+    wait_for(lambda: ":6514" in server.run("ss", "-lnt"))
+    plain = settings_file("[[sink]]\ntype = 'syslog'\naddress = 'tcp://127.0.0.1:6514'")
+    with server.inside():
+        assert "tls://" in edgeids("test-alert", "--config", plain, status=1).stderr
+        outlet = dispatch({"type": "syslog", "address": "tcp://127.0.0.1:6514"})
+    outlet.send(alert(1))
+    wait_for(lambda: outlet.counts()["syslog"].failures)
+    assert outlet.counts()["syslog"].delivered == 0
+    with server.inside():
+        configure(outlet, {"type": "syslog", "address": "tls://127.0.0.1", "ca_file": certificate})
+    assert numbers(wait_for(lambda: lines_of(tmp_path / "out"))) == [1]
 
 
 def test_syslog_over_tls_counts_bytes_and_notices_a_hang_up(tls):

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import re
+import sys
 import threading
 from collections import deque
 from pathlib import Path
@@ -16,6 +17,7 @@ from edgeids.config.values import SEVERITIES
 
 # Its place in the order, its severity, and the version of this format.
 FILE_NAME = re.compile(r"(\d{12})-([123])\.v1\.json")
+LABEL = "receiver.v1"
 
 
 class Entry(NamedTuple):
@@ -32,12 +34,13 @@ class Backlog:
     delivery repeats an alert rather than losing it.
     """
 
-    def __init__(self, capacity: int, folder: Path | None = None) -> None:
+    def __init__(self, capacity: int = sys.maxsize, folder: Path | None = None) -> None:
         self.capacity, self.folder = capacity, folder
         self.overflowed = self.damaged = 0
         self.disk_error: OSError | None = None
         self._queues: dict[int, deque[Entry]] = {rank: deque() for rank in SEVERITIES.values()}
-        self._lock = threading.Lock()
+        self._lock, self._writing = threading.Lock(), threading.Lock()
+        self._label: bytes | None = None
         self._size = 0
         found = self._find_files(folder) if folder else []
         self._numbers = itertools.count(found[-1].number + 1 if found else 0)
@@ -53,16 +56,33 @@ class Backlog:
             entries = itertools.chain(*self._queues.values())
             return sum(isinstance(entry.content, bytes) for entry in entries)
 
+    def label(self, content: bytes) -> None:
+        """Say whom the folder is for. No alert is written there until this has been."""
+        self._label = content
+        with self._writing, contextlib.suppress(OSError):
+            self._save_label()
+
     def add(self, message: Message) -> None:
-        entry = Entry(next(self._numbers), message.rank, len(message.line), message.line)
-        if self.folder:
-            try:
-                path = self.folder / f"{entry.number:012}-{entry.severity}.v1.json"
-                _save(path, message.line)
-                entry, self.disk_error = entry._replace(content=path), None
-            except OSError as error:  # a full disk is no reason not to deliver
-                self.disk_error = error
-        self._append(entry)
+        with self._writing:
+            entry = Entry(next(self._numbers), message.rank, len(message.line), message.line)
+            if self.folder:
+                try:
+                    self._save_label()
+                    path = self.folder / f"{entry.number:012}-{entry.severity}.v1.json"
+                    _save(path, message.line)
+                    entry, self.disk_error = entry._replace(content=path), None
+                except OSError as error:  # a full disk is no reason not to deliver
+                    self.disk_error = error
+            self._append(entry)
+
+    def take_over(self, other: "Backlog") -> None:
+        """Move its alerts here. What does not fit stays there."""
+        for _ in range(len(other)):  # one that is rejected anew goes back there
+            waiting = other.oldest()
+            if not waiting or self._size + on_disk(waiting[0].size) > self.capacity:
+                return
+            self.add(waiting[1])
+            other.remove(waiting[0])
 
     def oldest(self) -> tuple[Entry, Message] | None:
         while True:
@@ -92,6 +112,12 @@ class Backlog:
                 entry.content.unlink()
         return True
 
+    def _save_label(self) -> None:
+        if self.folder and self._label:
+            path = self.folder / LABEL
+            if not path.exists() or path.read_bytes() != self._label:
+                _save(path, self._label)
+
     def _append(self, entry: Entry) -> None:
         with self._lock:
             self._queues[entry.severity].append(entry)
@@ -116,6 +142,14 @@ class Backlog:
         except OSError as error:
             self.disk_error = error
             return []
+
+
+def count_files(folder: Path) -> int | None:
+    """The alerts in a backlog's folder, or None if it cannot be read."""
+    try:
+        return sum(bool(FILE_NAME.fullmatch(path.name)) for path in folder.iterdir())
+    except OSError:
+        return None
 
 
 def _save(path: Path, content: bytes) -> None:

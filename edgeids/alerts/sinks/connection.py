@@ -1,8 +1,12 @@
-"""What the network sinks share: certificates, and noticing that a peer has hung up."""
+"""What the network sinks share: certificates, and noticing a peer that hangs up or stalls."""
 
+import contextlib
 import select
 import socket
 import ssl
+import threading
+import time
+from collections.abc import Iterator
 
 from edgeids.alerts.sinks.sink import describe
 from edgeids.config.sinks import NetworkSettings
@@ -26,14 +30,37 @@ def tls_context(settings: NetworkSettings) -> ssl.SSLContext | None:
 
 
 def has_hung_up(connection: socket.socket, wait: float = 0) -> bool:
-    """Whether a peer that has nothing to tell us has closed. Raises OSError if it has failed."""
-    if not select.select([connection], [], [], wait)[0]:
-        return False
-    timeout = connection.gettimeout()
-    connection.settimeout(wait)
+    """Whether the peer closes within `wait`, whatever it says first. Raises OSError if it fails."""
+    deadline, timeout = time.monotonic() + wait, connection.gettimeout()
+    connection.setblocking(False)
     try:
-        return connection.recv(4096) == b""
-    except (ssl.SSLWantReadError, BlockingIOError, TimeoutError):  # it was only TLS housekeeping
+        while select.select([connection], [], [], max(0, deadline - time.monotonic()))[0]:
+            with contextlib.suppress(ssl.SSLWantReadError, BlockingIOError):  # TLS housekeeping
+                if not connection.recv(65536):
+                    return True
+            if time.monotonic() > deadline:
+                break
         return False
     finally:
         connection.settimeout(timeout)
+
+
+@contextlib.contextmanager
+def cut_off_after(seconds: float, connection: socket.socket) -> Iterator[None]:
+    """Raises TimeoutError. A socket's own timeout starts anew with each byte that drips in."""
+    is_late = threading.Event()
+
+    def cut() -> None:
+        is_late.set()
+        with contextlib.suppress(OSError):
+            socket.socket.shutdown(connection, socket.SHUT_RDWR)  # beneath any TLS
+
+    timer = threading.Timer(seconds, cut)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        if is_late.is_set():
+            raise TimeoutError

@@ -12,6 +12,7 @@ from edgeids.alerts.wording import plural
 
 INBOX = 4096
 FIRST_RETRY, LONGEST_RETRY = 0.5, 30.0
+STALL_SECONDS = 30.0
 DROP_CAUSES = ("overflow", "rejected", "damaged")
 
 log = logging.getLogger(__name__)
@@ -30,11 +31,13 @@ class SinkCounts:
 class Courier:
     """One thread stores what `post` is given, and another sends it, so a hung send loses none."""
 
-    def __init__(self, name: str, sink: Sink, backlog: Backlog) -> None:
-        self.name, self.backlog = name, backlog
+    def __init__(self, name: str, sink: Sink, backlog: Backlog, rejects: Backlog | None) -> None:
+        """What the receiver rejects is put aside in `rejects`, so that the rest can go on."""
+        self.name, self.backlog, self.rejects = name, backlog, rejects
+        self._attempt_began: float | None = None
         self._sink = sink
         self._counts = SinkCounts()
-        self._inbox: queue.Queue[Message | None] = queue.Queue()
+        self._inbox: queue.Queue[Message | Backlog | None] = queue.Queue()
         self._heartbeat: Message | None = None
         self._has_work, self._try_now = threading.Event(), threading.Event()
         self._is_last_round = self._is_abandoned = False
@@ -52,17 +55,23 @@ class Courier:
         else:
             self._counts.dropped["overflow"] += 1
 
-    def redirect(self, sink: Sink) -> None:
+    def take_over(self, backlog: Backlog) -> None:
+        self._inbox.put(backlog)
+
+    def redirect(self, name: str, sink: Sink) -> None:
         """Send what waits, and all that follows, to this sink."""
-        self._sink = sink
+        self.name, self._sink = name, sink
         self._try_now.set()
 
     def counts(self) -> SinkCounts:
         backlog, dropped = self.backlog, self._counts.dropped.copy()
         dropped["overflow"] += backlog.overflowed
         dropped["damaged"] += backlog.damaged
+        began = self._attempt_began
+        is_stalled = began is not None and time.monotonic() - began > STALL_SECONDS
         return replace(
             self._counts,
+            error="it has stopped taking alerts" if is_stalled else self._counts.error,
             waiting=len(backlog) + self._inbox.qsize(),
             dropped=dropped,
             spool_error=describe(backlog.disk_error) if backlog.disk_error else None,
@@ -75,16 +84,20 @@ class Courier:
         """Wait for the last round of sending until `deadline`, on the monotonic clock."""
         self._sender.join(max(0, deadline - time.monotonic()))
         self._is_abandoned = True
-        lost = self.backlog.in_memory() + sum(map(bool, list(self._inbox.queue)))
+        unstored = list(self._inbox.queue)
+        lost = self.backlog.in_memory() + sum(isinstance(item, Message) for item in unstored)
         if spooled := len(self.backlog) - self.backlog.in_memory():
             log.warning("sink %s: %s left in its spool", self.name, plural(spooled, "alert"))
         if lost:
             log.error("sink %s: %s dropped undelivered", self.name, plural(lost, "alert"))
 
     def _store(self) -> None:
-        while message := self._inbox.get():
+        while (item := self._inbox.get()) is not None:
             before, dropped = self.backlog.disk_error, self.backlog.overflowed
-            self.backlog.add(message)
+            if isinstance(item, Backlog):
+                self.backlog.take_over(item)
+            else:
+                self.backlog.add(item)
             if (error := self.backlog.disk_error) and not before:
                 log.error("sink %s: alerts wait in memory: %s", self.name, describe(error))
             if self.backlog.overflowed and not dropped:
@@ -123,7 +136,7 @@ class Courier:
 
     def _attempt(self, sink: Sink, message: Message) -> bool:
         """False if the message should be tried again."""
-        counts = self._counts
+        counts, self._attempt_began = self._counts, time.monotonic()
         try:
             sink.send(message)
         except Exception as error:  # whatever it is, this thread must go on
@@ -132,8 +145,13 @@ class Courier:
                 log.warning("sink %s: %s", self.name, describe(error))
             counts.failures, counts.error = counts.failures + 1, describe(error)
             is_rejected = isinstance(error, RejectedError)
-            counts.dropped["rejected"] += is_rejected and message.severity is not None
+            if is_rejected and message.severity is not None:
+                if self.rejects is not None:
+                    self.rejects.add(message)
+                counts.dropped["rejected"] += 1
             return is_rejected
+        finally:
+            self._attempt_began = None
         if counts.error:
             log.info("sink %s: delivering again", self.name)
         counts.delivered, counts.error = counts.delivered + (message.severity is not None), None

@@ -1,8 +1,5 @@
 """Hands each event to the sinks that want it, without waiting for any."""
 
-import contextlib
-import fcntl
-import os
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -14,6 +11,7 @@ from edgeids.alerts.sinks.backlog import Backlog
 from edgeids.alerts.sinks.courier import Courier, SinkCounts
 from edgeids.alerts.sinks.local import FileSink, StdoutSink
 from edgeids.alerts.sinks.sink import Message, Sink
+from edgeids.alerts.sinks.spool import Spool
 from edgeids.alerts.sinks.syslog import SyslogSink
 from edgeids.alerts.sinks.webhook import WebhookSink
 from edgeids.config.sinks import (
@@ -23,7 +21,6 @@ from edgeids.config.sinks import (
     SyslogSettings,
     WebhookSettings,
 )
-from edgeids.errors import InputError
 
 LOCAL_BACKLOG_MB = 16  # counted as on disk; it takes about a third of that in memory
 CLOSING_SECONDS = 5.0
@@ -41,48 +38,53 @@ def open_sink(settings: SinkSettings) -> Sink:
 class Route(NamedTuple):
     settings: SinkSettings
     courier: Courier
+    folder: str | None  # in the spool
 
 
 class Dispatcher:
     def __init__(self, spool: Path) -> None:
-        self._spool, self._spool_lock = spool, -1
+        self.spool = Spool(spool)
         self._routes: dict[str, Route] = {}
         self._last_heartbeats: dict[str, float] = {}
 
     def prepare(self, sinks: Sequence[SinkSettings]) -> dict[str, tuple[SinkSettings, Sink]]:
         """All of `configure` that can fail, so that a bad reload changes nothing."""
-        if any(isinstance(settings, NetworkSettings) for settings in sinks):
-            self._lock_spool()
         return {str(settings.name): (settings, open_sink(settings)) for settings in sinks}
 
     def configure(self, prepared: dict[str, tuple[SinkSettings, Sink]]) -> None:
-        """A sink that keeps its name and type keeps its backlog and its counts."""
-        routes, previous = {}, self._routes.copy()
+        """A receiver keeps its backlog and its counts, whatever its sink is now called."""
+        sinks = {name: settings for name, (settings, _) in prepared.items()}
+        spooled = {name: each for name, each in sinks.items() if isinstance(each, NetworkSettings)}
+        folders = self.spool.assign([*spooled.values()])
+        previous = self._routes.copy()
+        kept = _claim(previous, sinks, folders)
+        routes = {}
         for name, (settings, sink) in prepared.items():
-            spooled = isinstance(settings, NetworkSettings)
-            size = getattr(settings, "spool_mb", LOCAL_BACKLOG_MB) * MEGABYTE
-            if name in previous and spooled == bool(previous[name].courier.backlog.folder):
-                courier = previous.pop(name).courier
-                courier.backlog.capacity = size
-                courier.redirect(sink)
+            if courier := kept.get(name):
+                courier.redirect(name, sink)
+            elif folder := folders.get(name):
+                backlogs = self.spool.backlog(folder), self.spool.backlog(f"{folder}.rejected")
+                courier = Courier(name, sink, *backlogs)
             else:
-                courier = Courier(
-                    name, sink, Backlog(size, self._spool / name if spooled else None)
-                )
-            routes[name] = Route(settings, courier)
+                courier = Courier(name, sink, Backlog(LOCAL_BACKLOG_MB * MEGABYTE), None)
+            if isinstance(settings, NetworkSettings) and courier.rejects is not None:
+                courier.backlog.capacity = courier.rejects.capacity = settings.spool_mb * MEGABYTE
+                for backlog in self.spool.left_to(settings):
+                    courier.take_over(backlog)
+            routes[name] = Route(settings, courier, folders.get(name))
         self._routes = routes
         threading.Thread(target=_close, args=(previous,), daemon=True).start()
 
     def send(self, event: dict[str, Any]) -> None:
         message = Message.of(event)
-        for settings, courier in self._routes.values():
+        for settings, courier, _ in self._routes.values():
             if message.rank <= settings.min_severity:
                 courier.post(message)
 
     def send_heartbeats(self, heartbeat: Callable[[], dict[str, Any]]) -> None:
         """To each sink that is due one."""
         now = time.monotonic()
-        for name, (settings, courier) in self._routes.items():
+        for name, (settings, courier, _) in self._routes.items():
             last = self._last_heartbeats.get(name)
             if settings.heartbeat and (last is None or now - last >= settings.heartbeat):
                 self._last_heartbeats[name] = now
@@ -94,24 +96,27 @@ class Dispatcher:
     def close(self) -> None:
         """Deliver what can be delivered soon. The rest stays in the spool for the next start."""
         _close(self._routes)
-        if self._spool_lock >= 0:
-            os.close(self._spool_lock)
-            self._spool_lock = -1
 
-    def _lock_spool(self) -> None:
-        if self._spool_lock >= 0:
-            return
-        with contextlib.suppress(OSError):  # each backlog reports a disk that cannot be used
-            self._spool.mkdir(0o700, parents=True, exist_ok=True)
-            descriptor = os.open(self._spool, os.O_RDONLY)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                os.close(descriptor)
-                raise InputError(
-                    f"another edgeids is using {self._spool}; give this one its own --state-dir"
-                ) from None
-            self._spool_lock = descriptor
+
+def _claim(
+    previous: dict[str, Route], sinks: dict[str, SinkSettings], folders: dict[str, str]
+) -> dict[str, Courier]:
+    """Take out of `previous` the couriers that go on, by their new names."""
+
+    def target(settings: SinkSettings, folder: str | None) -> object:
+        return folder or getattr(settings, "path", None)
+
+    kept = {}
+    for name, settings in sinks.items():
+        for old, route in previous.items():
+            if target(route.settings, route.folder) == target(settings, folders.get(name)):
+                kept[name] = previous.pop(old).courier
+                break
+    # What waits for a file that could not be written is only in memory, so follows a mended path.
+    for name in sinks.keys() & previous.keys() - kept.keys():
+        if type(sinks[name]) is type(previous[name].settings) is FileSettings:
+            kept[name] = previous.pop(name).courier
+    return kept
 
 
 def _close(routes: dict[str, Route]) -> None:

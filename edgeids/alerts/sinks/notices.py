@@ -13,8 +13,12 @@ def _event(event_type: str, sensor: str | None) -> dict[str, Any]:
     return {"timestamp": now, "event_type": event_type, "host": sensor or socket.gethostname()}
 
 
-def heartbeat(uptime: float, packets: int, drops: int, sensor: str | None = None) -> dict[str, Any]:
-    capture = {"kernel_packets": packets + drops, "kernel_drops": drops}
+def heartbeat(
+    uptime: float, packets: int, drops: int | None, sensor: str | None = None
+) -> dict[str, Any]:
+    capture = {"kernel_packets": packets + (drops or 0)}
+    if drops is not None:
+        capture["kernel_drops"] = drops
     return _event("stats", sensor) | {"stats": {"uptime": int(uptime), "capture": capture}}
 
 

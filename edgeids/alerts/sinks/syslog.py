@@ -17,6 +17,7 @@ from edgeids.config.sinks import FACILITIES, SyslogSettings
 
 LEVELS = {1: 3, 2: 4, 3: 5, None: 6}  # error, warning, notice; a heartbeat is information
 REFUSAL_WAIT = 0.05  # for a closed UDP port, or a refused client certificate, to say so
+HANG_UP_WAIT = 1.0  # for a server to read the first message of a connection, and object
 
 
 class SyslogSink:
@@ -29,12 +30,13 @@ class SyslogSink:
     def send(self, message: Message) -> None:
         if not self._is_connected():
             self.close()
+        is_first = self._socket is None
         connection = self._socket = self._socket or self._connect()
         connection.sendall(self._frame(message))
         if self._transport == "udp":
             has_hung_up(connection, REFUSAL_WAIT)
         elif self._transport != "local":
-            self._await_receipt(connection)
+            self._await_receipt(connection, HANG_UP_WAIT if is_first else 0)
 
     def close(self) -> None:
         if self._socket:
@@ -81,15 +83,23 @@ class SyslogSink:
             return b"%d %b" % (len(text), text)
         return text + b"\n" if self._transport == "tcp" else text
 
-    def _await_receipt(self, connection: socket.socket) -> None:
-        """Syslog has no reply, and writing succeeds on a dead uplink. So wait for TCP's own."""
+    def _await_receipt(self, connection: socket.socket, patience: float) -> None:
+        """Syslog has no reply, and writing succeeds on a dead uplink. So wait for TCP's own.
+
+        The other host gives that even for bytes that its server cannot read, and hangs up over.
+        """
         deadline = time.monotonic() + self._settings.timeout
-        while sys.platform == "linux" and _unacknowledged(connection):
-            if code := connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
-                raise OSError(code, os.strerror(code))
-            if time.monotonic() > deadline:
-                raise TimeoutError
-            time.sleep(0.005)
+        with contextlib.suppress(ConnectionError):
+            while sys.platform == "linux" and _unacknowledged(connection):
+                if code := connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+                    raise OSError(code, os.strerror(code))
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+                time.sleep(0.005)
+            if not has_hung_up(connection, patience):
+                return
+        advice = "" if self._tls else "; if that port expects TLS, begin the address with tls://"
+        raise DeliveryError(f"the server hung up on the message{advice}")
 
 
 def _unacknowledged(connection: socket.socket) -> int:

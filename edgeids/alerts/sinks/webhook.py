@@ -6,13 +6,14 @@ import string
 import urllib.parse
 
 from edgeids import __version__
-from edgeids.alerts.sinks.connection import tls_context
+from edgeids.alerts.sinks.connection import cut_off_after, tls_context
 from edgeids.alerts.sinks.sink import DeliveryError, Message, RejectedError
 from edgeids.config.sinks import WebhookSettings
 
 # These object to the message. Any other status, such as 401, 404 or 503, can be mended.
 REJECTIONS = (400, 413, 422)
 LONGEST_REPLY = 65536
+BODY_SECONDS = 0.5  # the body is read only so that the connection can be used again
 
 
 class WebhookSink:
@@ -28,6 +29,7 @@ class WebhookSink:
             headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
         self._headers = headers | {name.title(): text for name, text in settings.headers.items()}
         host, context, timeout = str(url.hostname), tls_context(settings), settings.timeout
+        self._timeout = timeout
         self._connection = (
             http.client.HTTPSConnection(host, url.port or 443, timeout=timeout, context=context)
             if context
@@ -52,13 +54,18 @@ class WebhookSink:
         self._connection.close()
 
     def _post(self, body: bytes) -> int:
+        if self._connection.sock is None:
+            self._connection.connect()
+        line = self._connection.sock
         try:
-            self._connection.request("POST", self._target, body, self._headers)
-            reply = self._connection.getresponse()
+            with cut_off_after(self._timeout, line):
+                self._connection.request("POST", self._target, body, self._headers)
+                reply = self._connection.getresponse()
         except http.client.HTTPException:
             raise DeliveryError("it gave no HTTP reply") from None
         try:
-            reply.read(LONGEST_REPLY)
+            with cut_off_after(BODY_SECONDS, line):
+                reply.read(LONGEST_REPLY)
         except (OSError, http.client.HTTPException):  # the status has said all that matters
             self.close()
         if not reply.isclosed():
