@@ -1,10 +1,14 @@
 """Capture containers: formats, compression, damage, and several files as one stream."""
 
 import bz2
+import errno
 import gzip
+import itertools
 import lzma
+import os
 import random
 import struct
+import subprocess
 import tracemalloc
 
 import pytest
@@ -263,3 +267,46 @@ def test_overlap_gets_a_hint_and_loses_nothing(tmp_path, first, second, hints):
     warnings = []
     assert len(frames_of(CaptureStream([tmp_path], on_warning=warnings.append))) == 4
     assert ["--separately" in warning for warning in warnings] == [True] * hints
+
+
+@pytest.mark.parametrize("batch_frames", [1, 7, 4096])
+def test_overlapping_files_are_merged_as_mergecap_does(need, tmp_path, batch_frames):
+    need("mergecap")
+    generator, paths = random.Random(3), []
+    for tap in range(4):
+        gaps = [generator.choice([0.001, 0.3, 40]) * (1 + generator.random()) for _ in range(300)]
+        times = itertools.accumulate(gaps, initial=tap * 1500.5)
+        capture = [(time, udp(generator.randbytes(generator.randrange(90)))) for time in times]
+        paths.append(write_pcap(tmp_path / f"tap{tap}", capture))
+    subprocess.run(["mergecap", "-F", "pcap", "-w", tmp_path / "all", *paths], check=True)
+    ours = CaptureStream(paths[::-1], batch_frames=batch_frames)
+    assert frames_of(ours) == frames_of(CaptureStream([tmp_path / "all"]))
+
+
+@pytest.mark.parametrize("batch_frames", [1, 2, 3, 4096])
+@pytest.mark.parametrize("stray", [-1e6, 1e6])
+def test_a_stray_date_does_not_mix_up_rotated_files(tmp_path, stray, batch_frames):
+    capture = [(time, udp(bytes([n]))) for n, time in enumerate([0, 1, stray, 3, 4, 5, 6])]
+    write_pcap(tmp_path / "a", capture[:5])
+    write_pcap(tmp_path / "b", capture[5:])
+    frames = frames_of(CaptureStream([tmp_path], batch_frames=batch_frames))
+    assert [frame[1] for frame in frames] == [frame for _, frame in capture]
+
+
+def test_more_overlapping_files_than_are_opened_at_once_lose_nothing(tmp_path):
+    for number in range(40):
+        write_pcap(tmp_path / f"{number}", [(0, FRAME), (10, FRAME), (99, FRAME)])
+    assert len(frames_of(CaptureStream([tmp_path]))) == 120
+
+
+def test_a_folder_that_cannot_be_read_is_not_passed_over(tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):  # root may read any folder
+        if path.endswith("closed"):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return real(path)
+
+    (tmp_path / "closed").mkdir()
+    write_pcap(tmp_path / "a", CAPTURE)
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="closed"):
+        patch.setattr(os, "scandir", scandir)
+        frames_of(CaptureStream([tmp_path]))
