@@ -11,7 +11,7 @@ import click
 import msgspec
 
 from edgeids.alerts.records import Alert, Count, Moment, microseconds
-from edgeids.alerts.scratch import Incidents, Scratch, as_key
+from edgeids.alerts.scratch import Incidents, Scratch
 from edgeids.alerts.wording import plural
 from edgeids.capture.files import STANDARD_INPUT
 from edgeids.capture.stream import expand
@@ -54,12 +54,12 @@ class AlertLog:
                 beat = msgspec.convert(event, Heartbeat)
                 self._heartbeats.change(
                     "INSERT INTO beats VALUES (?, ?, ?)",
-                    as_key(beat.host),
+                    beat.host,
                     microseconds(beat.timestamp),
                     beat.stats.capture.kernel_packets,
                 )
             elif _is_incident(event):
-                self.incidents.add(msgspec.convert(event, Alert))
+                self.incidents.add(msgspec.convert(event, Alert).checked())
         except (ValueError, RecursionError, msgspec.MsgspecError):
             self._damaged += '"event_type"' in text
             return False

@@ -1,9 +1,7 @@
 """Alerts as they are read back: checked, and reduced to what reports and rules need."""
 
 import datetime
-import functools
 import ipaddress
-from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
@@ -31,12 +29,6 @@ class Scope(msgspec.Struct):
     source: Few
     destination: Few
     port: Few
-
-    def __post_init__(self) -> None:
-        for network in (*self.source, *self.destination):
-            _check(ipaddress.ip_network, network)
-        for ports in self.port:
-            port_range(ports)
 
 
 class Context(msgspec.Struct):
@@ -93,9 +85,16 @@ class Alert(msgspec.Struct):
     pcap_filename: str = ""
     capture_file: str = ""
 
-    def __post_init__(self) -> None:
+    def checked(self) -> "Alert":
+        """Raises ValueError. Addresses and ports from a log end up in filters and settings."""
+        scope = self.context.scope
         for address in (self.src_ip, self.dest_ip):
-            _check(ipaddress.ip_address, address)
+            ipaddress.ip_address(_without_zone(address))
+        for network in (*scope.source, *scope.destination):
+            ipaddress.ip_network(_without_zone(network))
+        for ports in scope.port:
+            port_range(ports)
+        return self
 
     @property
     def context(self) -> Context:
@@ -125,12 +124,11 @@ class Alert(msgspec.Struct):
         return Extent(self.src_ip, self.dest_ip, None) if is_open_ended else extent
 
 
-@functools.lru_cache(4096)
-def _check(parse: Callable[[str], object], address: str) -> None:
-    """Addresses end up in filters and settings, and a zone after % may be any text."""
+def _without_zone(address: str) -> str:
+    """A zone after % may be any text."""
     if "%" in address:
         raise ValueError("an address has a zone")
-    parse(address)
+    return address
 
 
 def microseconds(moment: datetime.datetime) -> int:

@@ -1,10 +1,11 @@
 """What is gathered from alerts, in temporary files, so that any log takes little memory."""
 
-import pickle
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
+
+import msgspec
 
 from edgeids.alerts.records import Alert, microseconds
 from edgeids.errors import InputError
@@ -33,11 +34,6 @@ class Scratch:
             ) from error
 
 
-def as_key(text: str) -> bytes:
-    """A name need not be UTF-8."""
-    return text.encode(errors="surrogatepass")
-
-
 class Incidents:
     """The latest alert of each incident, in whatever order and however often alerts come.
 
@@ -56,13 +52,13 @@ class Incidents:
             "INSERT INTO incidents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (name) DO UPDATE"
             " SET (start, severity, closed, packets, time, alert) = (?2, ?3, ?4, ?5, ?6, ?7)"
             " WHERE (?4, ?5, ?6) >= (closed, packets, time)",
-            as_key(context.incident_id + alert.host),
+            context.incident_id + alert.host,
             microseconds(context.first_seen),
             alert.alert.severity,
             context.phase == "close",
             context.packets,
             microseconds(alert.timestamp),
-            pickle.dumps(alert),
+            msgspec.json.encode(alert),
         )
 
     def __len__(self) -> int:
@@ -81,7 +77,7 @@ class Incidents:
 
     def _alerts(self, order: str) -> Iterator[Alert]:
         rows = self._table.rows(f"SELECT alert FROM incidents {order}")
-        return (pickle.loads(alert) for (alert,) in rows)
+        return (msgspec.json.decode(alert, type=Alert) for (alert,) in rows)
 
 
 class Tally:
@@ -94,9 +90,8 @@ class Tally:
         for name in filter(None, names):
             self._table.change(
                 "INSERT INTO tally VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1",
-                as_key(name),
+                name,
             )
 
     def commonest(self, count: int) -> list[tuple[str, int]]:
-        rows = self._table.rows("SELECT * FROM tally ORDER BY count DESC, rowid LIMIT ?", count)
-        return [(name.decode(errors="surrogatepass"), times) for name, times in rows]
+        return [*self._table.rows("SELECT * FROM tally ORDER BY count DESC, rowid LIMIT ?", count)]
