@@ -110,14 +110,15 @@ def test_capture_files(tmp_path, container):
 
 def test_ring_blocks():
     random, size, frame, read = np.random.default_rng(3), 512, tcp("S"), 0
-    header = struct.pack("<6I2H24xI24x", 144, 1, 0, len(frame), len(frame), 1, 80, 94, 7)
+    header = struct.pack("<6I2H24xI24x", 144, 1, 0, len(frame), len(frame), 17, 80, 94, 7)
     block = struct.pack("<8xIII28x", 1, 3, 48) + (header + frame).ljust(144, b"\0") * 3
     sources = np.zeros(1, SOURCE)
-    sources["index"], sources["link_type"] = 7, 101
+    sources["index"] = 7
     memory = bytearray(size)
     reader = BlockReader(memory, size)
     for number in range(3000 * SCALE):
         memory[:] = mutated(random, [*block.ljust(size, b"\0")], number % 6).tobytes()
+        sources["link_type"] = random.choice([1, 101])
         _, frames = reader.read(sources)
         assert ((frames["captured"] == 0) | (frames["offset"] + frames["captured"] <= size)).all()
         assert ((frames["captured"] >= 0) & (frames["captured"] <= frames["length"])).all()

@@ -68,5 +68,6 @@ def test_status_shows_what_waits_for_a_removed_sink(start_daemon, client, server
     with server.inside():
         shown = edgeids("status", "--config", daemon.settings).stdout
     assert "for a receiver that no sink has" in shown
-    assert "s3cret" not in shown + daemon.page("/status")
+    assert "for no sink" in daemon.log
+    assert "s3cret" not in daemon.log + shown + daemon.page("/status")
     assert daemon.metric("edgeids_spool_held") >= 1

@@ -1,5 +1,6 @@
 """Hands each event to the sinks that want it, without waiting for any."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from edgeids.alerts.sinks.sink import Message, Sink
 from edgeids.alerts.sinks.spool import Spool
 from edgeids.alerts.sinks.syslog import SyslogSink
 from edgeids.alerts.sinks.webhook import WebhookSink
+from edgeids.alerts.wording import plural
 from edgeids.config.sinks import (
     FileSettings,
     NetworkSettings,
@@ -24,6 +26,8 @@ from edgeids.config.sinks import (
 
 LOCAL_BACKLOG_MB = 16  # counted as on disk; it takes about a third of that in memory
 CLOSING_SECONDS = 5.0
+
+log = logging.getLogger(__name__)
 
 
 def open_sink(settings: SinkSettings) -> Sink:
@@ -58,7 +62,7 @@ class Dispatcher:
         folders = self.spool.assign([*spooled.values()])
         previous = self._routes.copy()
         kept = _claim(previous, sinks, folders)
-        routes = {}
+        routes, taken = {}, set()
         for name, (settings, sink) in prepared.items():
             if courier := kept.get(name):
                 courier.redirect(name, sink)
@@ -69,10 +73,14 @@ class Dispatcher:
                 courier = Courier(name, sink, Backlog(LOCAL_BACKLOG_MB * MEGABYTE), None)
             if isinstance(settings, NetworkSettings) and courier.rejects is not None:
                 courier.backlog.capacity = courier.rejects.capacity = settings.spool_mb * MEGABYTE
-                for backlog in self.spool.left_to(settings):
-                    courier.take_over(backlog)
+                for folder in self.spool.left_to(settings):
+                    courier.take_over(self.spool.backlog(folder))
+                    taken.add(folder)
             routes[name] = Route(settings, courier, folders.get(name))
         self._routes = routes
+        for folder, count in self.spool.held().items():
+            if folder not in taken:
+                log.warning("spool/%s holds %s for no sink", folder, plural(count, "alert"))
         threading.Thread(target=_close, args=(previous,), daemon=True).start()
 
     def send(self, event: dict[str, Any]) -> None:

@@ -57,11 +57,11 @@ class Spool:
             self._labels.setdefault(folder, Label())
         return self._backlogs[folder]
 
-    def left_to(self, sink: NetworkSettings) -> list[Backlog]:
+    def left_to(self, sink: NetworkSettings) -> list[str]:
         """The held folders that it is told to take over, or that a twin of it has left."""
         own = Receiver.of(sink).with_credentials
         return [
-            self.backlog(folder)
+            folder
             for folder, label in self._spare().items()
             if folder in sink.takes_over or (label and label.receiver.with_credentials == own)
         ]
