@@ -7,7 +7,7 @@ Stages pass batches in buffers that are allocated at the start. Kernels do the w
 and flow; Python runs once a batch and once an alert.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -68,9 +68,10 @@ class Pipeline:
         """The capture's clock was set forward by `step` microseconds, but no time has passed."""
         self.meter.step_clock(step)
 
-    def reload(self, model: Model, config: Config) -> None:
+    def reload(self, model: Model, config: Config, own_prefixes: Sequence[str] = ()) -> None:
         """Change model and settings. Flows and incidents stay, as do `memory_mb` and `hash_key`."""
         self.detector.reload(model, config)
+        self.meter.set_home(config, own_prefixes)
         self.meter.export_rows(model.scores_rows_only)
         self.meter.measure(model.features)
         self.writer = AlertWriter(model, self.origin)

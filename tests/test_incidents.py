@@ -2,6 +2,7 @@
 
 import datetime
 import itertools
+import math
 
 import pytest
 from tiny_model import TINY, alerts, contexts, model_of
@@ -21,6 +22,7 @@ from traffic import (
 )
 
 from edgeids.config import AllowRule, Config
+from edgeids.detect.incident import NAMED
 from edgeids.detect.incidents import MOST_OPEN, OUTSIDERS_A_DAY
 from edgeids.detect.kinds import KINDS
 from edgeids.errors import InputError
@@ -152,7 +154,7 @@ def test_scanners_from_outside_fold_into_a_digest():
 
 def test_open_incidents_are_bounded_and_no_attacker_is_lost():
     closed = contexts(alerts(scanners("10.0.1", 200, gap=0.1)), "close")
-    assert len(closed) == MOST_OPEN + 1
+    assert len(closed) == MOST_OPEN + math.ceil((200 - MOST_OPEN) / NAMED)
     assert sum(each["sources"] for each in closed) == 200
 
 

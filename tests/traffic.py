@@ -56,6 +56,22 @@ def udp(payload=b"", *, src=CLIENT, dst=SERVER, sport=40000, dport=80, back=Fals
     return ip(17, struct.pack(">4H", sport, dport, 8 + len(payload), 0) + payload, src, dst)
 
 
+def dns_query(name, **ends):
+    labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
+    return udp(struct.pack(">6H", 1, 0x100, 1, 0, 0, 0) + labels + b"\0\0\1\0\1", dport=53, **ends)
+
+
+def sent_by(mac, address, capture, hops=0):
+    """The capture, with the frames from this address as they would come from that MAC address."""
+    mac, address = bytes.fromhex(mac.replace(":", "")), ipaddress.ip_address(address).packed
+    source_at, limit_at = (26, 22) if len(address) == 4 else (22, 21)
+
+    def resent(frame):
+        return frame[:6] + mac + frame[12:limit_at] + bytes([64 - hops]) + frame[limit_at + 1 :]
+
+    return [(time, resent(f) if f.startswith(address, source_at) else f) for time, f in capture]
+
+
 def spaced(frames, start=0.0, gap=0.1):
     return [(start + at * gap, frame) for at, frame in enumerate(frames)]
 

@@ -3,21 +3,21 @@
 import datetime
 import functools
 import hashlib
-import ipaddress
 import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from edgeids.alerts.community_id import community_id
 from edgeids.alerts.explain import host, reason, source_role
+from edgeids.alerts.scope import inside_sources, scope
 from edgeids.capture.batch import LATEST_TIME, SECOND
 from edgeids.detect.incident import LISTED, PHASES
 from edgeids.detect.model import Model
 from edgeids.detect.report import Case, Report
 from edgeids.detect.rules import Rule, attack_rules
-from edgeids.flows.addresses import address_bytes, address_text, is_ipv4, mac_text, protocol_name
+from edgeids.flows.addresses import address_bytes, is_ipv4, mac_text, protocol_name
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.flows.packet import ICMP, ICMPV6, IPV4_PREFIX, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
+from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
 from edgeids.jit import Record
 
 Event = dict[str, Any]
@@ -131,7 +131,8 @@ class AlertWriter:
             "last_seen": timestamp(incident["last"] + offset),
             **{name: int(incident[name]) for name in COUNTS},
             "answered_ports": sorted(open_ports.tolist()),
-            "scope": _scope(incident),
+            "scope": scope(report),
+            **inside_sources(incident),
             "lof": round(report.lof, 3),
             "ldof": round(report.ldof, 3),
             "confidence": round(float(incident["confidence"]), 3),
@@ -151,31 +152,6 @@ class AlertWriter:
                 tested = {name: round(values[name], 3) for name in rule.bounds}
                 return {"rule": " and ".join(rule.conditions()), "features": tested}
         return {}
-
-
-def _scope(incident: Record) -> dict[str, list[str]]:
-    """As an allow rule takes them: each of a few, or else the smallest network or range."""
-    ports = [*map(str, sorted(incident["first_ports"][: incident["ports"]].tolist()))]
-    if incident["ports"] > LISTED:
-        ports = [f"{incident['least_port']}-{incident['most_port']}"]
-    return {
-        "source": _hosts(incident["source_spread"], incident["sources"]),
-        "destination": _hosts(incident["target_spread"], incident["targets"]),
-        "port": ports if incident["most_port"] <= 65535 else [],  # above is a protocol with none
-    }
-
-
-def _hosts(spread: Record, count: int) -> list[str]:
-    listed = [address_text(*pair) for pair in sorted(spread["first"][:count].tolist())]
-    if count <= LISTED:
-        return listed
-    first = ipaddress.ip_address(listed[0])
-    differing = int(spread["high"]) % 2**64 << 64 | int(spread["low"]) % 2**64
-    length = first.max_prefixlen - differing.bit_length()
-    network = ipaddress.ip_network((first, max(0, length)), strict=False)
-    # No one network holds addresses of both versions, though ::/2 does as the engine keeps them.
-    is_mixed = length <= 0 or ipaddress.IPv6Address(IPV4_PREFIX) in network
-    return [] if is_mixed else [str(network)]
 
 
 def _grounds(case: Case) -> Event:

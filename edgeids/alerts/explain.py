@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from edgeids.alerts.wording import duration, listing, plural, size
 from edgeids.capture.batch import SECOND
+from edgeids.detect.distinct import LIMIT
 from edgeids.detect.incident import LISTED
 from edgeids.detect.report import Report
 from edgeids.flows.addresses import address_text, protocol_name
@@ -37,7 +38,7 @@ def source_role(report: Report) -> str:
     return "reflector" if 2 * incident["strays"] > incident["flows"] else "possibly_spoofed"
 
 
-def _domain(flow: Record) -> str:
+def domain_of(flow: Record) -> str:
     """Bytes that no host name has become "?", since a stranger chose them."""
     labels, wire = [], flow["domain"].tobytes().rstrip(b"\0")
     while wire:
@@ -59,10 +60,16 @@ def _rate(incident: Record, count: int) -> str:
     return f" ({rate:,.0f} a second)" if rate >= 2 else ""
 
 
+def _host_count(count: int, noun: str) -> str:
+    if count <= LIMIT:
+        return plural(count, noun)
+    return f"about {plural(round(count, 2 - len(str(count))), noun)}"
+
+
 def _victims(incident: Record) -> str:
     others = int(incident["targets"]) - 1
     first = host(incident["example"]["server"])
-    return f"{first} and {plural(others, 'other host')}" if others > 0 else first
+    return f"{first} and {_host_count(others, 'other host')}" if others > 0 else first
 
 
 def _victim_service(incident: Record) -> str:
@@ -71,7 +78,7 @@ def _victim_service(incident: Record) -> str:
 
 
 def _senders(incident: Record) -> str:
-    return f"{incident['sources']:,} addresses " if incident["sources"] > 1 else ""
+    return f"{_host_count(int(incident['sources']), 'address')} " if incident["sources"] > 1 else ""
 
 
 def _open_ports(incident: Record) -> str:
@@ -81,8 +88,9 @@ def _open_ports(incident: Record) -> str:
 
 
 def _port_scan(incident: Record) -> str:
-    noun = "port" if incident["example"]["protocol"] in (TCP, UDP, SCTP) else "IP protocol"
-    tried = f"tried {plural(incident['ports'], noun)} on {_victims(incident)} {_took(incident)}"
+    is_of_ports = 2 * incident["real_ports"] > incident["ports"]
+    what = (incident["real_ports"], "port") if is_of_ports else (incident["ports"], "IP protocol")
+    tried = f"tried {plural(*what)} on {_victims(incident)} {_took(incident)}"
     return f"{_senders(incident)}{tried}; {_open_ports(incident)}"
 
 
@@ -91,15 +99,15 @@ def _host_sweep(incident: Record) -> str:
     live = [address_text(*pair) for pair in incident["listed_targets"][: min(total, 3)].tolist()]
     others = int(incident["ports"]) - 1
     how = service(incident["example"]) + (f" and {plural(others, 'other port')}" if others else "")
-    tried = f"tried {plural(incident['targets'], 'address')} by {how} {_took(incident)}"
+    tried = f"tried {_host_count(int(incident['targets']), 'address')} by {how} {_took(incident)}"
     return f"{_senders(incident)}{tried}; {listing(live, total) or 'none'} answered"
 
 
 def _probing_digest(incident: Record) -> str:
     return (
-        f"{plural(incident['sources'], 'more scanner')} sent {plural(incident['flows'], 'probe')} "
-        f"to {plural(incident['ports'], 'port')} on {_victims(incident)} {_took(incident)}; "
-        f"{_open_ports(incident)}"
+        f"{_host_count(int(incident['sources']), 'more scanner')} sent "
+        f"{plural(incident['packets'], 'packet')} to {plural(incident['ports'], 'port')} on "
+        f"{_victims(incident)} {_took(incident)}; {_open_ports(incident)}"
     )
 
 
@@ -110,8 +118,10 @@ def _flood(incident: Record) -> str:
         effect = "they are replies to requests that it was not seen to send"
     elif incident["abandoned"]:
         effect = f"it accepted {plural(incident['abandoned'], 'connection')}, left half open"
-    elif incident["answered"] or incident["refused"]:
-        effect = "it is answering them" if incident["answered"] else "it is refusing them"
+    elif incident["refused"] > incident["answered"]:
+        effect = "it is refusing them"
+    elif incident["replies"]:
+        effect = f"it sent {plural(incident['replies'], 'packet')} back"
     else:
         effect = "it was not seen to answer"
     carrying = f" with {size(incident['bytes'])}" if incident["bytes"] else ""
@@ -137,11 +147,14 @@ def _accepted(incident: Record) -> str:
 
 
 def _http_flood(incident: Record) -> str:
-    requests = int(incident["requests"])
+    """Requests inside TLS cannot be counted."""
+    count, noun = int(incident["requests"]), "request"
+    if 2 * count < incident["answered"]:
+        count, noun = int(incident["packets"]), "packet"
     return (
-        f"{_senders(incident)}sent {plural(requests, 'request')} over "
+        f"{_senders(incident)}sent {plural(count, noun)} over "
         f"{plural(incident['flows'], 'connection')} to {_victim_service(incident)} "
-        f"{_took(incident)}{_rate(incident, requests)}; {_accepted(incident)}"
+        f"{_took(incident)}{_rate(incident, count)}; {_accepted(incident)}"
     )
 
 
@@ -154,7 +167,7 @@ def _slow_http(incident: Record) -> str:
 
 
 def _dns_tunnel(incident: Record) -> str:
-    domain = _domain(incident["example"])
+    domain = domain_of(incident["example"])
     length = plural(incident["values"][COLUMNS["domain_name_length_5m"]], "character")
     answered = "the queries were answered" if incident["answered"] else "no answer was seen"
     return (

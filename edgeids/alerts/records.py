@@ -7,7 +7,7 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 from msgspec import Meta
 
-from edgeids.config.values import SEVERITIES, port_range
+from edgeids.config.values import SEVERITIES, domain, mac, port_range, protocol
 
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Moment = Annotated[datetime.datetime, Meta(tz=True)]
@@ -29,6 +29,9 @@ class Scope(msgspec.Struct):
     source: Few
     destination: Few
     port: Few
+    mac: Few = ()
+    protocol: Few = ()
+    domain: Few = ()
 
 
 class Context(msgspec.Struct):
@@ -94,6 +97,9 @@ class Alert(msgspec.Struct):
             ipaddress.ip_network(_without_zone(network))
         for ports in scope.port:
             port_range(ports)
+        for read, texts in ((mac, scope.mac), (protocol, scope.protocol), (domain, scope.domain)):
+            if any(read(text) != text for text in texts):
+                raise ValueError("a scope is not spelt as edgeids spells it")
         return self
 
     @property

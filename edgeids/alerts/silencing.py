@@ -2,8 +2,8 @@
 
 import ipaddress
 import json
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from edgeids.alerts.records import Alert, Scope
 from edgeids.alerts.wording import plural
@@ -12,7 +12,7 @@ from edgeids.errors import InputError
 from edgeids.flows.addresses import pack_address
 
 WHOLLY, PERHAPS_PARTLY = "hidden", "perhaps in part"
-Span = tuple[int, int]  # the first and the last, of addresses or of ports
+Span = tuple[Any, Any]  # the first and the last, of addresses, ports or names
 
 
 class Silencer(NamedTuple):
@@ -23,19 +23,30 @@ class Silencer(NamedTuple):
 
     @classmethod
     def of(cls, alert: Alert) -> "Silencer":
-        context, loose = alert.context, loose_keys(alert)
-        if "source" in loose and (context.digest or "destination" in loose):
+        context, senders = alert.context, plural(alert.context.sources, "sender")
+        if context.digest and context.sources > 1:
             raise InputError(
-                f"incident {context.incident_id} gathers "
-                f"{plural(context.sources, 'sender')}, so no narrow rule hides it; set "
-                f'{alert.kind} = "low" under [sensitivity], or raise the sink\'s min_severity'
+                f"incident {context.incident_id} gathers {senders}, so no narrow rule hides it; "
+                f'set {alert.kind} = "low" under [sensitivity], or raise the sink\'s min_severity'
+            )
+        if "source" in loose_keys(alert):
+            network = "".join(f', such as source = "{text}"' for text in context.scope.source)
+            raise InputError(
+                f"incident {context.incident_id} has {senders}, too many to name, and a rule "
+                f"would allow others too; write one for a network that you trust{network}"
             )
         return cls(alert.kind, context.scope)
 
     def toml(self) -> str:
+        """A device on the link is named by its MAC address, which no change of lease moves."""
         scope, lines = self.scope, ["[[allow]]", f"kind = {json.dumps(self.kind)}"]
-        ports = [int(text) if text.isdigit() else text for text in scope.port]
-        keys = {"source": scope.source, "destination": scope.destination, "port": ports}
+        keys: dict[str, Sequence[str | int]] = {
+            "mac" if scope.mac else "source": scope.mac or scope.source,
+            "destination": scope.destination,
+            "protocol": scope.protocol,
+            "port": [int(text) if text.isdigit() else text for text in scope.port],
+            "domain": scope.domain,
+        }
         for key, values in keys.items():
             if values:
                 lines.append(f"{key} = {json.dumps(values[0] if len(values) == 1 else values)}")
@@ -43,27 +54,30 @@ class Silencer(NamedTuple):
 
     def effect_on(self, alert: Alert) -> str | None:
         """A scope can be wider than its incident, so short of covering it nothing is certain."""
-        theirs = alert.context.scope
-        has_no_port = not theirs.port and alert.context.ports <= 1
-        if alert.kind != self.kind or (self.scope.port and has_no_port):
-            return None
-        pairs = [pair for pair in zip(_spans(self.scope), _spans(theirs), strict=True) if pair[0]]
-        if any(inner and not _overlaps(outer, inner) for outer, inner in pairs):
+        ours, theirs = self.scope, alert.context.scope
+        by_mac = bool(ours.mac and theirs.mac)
+        pairs = [*zip(_spans(ours, by_mac), _spans(theirs, by_mac), strict=True)]
+        pairs = [(outer, inner) for outer, inner in pairs if outer]
+        if alert.kind != self.kind or any(inner and not _overlaps(a, inner) for a, inner in pairs):
             return None
         is_whole = all(inner and _covers(outer, inner) for outer, inner in pairs)
-        return WHOLLY if is_whole else PERHAPS_PARTLY
+        return WHOLLY if is_whole and by_mac == bool(ours.mac) else PERHAPS_PARTLY
 
 
 def loose_keys(alert: Alert) -> dict[str, int]:
     """Where the scope does not name each one, how many the incident had."""
     context, scope = alert.context, alert.context.scope
-    counts = {"source": context.sources, "destination": context.targets, "port": context.ports}
+    ports = context.ports - len(set(scope.protocol) - {"tcp", "udp", "sctp"})  # each counts as one
+    counts = {"source": context.sources, "destination": context.targets, "port": ports}
     return {key: count for key, count in counts.items() if len(getattr(scope, key)) < count}
 
 
-def _spans(scope: Scope) -> tuple[Sequence[Span], ...]:
-    sources, destinations = ([*map(_addresses, each)] for each in (scope.source, scope.destination))
-    return sources, destinations, [*map(port_range, scope.port)]
+def _spans(scope: Scope, by_mac: bool) -> Iterator[Sequence[Span]]:
+    yield [*map(_addresses, () if by_mac else scope.source)]
+    yield [*map(_addresses, scope.destination)]
+    yield [*map(port_range, scope.port)]
+    for names in (scope.mac if by_mac else (), scope.protocol, scope.domain):
+        yield [(name, name) for name in names]
 
 
 def _addresses(text: str) -> Span:

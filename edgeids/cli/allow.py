@@ -103,6 +103,8 @@ def _effects(rule: Silencer, chosen: Alert, incidents: Incidents) -> Iterator[st
         if count > 1:
             allowed = "all of " + listing(spans) if (spans := getattr(rule.scope, key)) else "any"
             yield f"There were {plural(count, NOUNS[key])}, and it allows {allowed}."
+    if chosen.context.direction in ("internal", "outbound") and not rule.scope.mac:
+        yield "The sender's MAC address was not seen, so the rule holds for whoever has its IP."
     if chosen.context.phase != "close":
         yield "The incident has not closed. If it spreads to other hosts or ports, it alerts again."
     yield "Add the rule to your settings. For the service, then run: sudo systemctl reload edgeids"

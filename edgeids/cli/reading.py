@@ -15,6 +15,7 @@ from edgeids.cli.main import complain
 from edgeids.errors import InputError
 from edgeids.flows.layers import CAUSES, IN_FLOW_CAUSES
 from edgeids.flows.meter import TrafficCounts
+from edgeids.flows.unread import mostly_unread
 from edgeids.memory import releasing_compiler
 
 PROGRESS_FROM_BYTES = 5_000_000
@@ -28,6 +29,7 @@ class Reading:
         self.failures = 0
         self.complaints: list[str] = []
         self._totals: Counter[str] = Counter()
+        self._unread: Counter[str] = Counter()
         self.advance: Callable[[int], None] = lambda done: None
         self._stack = contextlib.ExitStack()
 
@@ -51,6 +53,8 @@ class Reading:
 
     def add(self, counts: TrafficCounts) -> None:
         self._totals.update(counts.problems)
+        self._totals.update(counts.forgotten, ip_packets=counts.ip_packets)
+        self._unread.update(counts.unread)
         self._totals.update(frames=counts.frames, flows=counts.flows_started)
         self._totals.update(evicted=counts.flows_evicted, steps=counts.clock_steps_back)
 
@@ -70,6 +74,13 @@ class Reading:
                 lines.append(f"{title}: {', '.join(found)}")
         if totals["evicted"]:
             lines.append(f"{plural(totals['evicted'], 'flow')} ended early: the table was full")
+        if forgotten := totals["inside"] + totals["outside"]:
+            lines.append(
+                f"{plural(forgotten, 'record')} of recent activity forgotten for want of room, "
+                f"{totals['inside']:,} of them about hosts inside: raise memory_mb"
+            )
+        if name := mostly_unread(self._unread, totals["ip_packets"]):
+            lines.append(f"most packets are {name}, and edgeids cannot see the traffic within")
         if totals["steps"]:
             lines.append(f"timestamps stepped back {plural(totals['steps'], 'time')}")
         return lines

@@ -10,7 +10,7 @@ import msgspec
 from edgeids.config import values
 from edgeids.config.section import Section, at, tables
 from edgeids.config.sinks import SinkSettings, read_sinks
-from edgeids.config.values import Address, Network, PortRange, parse_network, several, some
+from edgeids.config.values import Address, PortRange, several, some
 
 PRIVATE_NETWORKS = (
     "10.0.0.0/8",
@@ -55,18 +55,23 @@ class AllowRule(Section, frozen=True, kw_only=True):
         **dict.fromkeys(("src", "src_ip", "from"), "source"),
         **dict.fromkeys(("dst", "dest", "dst_ip", "dest_ip", "to"), "destination"),
         **{"dest_port": "port", "dst_port": "port", "until": "expires", "expiry": "expires"},
+        **{"proto": "protocol", "src_mac": "mac"},
     }
 
     source: Annotated[tuple[str, ...] | None, some(values.network)] = None
     destination: Annotated[tuple[str, ...] | None, some(values.network)] = None
     mac: Annotated[tuple[str, ...] | None, some(values.mac)] = None
+    protocol: Annotated[tuple[str, ...] | None, some(values.protocol)] = None
     port: Annotated[tuple[PortRange, ...] | None, some(values.port_range)] = None
+    domain: Annotated[tuple[str, ...] | None, some(values.domain)] = None
     kind: Annotated[tuple[str, ...] | None, some(values.kind_name)] = None
     expires: Annotated[datetime.datetime | None, values.moment] = None
 
     def check(self) -> None:
         if not any(self._conditions):
-            raise ValueError("an allow rule needs a source, destination, mac, port or kind")
+            raise ValueError(
+                "an allow rule needs a source, destination, mac, protocol, port, domain or kind"
+            )
 
     @property
     def combinations(self) -> int:
@@ -74,7 +79,8 @@ class AllowRule(Section, frozen=True, kw_only=True):
 
     @property
     def _conditions(self) -> tuple[tuple[object, ...] | None, ...]:
-        return self.source, self.destination, self.mac, self.port, self.kind
+        hosts = self.source, self.destination, self.mac
+        return *hosts, self.protocol, self.port, self.domain, self.kind
 
 
 class CaptureSettings(Section, frozen=True, kw_only=True):
@@ -143,8 +149,3 @@ class Config(Section, frozen=True, kw_only=True):
             )
         if len(self.home_networks or ()) > MOST_HOME_NETWORKS:
             raise ValueError(f"there can be at most {MOST_HOME_NETWORKS} home networks")
-
-    def home(self) -> list[Network]:
-        """The networks that count as inside."""
-        texts = PRIVATE_NETWORKS if self.home_networks is None else self.home_networks
-        return [parse_network(text) for text in texts]

@@ -14,6 +14,7 @@ SEVERITIES = {"high": 1, "medium": 2, "low": 3}
 TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 SECONDS_IN = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 SECONDS_IN |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
+PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "gre": 47, "esp": 50, "sctp": 132, "arp": 256}
 
 
 class PortRange(NamedTuple):
@@ -152,6 +153,26 @@ def mac(value: object) -> str:
     if not re.fullmatch(r"[0-9a-f]{12}", digits):
         raise wrong(value, 'a MAC address, such as "00:1a:2b:3c:4d:5e"')
     return bytes.fromhex(digits).hex(":")
+
+
+def protocol(value: object) -> str:
+    """ICMP includes ICMPv6, and ARP includes neighbour discovery."""
+    word = plain_word(str(value))
+    if word.isdecimal() and len(word) <= 3 and int(word) < 256:
+        names = {number: name for name, number in PROTOCOLS.items()} | {58: "icmp"}
+        return names.get(int(word), str(int(word)))
+    return str(choice(*PROTOCOLS, icmpv6="icmp", icmp6="icmp", ipv6_icmp="icmp", ndp="arp")(word))
+
+
+def protocol_number(name: str) -> int:
+    return PROTOCOLS.get(name) or int(name)
+
+
+def domain(value: object) -> str:
+    name = text(value).lower().removeprefix("*").strip(".")
+    if len(name) > 253 or not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*", name, re.ASCII):
+        raise wrong(value, 'a domain, such as "example.com"')
+    return name
 
 
 def port_range(value: object) -> PortRange:

@@ -7,8 +7,11 @@ import numpy as np
 
 from edgeids.capture.batch import SECOND
 from edgeids.config import AllowRule, parse_network
+from edgeids.config.values import protocol_number
 from edgeids.detect.kinds import ANOMALY
-from edgeids.detect.networks import PREFIX, contains, pack_networks
+from edgeids.flows.dns import same_domain
+from edgeids.flows.networks import PREFIX, contains, pack_networks
+from edgeids.flows.packet import DOMAIN_BYTES, ICMP, ICMPV6
 from edgeids.flows.services import has_ports
 from edgeids.jit import Array, Record, inline, record
 
@@ -22,11 +25,13 @@ RULE = record(
     source=PREFIX,
     destination=PREFIX,
     mac="i8",
+    protocol="i8",
     first_port="i8",
     last_port="i8",
     kind="i8",
     expires="i8",
     hits="i8",
+    domain=("u1", (DOMAIN_BYTES,)),
 )
 
 
@@ -34,20 +39,28 @@ def _prefixes(networks: Sequence[str] | None) -> Array:
     return pack_networks([*map(parse_network, networks)]) if networks else np.zeros(1, PREFIX)
 
 
+def _wire_format(domain: str) -> list[int]:
+    wire = b"".join(bytes([len(label)]) + label for label in domain.encode().split(b"."))
+    return [*wire[:DOMAIN_BYTES].ljust(DOMAIN_BYTES, b"\0")]
+
+
 def pack_rules(rules: Sequence[AllowRule], kinds: Sequence[str]) -> Array:
     packed = np.zeros(sum(rule.combinations for rule in rules), RULE)
     rows = iter(packed)
     for number, rule in enumerate(rules):
-        for source, destination, mac, ports, kind in itertools.product(
+        for source, destination, mac, protocol, ports, domain, kind in itertools.product(
             _prefixes(rule.source),
             _prefixes(rule.destination),
             [int(mac.replace(":", ""), 16) for mac in rule.mac or ()] or [ANY],
+            [*map(protocol_number, rule.protocol or ())] or [ANY],
             rule.port or [(ANY, ANY)],
+            rule.domain or [""],
             [*map(kinds.index, rule.kind or ())] or [ANY],
         ):
             row = next(rows)
             row["number"], row["source"], row["destination"] = number, source, destination
             row["mac"], row["kind"], (row["first_port"], row["last_port"]) = mac, kind, ports
+            row["protocol"], row["domain"] = protocol, _wire_format(domain)
             row["expires"] = int(rule.expires.timestamp() * SECOND) if rule.expires else FOREVER
     return packed
 
@@ -57,15 +70,23 @@ def hits_by_rule(packed: Array) -> list[int]:
 
 
 @inline
-def _covers_port(rule: Record, flow: Record) -> bool:
-    in_range = rule.first_port <= flow.server.port <= rule.last_port
-    return rule.first_port == ANY or (in_range and has_ports(flow.protocol))
+def _covers_service(rule: Record, flow: Record) -> bool:
+    protocol = ICMP if flow.protocol == ICMPV6 else flow.protocol + 0
+    if rule.protocol not in (ANY, protocol):
+        return False
+    if rule.domain[0] and not same_domain(rule.domain, flow.domain):
+        return False
+    if has_ports(protocol):
+        return rule.first_port == ANY or rule.first_port <= flow.server.port <= rule.last_port
+    return rule.first_port == ANY or rule.protocol != ANY
 
 
 @inline
 def _covers_hosts(rule: Record, flow: Record) -> bool:
+    """A router's MAC address is on all that it forwards, which is not the router's doing."""
+    client = flow.client
     return (
-        rule.mac in (ANY, flow.client.mac)
+        (rule.mac == ANY or (rule.mac == client.mac and client.on_link and client.inside))
         and contains(rule.source, flow.client)
         and contains(rule.destination, flow.server)
         and flow.time + flow.clock_offset < rule.expires
@@ -77,7 +98,7 @@ def allowing_rule(rules: Array, flow: Record, kind: int) -> int:
     """The first row that hides this flow as this kind, or NO_RULE."""
     for number in range(len(rules)):
         rule = rules[number]
-        if rule.kind in (ANY, kind) and _covers_port(rule, flow) and _covers_hosts(rule, flow):
+        if rule.kind in (ANY, kind) and _covers_service(rule, flow) and _covers_hosts(rule, flow):
             return number
     return NO_RULE
 
@@ -91,7 +112,7 @@ def comes_with_allowed_attack(rules: Array, flow: Record, is_activity: bool) -> 
     for rule in rules:
         if rule.kind not in (ANY, ANOMALY) and _covers_hosts(rule, flow):
             has_destination = rule.destination.high_mask != 0
-            if _covers_port(rule, flow):
+            if _covers_service(rule, flow):
                 if is_activity or has_destination or rule.first_port != ANY:
                     return True
             elif is_activity and has_destination:

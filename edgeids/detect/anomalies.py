@@ -59,7 +59,7 @@ class AnomalyWatch:
         flows, strangeness = judged.flows, self.scorer.judge(judged.values, wanted)
         strangeness["is_strange"] &= flows["measured"]
         usable = flows["scored"] & ~judged.explained & (judged.verdicts == 0)
-        batch = Batch(flows, identify(policy.home, flows, judged.values), strangeness, usable)
+        batch = Batch(flows, identify(flows, judged.values), strangeness, usable)
         signs, marks = np.empty(len(flows) * len(SIGNS), SIGN), np.zeros(len(flows), MARK)
         if count := find_signs(self._pulses, self._habits, batch, signs):
             # A habit can be broken between two measurements, and its alert has scores too.

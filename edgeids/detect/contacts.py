@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from edgeids.capture.batch import SECOND
-from edgeids.detect.networks import any_contains
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.hashing import ODD_CONSTANT, HashKey, combine
 from edgeids.flows.outcome import ANSWERED, EPHEMERAL, STRAY, UNADDRESSED
@@ -88,9 +87,9 @@ def _are_near(left: Record, right: Record) -> bool:
 
 
 @inline
-def _which_are_local(home: Array, flow: Record) -> tuple[bool, bool]:
+def _which_are_local(flow: Record) -> tuple[bool, bool]:
     """Outside the home networks a hop limit decides, as a site may have public addresses."""
-    client, server = any_contains(home, flow.client), any_contains(home, flow.server)
+    client, server = flow.client.inside, flow.server.inside
     if client or server:
         return client, server
     if flow.client.on_link:
@@ -106,10 +105,10 @@ def _service(flow: Record) -> int:
 
 
 @kernel
-def _identify(home: Array, flows: Array, values: Array, contacts: Array) -> None:
+def _identify(flows: Array, values: Array, contacts: Array) -> None:
     for row in range(len(flows)):
         flow, contact, value = flows[row], contacts[row], values[row]
-        from_local, to_local = _which_are_local(home, flow)
+        from_local, to_local = _which_are_local(flow)
         contact.client = _host_id(flow.client, from_local)
         contact.server = _host_id(flow.server, to_local)
         contact.sent, contact.received = value[_CLIENT_BYTES], value[_SERVER_BYTES]
@@ -127,9 +126,9 @@ def _identify(home: Array, flows: Array, values: Array, contacts: Array) -> None
             contact.sent, contact.received = contact.received, contact.sent
 
 
-def identify(home: Array, flows: Array, values: Array) -> Array:
+def identify(flows: Array, values: Array) -> Array:
     contacts = np.zeros(len(flows), CONTACT)
-    _identify(home, flows, values, contacts)
+    _identify(flows, values, contacts)
     return contacts
 
 

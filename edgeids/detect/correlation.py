@@ -6,39 +6,66 @@ from edgeids.capture.batch import SECOND
 from edgeids.detect.allow import NO_RULE, allowing_rule
 from edgeids.detect.incident import (
     DAY,
+    NAMED,
     OPEN,
     UPDATE,
-    add_flow,
     due_time,
     note_flagged,
     reach,
-    resembles,
     severity_of,
 )
 from edgeids.detect.incidents import (
     EVIDENCE_LIFE,
-    HISTORY,
+    FIRST_UPDATE,
     NEVER,
     NO_INCIDENT,
+    OF_ONE_HOST,
     IncidentTable,
     Policy,
+    add_to,
+    count_history,
     fire_timer,
     incident_of,
+    is_alike,
+    is_apart,
     open_incident,
+    remember_flow,
     report,
     subject_of,
 )
-from edgeids.flows.directory import ABSENT, find, find_or_add, set_rank
+from edgeids.detect.kinds import BY_VICTIM, SAME_CLIENT, SAME_PORT, SAME_SERVER
+from edgeids.detect.members import is_another_service
+from edgeids.flows.directory import ABSENT, find, find_or_add, guard_of, set_rank
 from edgeids.jit import Array, Record, inline, kernel, routine
+
+# A host under attack fails its customers too, and the trees flag their retries. A further attack
+# on the same service must show this many times the evidence, with no longer pause.
+BESIDE_ATTACK, BESIDE_ATTACK_PAUSE = 10, 10 * SECOND
+
+
+@inline
+def _breadth(incident: Record, shares: int) -> int:
+    """Grows when flows that did not resemble the incident may have come to."""
+    senders = min(incident.sources, NAMED) if shares & SAME_CLIENT else 0
+    targets = min(incident.targets, NAMED) if shares & SAME_SERVER else 0
+    return senders + targets + (min(incident.ports, NAMED) if shares & SAME_PORT else 0)
 
 
 @routine
-def _join(table: IncidentTable, policy: Policy, slot: int, flow: Record, opening: bool) -> None:
+def _join(table: IncidentTable, policy: Policy, slot: int, flow: Record, flagged: bool) -> None:
     incident, state = table.incidents[slot], table.state[0]
-    rules = policy.kinds[incident.kind]
+    rules, insiders = policy.kinds[incident.kind], incident.insiders
+    opening, breadth = incident.observations == 0, _breadth(incident, rules.shares)
+    has_paused = flow.time - incident.last_flagged > reach(incident)
     if not incident.has_news:
         incident.next_update = max(incident.next_update, flow.time + SECOND)
-    add_flow(table.key, policy.home, incident, table.members[slot], flow)
+    if flagged:
+        note_flagged(incident, flow)
+    add_to(table, slot, flow)
+    if opening or has_paused or _breadth(incident, rules.shares) > breadth:
+        count_history(table, policy, slot, flow)
+    if incident.insiders > insiders:  # another of the site's own hosts should not wait for hours
+        incident.next_update = min(incident.next_update, flow.time + FIRST_UPDATE)
     severity = severity_of(incident, rules)
     if opening or severity < incident.severity:
         incident.severity = severity
@@ -47,14 +74,34 @@ def _join(table: IncidentTable, policy: Policy, slot: int, flow: Record, opening
 
 
 @inline
-def _weigh(suspect: Record, rules: Record, flow: Record) -> None:
+def _weigh(suspect: Record, rules: Record, flow: Record, is_beside_attack: bool) -> bool:
+    """Add a verdict to the evidence; True if that is now enough."""
     pause = flow.time - suspect.last
-    if pause > EVIDENCE_LIFE or suspect.evidence == 0:
+    life = BESIDE_ATTACK_PAUSE if is_beside_attack else EVIDENCE_LIFE
+    if pause > life or suspect.evidence == 0:
         suspect.evidence, suspect.longest_pause = 0.0, 0
     else:
         suspect.longest_pause = max(suspect.longest_pause, pause)
     suspect.last = flow.time
     suspect.evidence += 1 + flow.new_packets // rules.packets_a_verdict
+    return suspect.evidence >= rules.evidence_needed * (BESIDE_ATTACK if is_beside_attack else 1)
+
+
+@inline
+def _choose(
+    table: IncidentTable, policy: Policy, suspect: Record, kind: int, flow: Record
+) -> tuple[int, bool]:
+    """Which of a suspect's incidents a flow joins or would open, and if its service has another."""
+    free, shares_service = OF_ONE_HOST - 1, False
+    for number in range(OF_ONE_HOST):
+        slot = incident_of(table, suspect, number)
+        if slot == NO_INCIDENT:
+            free = min(free, number)
+        elif not is_apart(table, policy, slot, flow):
+            return number, False
+        elif not is_another_service(table.incidents[slot], policy.kinds[kind].splits, flow):
+            shares_service = True
+    return free, shares_service
 
 
 @inline
@@ -62,41 +109,53 @@ def _accuse(
     table: IncidentTable, policy: Policy, kind: int, flow: Record, values: Array, confidence: float
 ) -> bool:
     """Take a verdict against a flow; True if the flow is now part of an incident."""
-    digest = subject_of(table.key, policy, kind, flow)
-    place = find_or_add(table.directory, table.suspects, digest)
-    suspect, opening = table.suspects[place], False
-    if incident_of(table, suspect) == NO_INCIDENT:
-        _weigh(suspect, policy.kinds[kind], flow)
-        if suspect.evidence < policy.kinds[kind].evidence_needed:
-            set_rank(table.directory, place, flow.time // SECOND)
+    digest, rules = subject_of(table.key, policy, kind, flow), policy.kinds[kind]
+    place = find_or_add(table.directory, table.suspects, digest, flow.guarded)
+    suspect, rank = table.suspects[place], flow.time // SECOND + guard_of(place, flow.guarded)
+    number, shares_service = _choose(table, policy, suspect, kind, flow)
+    if incident_of(table, suspect, number) == NO_INCIDENT:
+        if not _weigh(suspect, rules, flow, shares_service and rules.keyed == BY_VICTIM):
+            set_rank(table.directory, place, rank + (number > 0) * DAY // SECOND)
             return False
-        opening = open_incident(table, policy, suspect, kind, flow)
-    incident = table.incidents[suspect.slot]
+        if open_incident(table, policy, suspect, kind, flow, number):
+            opened = table.incidents[suspect.slots[number]]
+            opened.confidence = confidence
+            for column in range(len(values)):
+                opened.values[column] = values[column]
+    slot = suspect.slots[number] + 0
     # Whoever has an incident of their own outranks any number of newcomers.
-    set_rank(table.directory, place, (flow.time + (0 if incident.is_digest else DAY)) // SECOND)
-    if opening:
-        incident.confidence = confidence
-        for column in range(len(values)):
-            incident.values[column] = values[column]
-    note_flagged(incident, flow)
-    _join(table, policy, suspect.slot, flow, opening)
+    set_rank(table.directory, place, rank + (not table.incidents[slot].is_digest) * DAY // SECOND)
+    _join(table, policy, slot, flow, True)
     return True
 
 
 @inline
-def _join_resembling(table: IncidentTable, policy: Policy, flow: Record) -> bool:
-    for kind in range(1, len(table.kinds)):
-        if table.kinds[kind].open == 0:
-            continue
-        place = find(table.directory, subject_of(table.key, policy, kind, flow))
-        slot = NO_INCIDENT if place == ABSENT else incident_of(table, table.suspects[place])
+def _alike_incident(table: IncidentTable, policy: Policy, kind: int, flow: Record) -> int:
+    place = find(table.directory, subject_of(table.key, policy, kind, flow))
+    for number in range(0 if place == ABSENT else OF_ONE_HOST):
+        slot = incident_of(table, table.suspects[place], number)
         if slot != NO_INCIDENT:
-            incident = table.incidents[slot]
-            is_recent = flow.time - incident.last_flagged <= reach(incident)
-            if is_recent and resembles(incident, policy.kinds[kind].shares, flow):
+            is_recent = flow.time - table.incidents[slot].last_flagged <= reach(
+                table.incidents[slot]
+            )
+            if is_recent and is_alike(table, policy, slot, flow):
+                return slot
+    return NO_INCIDENT
+
+
+@inline
+def _join_alike(table: IncidentTable, policy: Policy, flow: Record, verdict: int) -> int:
+    """Count a flow in the incidents that it resembles; return the kind of one of them, or 0."""
+    joined = 0
+    for kind in range(1, len(table.kinds)):
+        # Whoever scans a flooded host is no part of the flood.
+        may_join = verdict == 0 or (verdict != kind and policy.kinds[kind].shares & SAME_CLIENT)
+        if table.kinds[kind].open and may_join:
+            slot = _alike_incident(table, policy, kind, flow)
+            if slot != NO_INCIDENT:
                 _join(table, policy, slot, flow, False)
-                return True
-    return False
+                joined = kind
+    return joined
 
 
 @inline
@@ -115,14 +174,11 @@ def _take(
         return 0, True
     verdict = verdict if policy.kinds[verdict].enabled else 0
     table.kinds[verdict].verdicts += 1
-    if verdict and _accuse(table, policy, verdict, flow, values, confidence):
-        return verdict, True
-    if not verdict and _join_resembling(table, policy, flow):
-        return verdict, True
-    entry = table.history[table.state[0].remembered % HISTORY]
-    entry.flow, entry.verdict = flow, verdict
-    table.state[0].remembered += 1
-    return verdict, False
+    is_accused = verdict != 0 and _accuse(table, policy, verdict, flow, values, confidence)
+    joined = _join_alike(table, policy, flow, verdict)
+    if not is_accused:
+        remember_flow(table, flow, verdict, joined)
+    return verdict, is_accused or joined != 0
 
 
 class Judged(NamedTuple):
@@ -144,7 +200,7 @@ def correlate(
     Stops early when `reports` is full. Returns where to go on from, and whether all was done.
     """
     state, flows = table.state[0], judged.flows
-    while state.reports < len(table.reports):
+    while state.reports + len(table.kinds) <= len(table.reports):  # a flow can raise one of each
         is_last = at == len(flows)
         if not is_last and not flows[at].scored:
             judged.verdicts[at], judged.explained[at] = 0, False

@@ -12,7 +12,6 @@ from edgeids.detect.incident import KIND_RULES
 from edgeids.detect.incidents import Policy, new_incident_table
 from edgeids.detect.kinds import ANOMALY, BENIGN, KINDS, kind_named
 from edgeids.detect.model import Model
-from edgeids.detect.networks import pack_networks
 from edgeids.detect.reference import new_scorer, score_flows
 from edgeids.detect.report import Report
 from edgeids.detect.rows import only_rows
@@ -61,10 +60,11 @@ def build_policy(kinds: tuple[str, ...], config: Config) -> Policy:
     for row, kind in zip(rules, map(kind_named, kinds), strict=True):
         sensitivity = config.sensitivity.get(kind.name, "normal")
         row["keyed"], row["shares"], row["is_probing"] = kind.keyed, kind.shares, kind.is_probing
+        row["splits"] = kind.splits
         row["quiet"], row["packets_a_verdict"] = kind.quiet_seconds * SECOND, kind.packets_a_verdict
         row["evidence_needed"], row["enabled"] = EVIDENCE_NEEDED[sensitivity], sensitivity != "off"
     rules["evidence_needed"][ANOMALY] = WEIGHT_NEEDED[config.sensitivity.get("anomaly", "normal")]
-    return Policy(rules, pack_networks(config.home()), pack_rules(config.allow, kinds))
+    return Policy(rules, pack_rules(config.allow, kinds))
 
 
 class Detector:
@@ -99,10 +99,11 @@ class Detector:
             policy.allow["hits"][first_row] = hits.pop(rule, 0)
         if len(kinds) > len(self.kinds):
             larger = new_incident_table(self._table.key, len(kinds))
-            for old, new in zip(self._table, larger, strict=True):
-                if isinstance(old, np.ndarray):
-                    new[: len(old)] = old  # type: ignore[index]
-            self._table = larger
+            names = ("incidents", "members", "kinds", "reports")
+            grown = {name: getattr(larger, name) for name in names}
+            for name, new in grown.items():
+                new[: len(getattr(self._table, name))] = getattr(self._table, name)
+            self._table = self._table._replace(**grown)
         self.kinds, self._policy, self._config = kinds, policy, config
 
     def score(self, observations: Observations, also_measure: Array | None = None) -> Scores:

@@ -11,10 +11,27 @@ DISTINCT = record(hashes=("i4", (SLOTS,)), kept="i4", level="i4")
 
 
 @inline
-def _insert(distinct: Record, value: int) -> bool:
+def _value(digest: int) -> int:
+    return digest & 0x3FFFFFFF | 0x40000000
+
+
+@inline
+def _place(distinct: Record, value: int) -> int:
     at = value >> 19 & (SLOTS - 1)
     while distinct.hashes[at] not in (0, value):
         at = (at + 1) & (SLOTS - 1)
+    return at
+
+
+@inline
+def has_distinct(distinct: Record, digest: int) -> bool:
+    """Past the limit, False for most that were added."""
+    return distinct.hashes[_place(distinct, _value(digest))] != 0
+
+
+@inline
+def _insert(distinct: Record, value: int) -> bool:
+    at = _place(distinct, value)
     is_new = distinct.hashes[at] == 0
     distinct.hashes[at] = value
     distinct.kept += is_new
@@ -41,7 +58,7 @@ def _thin(distinct: Record) -> None:
 @routine
 def add_distinct(distinct: Record, digest: int) -> int:
     """Add a hash; return the count so far."""
-    value = digest & 0x3FFFFFFF | 0x40000000
+    value = _value(digest)
     if value & ((1 << distinct.level) - 1) == 0 and _insert(distinct, value):
         while distinct.kept > LIMIT:
             _thin(distinct)

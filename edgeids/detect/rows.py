@@ -19,6 +19,5 @@ def only_rows(observations: Observations) -> Observations:
     flows["scored"] = flows["measured"] = flows["end_reason"] != ONGOING
     flows["first"] = flows["row_start"] - flows["clock_offset"] == flows["start"]
     flows["new_packets"], flows["new_bytes"] = from_client("packets"), from_client("bytes")
-    flows["new_requests"] = from_client("data_packets")
     flows["new_one_sided"] = np.where(flows["outcome"] == ANSWERED, 0, flows["new_packets"])
     return Observations(flows, values)

@@ -15,7 +15,6 @@ from edgeids.detect.contacts import NOBODY, OUTWARD, SERVED, contact_hash
 from edgeids.detect.incident import (
     DAY,
     LISTED,
-    add_flow,
     due_time,
     note_flagged,
     severity_of,
@@ -26,6 +25,8 @@ from edgeids.detect.incidents import (
     NO_INCIDENT,
     IncidentTable,
     Policy,
+    add_to,
+    assign,
     fire_timer,
     incident_of,
     new_incident_table,
@@ -46,11 +47,10 @@ from edgeids.detect.signs import (
     Batch,
     is_guarded,
 )
-from edgeids.flows.directory import find_or_add, new_directory, set_rank
+from edgeids.flows.directory import find_or_add, new_directory, remember, set_rank, unseen_for
 from edgeids.flows.hashing import HashKey, same_host
 from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.packet import ENDPOINT
-from edgeids.flows.tally import remember, unseen_for
 from edgeids.intrinsics import clear
 from edgeids.jit import Array, Record, inline, kernel, record, routine
 
@@ -134,13 +134,13 @@ def _add_evidence(seen: Array, key: HashKey, host: Record, sign: Record, now: in
 @inline
 def _open_case(suspicion: Suspicion, policy: Policy, host: Record, flow: Record) -> None:
     table = suspicion.table
-    if open_incident(table, policy, host, ANOMALY, flow):
-        incident, case = table.incidents[host.slot], suspicion.cases[host.slot]
+    if open_incident(table, policy, host, ANOMALY, flow, 0):
+        incident, case = table.incidents[host.slots[0]], suspicion.cases[host.slots[0]]
         incident.next_update, incident.has_news = flow.time + HOLD, True
-        case.number = flow.time + flow.clock_offset + UNREPORTED + host.serial
-        case.serial, case.hosts = host.serial, 0
+        case.number = flow.time + flow.clock_offset + UNREPORTED + incident.serial
+        case.serial, case.hosts = incident.serial, 0
         for number in range(FINDINGS):
-            clear(suspicion.findings[host.slot, number])
+            clear(suspicion.findings[host.slots[0] + 0, number])
 
 
 @inline
@@ -191,7 +191,7 @@ def _join(table: IncidentTable, policy: Policy, slot: int, flow: Record) -> None
     if not incident.has_news:
         incident.next_update = max(incident.next_update, flow.time + SECOND)
     note_flagged(incident, flow)
-    add_flow(table.key, policy.home, incident, table.members[slot], flow)
+    add_to(table, slot, flow)
     incident.severity = severity_of(incident, rules)
     table.kinds[ANOMALY].verdicts += 1
     table.state[0].next_due = min(table.state[0].next_due, due_time(incident, rules))
@@ -214,16 +214,17 @@ def _weigh(suspicion: Suspicion, policy: Policy, sign: Record, batch: Batch, mar
         return
     topic = _suspect(table, _topic(key, sign), second)
     if not is_open and incident_of(table, topic) != NO_INCIDENT:
-        host.slot, host.serial = topic.slot, topic.serial
+        assign(table, host, topic.slots[0] + 0)
     elif not is_open:
         _open_case(suspicion, policy, host, flow)
-    topic.slot, topic.serial, host.evidence = host.slot, host.serial, 0.0
+    assign(table, topic, host.slots[0] + 0)
+    host.evidence = 0.0
     if sign.sign in (BEACON, NEW_SERVICE, NEW_LISTENER):
         remember(suspicion.seen, told, second)
-    _add_finding(suspicion, host.slot, sign, batch)
+    _add_finding(suspicion, host.slots[0] + 0, sign, batch)
     if mark.case <= UNREPORTED:
-        _join(table, policy, host.slot, flow)
-    mark.case, mark.is_known = suspicion.cases[host.slot].number, mark.is_known or sign.is_known
+        _join(table, policy, host.slots[0] + 0, flow)
+    mark.case, mark.is_known = suspicion.cases[host.slots[0]].number, mark.is_known or sign.is_known
     mark.signs |= 1 << sign.sign
 
 

@@ -1,7 +1,7 @@
 """What a new flow adds to a tally: its outcome, and what about it was not seen before."""
 
 from edgeids.flows import services
-from edgeids.flows.directory import expect
+from edgeids.flows.directory import NEVER, expect, memory_span, remember, unseen_for
 from edgeids.flows.hashing import HashKey, combine, host_hash
 from edgeids.flows.outcome import (
     ABANDONED,
@@ -13,16 +13,7 @@ from edgeids.flows.outcome import (
     client_and_server,
 )
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP, TCP, UDP
-from edgeids.flows.tally import (
-    NEVER,
-    SCOPES,
-    Event,
-    Scope,
-    count,
-    count_distinct,
-    remember,
-    unseen_for,
-)
+from edgeids.flows.tally import SCOPES, Event, Scope, count, count_distinct
 from edgeids.jit import Array, Record, inline, routine
 
 # Facts in the `seen` directory, and a kind of tally, beside those named by `Scope`.
@@ -81,9 +72,30 @@ def _note_link_address(
     """ARP proves that a MAC address is a host's own, where a forged hop limit would not."""
     digest = fact(key, BOUND, host_hash(key, endpoint) ^ endpoint.mac)
     if certain and endpoint.on_link:
-        remember(seen, digest, second)
+        remember(seen, digest, second, True)
     elif not endpoint.on_link:
-        endpoint.on_link = unseen_for(seen, digest, second) != NEVER
+        endpoint.on_link = unseen_for(seen, digest, second, True) != NEVER
+
+
+@inline
+def _is_dark(key: HashKey, seen: Array, server: Record, second: int) -> bool:
+    alive = fact(key, ALIVE, host_hash(key, server))
+    return min(unseen_for(seen, alive, second, True), unseen_for(seen, alive, second, False)) > DAY
+
+
+@inline
+def _note_channel(
+    seen: Array, failed: Array, scratch: Record, outcome: int, second: int
+) -> tuple[int, bool]:
+    """Seconds since the channel was last used, at the least, and whether nothing recalls it."""
+    channel, guarded = scratch.digests[Scope.CHANNEL.value], scratch.guarded
+    gap = remember(seen, channel, second, guarded)
+    if outcome == ANSWERED:
+        return gap, gap == NEVER
+    span = memory_span(failed, channel, second, guarded)
+    gap = min(gap, remember(failed, channel, second, guarded))
+    # A failure that the tallies still count may be forgotten here, and its retry is nothing new.
+    return span if gap == NEVER and span <= scratch.counted_for else gap, gap == NEVER
 
 
 @inline
@@ -92,40 +104,46 @@ def _count_new_channel(
 ) -> None:
     change, server = scratch.change, client_and_server(flow)[1]
     count_distinct(change, Event.DISTINCT.value, gap, 1.0)
-    # A server's first visit marks its subnet, and only later servers count as near it.
-    nearby = gap == NEVER and remember(seen, _subnet(key, scratch.digests, server), second) < 3600
-    count(change, Event.DISTINCT_NEARBY.value, 1.0 if nearby else 0.0)
     if outcome in (REFUSED, SILENT):
         count_distinct(change, Event.DISTINCT_FAILED.value, gap, 1.0)
         if flow.service not in (services.UNKNOWN, services.TRACEROUTE):
             count_distinct(change, Event.DISTINCT_KNOWN_PORT.value, gap, 1.0)
-        if unseen_for(seen, fact(key, ALIVE, host_hash(key, server)), second) > DAY:
+        if _is_dark(key, seen, server, second):
             count_distinct(change, Event.DISTINCT_DARK.value, gap, 1.0)
 
 
 @routine
 def count_attempt(
-    key: HashKey, seen: Array, scratch: Record, flow: Record, outcome: int, second: int
+    key: HashKey,
+    seen: Array,
+    failed: Array,
+    scratch: Record,
+    flow: Record,
+    outcome: int,
+    second: int,
 ) -> None:
     """Add a flow that is observed for the first time to `scratch.change`."""
-    change, channel = scratch.change, scratch.digests[Scope.CHANNEL.value]
+    change, channel, guarded = scratch.change, scratch.digests[Scope.CHANNEL.value], scratch.guarded
     client, server = client_and_server(flow)
-    remember(seen, fact(key, ALIVE, host_hash(key, client)), second)
+    remember(seen, fact(key, ALIVE, host_hash(key, client)), second, client.inside)
     if outcome == UNADDRESSED:
         return
-    pair_gap = remember(seen, scratch.digests[Scope.PAIR.value], second)
+    pair_gap = remember(seen, scratch.digests[Scope.PAIR.value], second, guarded)
     _count_outcome(change, flow, outcome, pair_gap)
     if outcome == STRAY:
         return
-    gap = remember(seen, channel, second)
+    gap, is_first = _note_channel(seen, failed, scratch, outcome, second)
+    # A server's first visit marks its subnet, and only later servers count as near it.
+    if is_first and remember(seen, _subnet(key, scratch.digests, server), second, guarded) < 3600:
+        count_distinct(change, Event.DISTINCT_NEARBY.value, gap, 1.0)
     _count_new_channel(key, seen, scratch, flow, outcome, gap, second)
     flow.is_probe = outcome != ANSWERED and gap > RETRY_SECONDS
     if outcome == ANSWERED:
-        remember(seen, fact(key, WORKED, channel), second)
-        remember(seen, fact(key, ALIVE, host_hash(key, server)), second)
+        remember(seen, fact(key, WORKED, channel), second, guarded)
+        remember(seen, fact(key, ALIVE, host_hash(key, server)), second, guarded)
     else:
         # A server that is down has stopped answering; an overloaded one still answers some.
-        silent_for = unseen_for(seen, fact(key, WORKED, channel), second)
+        silent_for = unseen_for(seen, fact(key, WORKED, channel), second, guarded)
         if outcome != ABANDONED and 1 < silent_for < DAY:
             count(change, Event.LAPSED.value, 1.0)
     if outcome != ANSWERED or flow.protocol == NEIGHBOUR_LOOKUP:

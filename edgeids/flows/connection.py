@@ -21,6 +21,7 @@ from edgeids.flows.packet import (
 from edgeids.jit import Record, inline, record
 
 COPY_DELAY = SECOND // 20  # shorter than any retransmission timer
+MOST_MIRRORED = 8  # copies of one packet
 SEQUENCE_REACH = 1 << 22  # how far one packet of a real connection can be from the one before
 
 CLOSED_TIMEOUT = 5 * SECOND
@@ -32,9 +33,13 @@ TALK = record(
     packets="i8",
     bytes="i8",
     sequence="i4",
+    data_sequence="i4",  # of the latest packet with a payload
     acknowledged="i4",
     last_signature="i4",
     earlier_signature="i4",
+    copies="i4",
+    copied_signature="i4",
+    sends_copies="?",  # itself; otherwise they are a mirror port's
     # Since the flow was last observed:
     new_bytes="i8",
     new_packets="i4",
@@ -59,6 +64,8 @@ FLOW = record(
     measured_age="i8",  # at the last observation that called for LOF and LDOF
     source="i4",
     initial_sequence="i4",
+    requests="i4",  # those of HTTP that can be read
+    rejections="i4",
     new_rejections="i4",
     new_solicited="i4",  # ICMP errors about flows that we know
     awaiting="i4",  # requests that were observed before their answer came
@@ -74,6 +81,7 @@ FLOW = record(
     gauges="u1",  # the bits of `tally.Gauge` that count this flow now
     service="u1",
     established="?",
+    is_retry="?",  # of a connection that was refused
     is_probe="?",  # until its first observation is over
     requested="?",
     served="?",
@@ -131,6 +139,14 @@ def is_copy(flow: Record, talk: Record, packet: Record) -> bool:
 
 
 @inline
+def sent(talk: Record) -> tuple[int, int]:
+    """The packets and bytes of one side, with the copies that it sent itself."""
+    if not talk.sends_copies:
+        return talk.packets, talk.bytes
+    return talk.packets + talk.copies, talk.bytes + int(talk.bytes / talk.packets * talk.copies)
+
+
+@inline
 def begins_another(flow: Record, talk: Record, packet: Record) -> bool:
     """Whether a packet with this flow's addresses and ports belongs to a new connection."""
     gap = packet.time - flow.last
@@ -139,6 +155,13 @@ def begins_another(flow: Record, talk: Record, packet: Record) -> bool:
     if packet.flags & (SYN | ACK) != SYN or is_copy(flow, talk, packet):
         return False
     return is_closed(flow) or (flow.established and packet.sequence != flow.initial_sequence)
+
+
+@inline
+def is_retry_of(flow: Record, packet: Record) -> bool:
+    """Windows answers a refusal by sending the same SYN again."""
+    is_same = packet.flags & SYN != 0 and packet.sequence == flow.initial_sequence
+    return is_same and not flow.established and packet.time - flow.last < CLOSED_TIMEOUT
 
 
 @inline
@@ -172,11 +195,15 @@ def _add_data(flow: Record, talk: Record, other: Record, packet: Record, forward
         flow.dribbles += 1
     flow.forward_spoke_last, flow.last_data = forward, packet.time
     flow.new_rejections += packet.hints & HINT_REJECTION != 0
+    if packet.sequence != talk.data_sequence or talk.bytes == packet.payload_length:  # not resent
+        flow.requests += packet.hints & HINT_HTTP_REQUEST != 0
+        flow.rejections += packet.hints & HINT_REJECTION != 0
+    talk.data_sequence = packet.sequence
 
 
 @inline
-def add_to_connection(flow: Record, packet: Record, forward: bool) -> bool:
-    """False if the packet is only a copy."""
+def add_to_connection(flow: Record, packet: Record, forward: bool, is_mirrored: bool) -> bool:
+    """False if the packet is only a copy. In a feed that `is_mirrored`, many packets are."""
     talk, other = (flow.fwd, flow.bwd) if forward else (flow.bwd, flow.fwd)
     if is_copy(flow, talk, packet):
         # One copy for each original, or a flood of identical packets would count as one.
@@ -184,6 +211,9 @@ def add_to_connection(flow: Record, packet: Record, forward: bool) -> bool:
             talk.last_signature = 0
         else:
             talk.earlier_signature = 0
+        is_repeating = packet.signature == talk.copied_signature and talk.copies > MOST_MIRRORED
+        talk.sends_copies |= is_repeating or not is_mirrored
+        talk.copies, talk.copied_signature = talk.copies + 1, packet.signature
         return False
     talk.earlier_signature, talk.last_signature = talk.last_signature, packet.signature
     if packet.payload_length:
@@ -195,6 +225,7 @@ def add_to_connection(flow: Record, packet: Record, forward: bool) -> bool:
         talk.flags |= packet.flags
     if not forward and talk.packets == 0:
         flow.dst.mac, flow.dst.on_link = packet.src.mac, packet.src.on_link
+        flow.dst.hops = packet.src.hops
     talk.packets += 1
     talk.new_packets += 1
     flow.hints |= packet.hints

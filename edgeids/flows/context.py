@@ -11,7 +11,8 @@ from edgeids.flows.attempts import DAY, REPLIER, count_attempt, count_newcomer, 
 from edgeids.flows.connection import is_answered
 from edgeids.flows.directory import ABSENT, find, new_directory, set_rank
 from edgeids.flows.hashing import HashKey, combine, host_hash
-from edgeids.flows.outcome import began_with_reply, client_and_server, outcome_of
+from edgeids.flows.home import Home, new_home, place_hosts
+from edgeids.flows.outcome import began_with_reply, client_and_server, is_guarded, outcome_of
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP, RST, SYN, TCP
 from edgeids.flows.tally import (
     LONG,
@@ -25,10 +26,9 @@ from edgeids.flows.tally import (
     add_tally,
     copy_tally,
     count,
-    decay,
-    find_tally,
     new_tallies,
     open_tally,
+    rank_tally,
 )
 from edgeids.intrinsics import clear
 from edgeids.jit import Array, Record, inline, record, routine, table_of
@@ -39,14 +39,22 @@ HELD = 2 * DAY  # a rank that keeps one scope from taking the place of another o
 PERSISTENT_REPLIER = 10
 
 SCRATCH = record(
-    slots=("i8", (SCOPES,)), digests=("i8", (SCOPES,)), change=TALLY, other=TALLY, met_newcomer="?"
+    slots=("i8", (SCOPES,)),
+    digests=("i8", (SCOPES,)),
+    change=TALLY,
+    other=TALLY,
+    counted_for="i8",  # the age of the older of the two tallies that count a client's failures
+    met_newcomer="?",
+    guarded="?",
 )
 
 
 class Context(NamedTuple):
     key: HashKey
+    home: Home
     tallies: Tallies
     seen: Array
+    failed: Array  # channels that failed, apart so that ordinary traffic does not push them out
     newcomers: Array
     snapshot: Array  # a copy of each scope's tally, for the flow being observed
     snapshot_words: Array  # the same memory as floats
@@ -54,11 +62,11 @@ class Context(NamedTuple):
 
 
 def new_context(key: HashKey, memory: int) -> Context:
-    seen = new_directory(memory // 6 // 8)
-    tallies = new_tallies(memory - seen.nbytes)
+    seen, failed = new_directory(memory // 8 // 8), new_directory(memory // 24 // 8)
+    tallies = new_tallies(memory - seen.nbytes - failed.nbytes)
     newcomers, snapshot = np.zeros(NEWCOMERS, np.int32), table_of(SCOPES, TALLY)
-    words = snapshot.view(np.float32)
-    return Context(key, tallies, seen, newcomers, snapshot, words, np.zeros(1, SCRATCH))
+    words, scratch = snapshot.view(np.float32), np.zeros(1, SCRATCH)
+    return Context(key, new_home(), tallies, seen, failed, newcomers, snapshot, words, scratch)
 
 
 @inline
@@ -88,7 +96,7 @@ def _is_persistent_replier(context: Context, flow: Record, second: int) -> bool:
     """Tell one server answering unseen probes from many reflectors answering one victim."""
     key, receiver = context.key, context.scratch[0].other
     sender = fact(key, REPLIER, host_hash(key, flow.src))
-    slot = open_tally(context.tallies, sender, second)
+    slot = open_tally(context.tallies, sender, second, False)
     set_rank(context.tallies.directory, slot, second - 60)
     count(context.tallies.records[slot], Event.STRAYS.value, 1.0)
     replies = context.tallies.records[slot].counts[MEDIUM, Event.STRAYS.value]
@@ -122,24 +130,30 @@ def _is_newcomer(context: Context, pair: int) -> bool:
 
 
 @inline
-def _rank(tally: Record, crowded: bool, second: int) -> int:
+def _rank(tallies: Tallies, slot: int, flow: Record, crowded: bool, second: int) -> None:
     """Busy and failing hosts are kept longer; a crowd's members displace only each other."""
-    attempts = tally.counts[LONG, Event.ATTEMPTS.value] + tally.counts[LONG, Event.STRAYS.value]
-    if crowded and attempts < 3.5:
-        return second - DAY + int(60 * attempts)
-    trouble = tally.counts[LONG, Event.FAILURES.value] + tally.counts[LONG, Event.REJECTIONS.value]
-    return second + int(min(20 * attempts + 100 * trouble, 3600))
+    counts = tallies.records[slot].counts
+    attempts = counts[LONG, Event.ATTEMPTS.value] + counts[LONG, Event.STRAYS.value]
+    if crowded and attempts < 3.5 and not flow.established:
+        set_rank(tallies.directory, slot, second - DAY + int(60 * attempts))
+        return
+    trouble = counts[LONG, Event.FAILURES.value] + counts[LONG, Event.REJECTIONS.value]
+    if flow.established and flow.service in (services.LOGIN, services.ACCOUNT):
+        trouble += 3 * attempts  # each may be a guess, and unlike a probe it cannot be forged
+    rank_tally(tallies, slot, second + int(min(20 * attempts + 100 * trouble, 3600)))
 
 
 @inline
 def _locate(tallies: Tallies, scratch: Record, first_scope: int, second: int) -> None:
-    for scope in range(Scope.DOMAIN.value):
-        slot = (
-            ABSENT if scope < first_scope else find_tally(tallies, scratch.digests[scope], second)
-        )
+    scratch.counted_for = 0
+    for scope in range(first_scope):
+        scratch.slots[scope] = ABSENT
+    for scope in range(first_scope, Scope.DOMAIN.value):
+        slot = open_tally(tallies, scratch.digests[scope], second, scratch.guarded)
         scratch.slots[scope] = slot
-        if slot != ABSENT:
-            set_rank(tallies.directory, slot, second + HELD)
+        set_rank(tallies.directory, slot, second + HELD)
+        if scope in (Scope.PAIR.value, Scope.FAN.value):
+            scratch.counted_for = max(scratch.counted_for, tallies.records[slot].age)
 
 
 @inline
@@ -157,11 +171,14 @@ def update_context(context: Context, flow: Record, now: int, ended: bool) -> Non
     key, tallies, scratch = context.key, context.tallies, context.scratch[0]
     digests, change, snapshot = scratch.digests, scratch.change, context.snapshot
     second, is_new = now // SECOND, flow.observed == 0
+    if is_new or flow.bwd.new_packets == flow.bwd.packets > 0:
+        place_hosts(key, context.home, flow, second)
     if is_new:
         _assign_roles(context, flow, second)
+    scratch.guarded = is_guarded(flow)
     flow.service = services.classify(flow.protocol, client_and_server(flow)[1].port, flow.hints)
     find_scopes(key, flow, digests)
-    slot = open_tally(tallies, digests[Scope.SERVER.value], second)
+    slot = open_tally(tallies, digests[Scope.SERVER.value], second, scratch.guarded)
     server, outcome = tallies.records[slot], outcome_of(flow)
     crowded = server.counts[SHORT, Event.DISTINCT_PAIRS.value] > CROWD
     set_rank(tallies.directory, slot, second + HELD)
@@ -174,7 +191,7 @@ def update_context(context: Context, flow: Record, now: int, ended: bool) -> Non
     if is_newcomer:
         count_newcomer(change, flow, outcome)
     elif is_new:
-        count_attempt(key, context.seen, scratch, flow, outcome, second)
+        count_attempt(key, context.seen, context.failed, scratch, flow, outcome, second)
     size = count_traffic(flow, outcome, _usual_size(tallies, scratch.slots), change)
     count_states(flow, now, ended, change)
 
@@ -183,11 +200,9 @@ def update_context(context: Context, flow: Record, now: int, ended: bool) -> Non
     for scope in range(first_scope, Scope.DOMAIN.value):
         slot = scratch.slots[scope]
         tally = tallies.records[slot]
-        if tally.second != second:
-            decay(tally, second)
         add_tally(tally, change)
         tally.usual_size = size or tally.usual_size
-        set_rank(tallies.directory, slot, _rank(tally, crowded, second))
+        _rank(tallies, slot, flow, crowded, second)
     for scope in range(first_scope, Scope.DOMAIN.value):
         snapshot[scope] = tallies.records[scratch.slots[scope]]
     copy_tally(tallies, flow.domain_hash, second, snapshot[Scope.DOMAIN.value])

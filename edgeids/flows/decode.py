@@ -21,7 +21,9 @@ from edgeids.flows.packet import (
     UDP,
 )
 from edgeids.flows.payload import payload_hints
-from edgeids.flows.transport import decode_transport, open_tunnel, read_ports
+from edgeids.flows.transport import decode_transport, read_ports
+from edgeids.flows.tunnels import open_tunnel
+from edgeids.flows.unread import READ, UNREAD, unread_kind
 from edgeids.intrinsics import clear
 from edgeids.jit import Array, Record, inline, kernel, record, routine
 
@@ -31,11 +33,12 @@ NEIGHBOUR_SOLICITATION, NEIGHBOUR_ADVERTISEMENT = 135, 136
 PACKETS_PER_FRAME = 2  # an IP packet, and the neighbour lookup that it may carry
 
 LINK = record(src_mac="i8", dst_mac="i8", vlan="i8", inner_vlan="i8")
-FIRST_FRAGMENT = record(hash="i8", src_port="i4", dst_port="i4")
+FIRST_FRAGMENT = record(hash="i8", src_port="u2", dst_port="u2", is_tunnel="?")
 DECODER_STATE = record(
     frames="i8",
     bytes="i8",
     ip_packets="i8",
+    unread=("i8", (len(UNREAD),)),
     link=LINK,
     datagram=DATAGRAM,
     quoted_datagram=DATAGRAM,
@@ -66,16 +69,22 @@ def _start_packet(frame: Record, link: Record, packet: Record) -> None:
 
 
 @inline
-def _follow_fragments(decoder: Decoder, packet: Record, datagram: Record) -> None:
-    """Only the first fragment has ports. Remember them, so that the rest join its flow."""
-    key = decoder.key
+def _datagram_hash(key: HashKey, packet: Record, datagram: Record) -> int:
     hosts = combine(key, host_hash(key, packet.src), host_hash(key, packet.dst))
-    digest = combine(key, hosts, datagram.identifier << 8 | packet.protocol)
+    return combine(key, hosts, datagram.identifier << 8 | packet.protocol)
+
+
+@inline
+def _follow_fragments(decoder: Decoder, packet: Record, datagram: Record) -> bool:
+    """Only the first fragment has ports, which the rest take. False for the rest of a tunnel's."""
+    digest = _datagram_hash(decoder.key, packet, datagram)
     first = decoder.first_fragments[digest & (FRAGMENT_SLOTS - 1)]
     if datagram.fragment_offset == 0:
         first.hash, first.src_port, first.dst_port = digest, packet.src.port, packet.dst.port
+        first.is_tunnel = False
     elif first.hash == digest:
         packet.src.port, packet.dst.port = first.src_port, first.dst_port
+    return first.hash != digest or not first.is_tunnel
 
 
 @inline
@@ -131,6 +140,13 @@ def _neighbour_discovery(data: Array, at: int, end: int, packet: Record, lookup:
 
 
 @inline
+def _count_ip_packet(state: Record, packet: Record, layer_within: int) -> None:
+    state.ip_packets += 1
+    if packet.protocol != TCP and layer_within != layers.ARP and unread_kind(packet) != READ:
+        state.unread[unread_kind(packet)] += 1
+
+
+@inline
 def _decode_frame(decoder: Decoder, data: Array, frame: Record, packets: Array, count: int) -> int:
     """Append the frame's packets; return the new count."""
     state, packet = decoder.state[0], packets[count]
@@ -153,15 +169,21 @@ def _decode_frame(decoder: Decoder, data: Array, frame: Record, packets: Array, 
         _start_packet(frame, link, packet)
         decode_ip(data, at, end, wire_end, packet, datagram)
         depth += 1
-        if datagram.fragment_offset or datagram.more_fragments:
+        if datagram.fragment_offset:
             break
         layer, at = open_tunnel(data, datagram.payload_at, end, packet.protocol)
+        if datagram.more_fragments:  # a feed of mirrored frames splits each one of full size
+            digest = _datagram_hash(decoder.key, packet, datagram)
+            first = decoder.first_fragments[digest & (FRAGMENT_SLOTS - 1)]
+            first.hash, first.is_tunnel = digest, True
     if depth:
         problem = min(problem, _decode_payload(decoder, data, end, state, packet))
-        if datagram.fragment_offset or datagram.more_fragments:
-            _follow_fragments(decoder, packet, datagram)
-        state.ip_packets += 1
-        count += 1
+        is_fragment = datagram.fragment_offset or datagram.more_fragments
+        if is_fragment and not _follow_fragments(decoder, packet, datagram):
+            problem = layers.TUNNEL_FRAGMENT
+        else:
+            _count_ip_packet(state, packet, layer)
+            count += 1
     else:
         problem = layers.NOT_IP if layer == layers.ARP else layer
     if problem != layers.DONE:

@@ -107,3 +107,11 @@ def read_question(
         question.domain_hash = 1 + min(question.name_length // 40, 3)
         question.encoded = _looks_encoded(data, name, prefix_end)
     return HINT_DNS_QUERY
+
+
+@inline
+def same_domain(left: Array, right: Array) -> bool:
+    differs = 0
+    for at in range(DOMAIN_BYTES):
+        differs |= (left[at] ^ right[at]) & ~LOWER_CASE
+    return differs == 0

@@ -7,7 +7,6 @@ from edgeids.jit import Array, Record, inline, record, routine
 
 MAX_EXTENSION_HEADERS = 16
 HOP_BY_HOP, ROUTING, FRAGMENT, AUTHENTICATION, DESTINATION_OPTIONS = 0, 43, 44, 51, 60
-INITIAL_HOP_LIMITS = (64, 128, 255)  # a packet that still has one has crossed no router
 
 DATAGRAM = record(
     payload_at="i8",
@@ -31,6 +30,13 @@ def check_ip(data: Array, at: int, end: int) -> int:
 
 
 @inline
+def _note_hop_limit(sender: Record, limit: int) -> None:
+    """Every common system starts at 64, 128 or 255."""
+    sender.hops = (64 if limit <= 64 else 128 if limit <= 128 else 255) - limit
+    sender.on_link = sender.hops == 0
+
+
+@inline
 def _ipv4(data: Array, at: int, wire_end: int, packet: Record, datagram: Record) -> None:
     header = (u8(data, at) & 15) * 4
     # Segmentation offload leaves the length 0.
@@ -38,7 +44,7 @@ def _ipv4(data: Array, at: int, wire_end: int, packet: Record, datagram: Record)
     packet.protocol = u8(data, at + 9)
     packet.src.high, packet.src.low = 0, IPV4_PREFIX | be32(data, at + 12)
     packet.dst.high, packet.dst.low = 0, IPV4_PREFIX | be32(data, at + 16)
-    packet.src.on_link = u8(data, at + 8) in INITIAL_HOP_LIMITS
+    _note_hop_limit(packet.src, u8(data, at + 8))
     datagram.identifier = be16(data, at + 4)
     datagram.fragment_offset = be16(data, at + 6) & 0x1FFF
     datagram.more_fragments = u8(data, at + 6) & 0x20 != 0
@@ -52,7 +58,7 @@ def _ipv6(data: Array, at: int, end: int, wire_end: int, packet: Record, datagra
     packet.ip_length = 40 + length if length or wire_end - at <= 46 else wire_end - at
     packet.src.high, packet.src.low = be64(data, at + 8), be64(data, at + 16)
     packet.dst.high, packet.dst.low = be64(data, at + 24), be64(data, at + 32)
-    packet.src.on_link = u8(data, at + 7) in INITIAL_HOP_LIMITS
+    _note_hop_limit(packet.src, u8(data, at + 7))
     datagram.identifier, datagram.fragment_offset, datagram.more_fragments = 0, 0, False
     at, headers = at + 40, 0
     while protocol in (HOP_BY_HOP, ROUTING, FRAGMENT, AUTHENTICATION, DESTINATION_OPTIONS):

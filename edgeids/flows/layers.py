@@ -1,10 +1,10 @@
 """What a decoder can hand on to: another layer, or a named reason to stop."""
 
 ETHERNET, VLAN, MPLS, PPPOE, PPP, CISCO_HDLC, SLL, SLL2, LOOPBACK = range(9)
-RADIOTAP, WIFI, PADDED_WIFI, LLC, ERSPAN_2, ERSPAN_3 = range(9, 15)
-IP, ARP = 15, 16
+RADIOTAP, WIFI, PADDED_WIFI, LLC, ERSPAN_2, ERSPAN_3, SHORT_TAG, LONG_TAG, BACKBONE = range(9, 18)
+IP, ARP = 18, 19
 
-FIRST_CAUSE = 17
+FIRST_CAUSE = 20
 CAUSES = (
     "not_ip",
     "unsupported_link_type",
@@ -13,6 +13,7 @@ CAUSES = (
     "too_many_link_headers",
     "truncated_ip_header",
     "bad_ip_header",
+    "tunnel_fragment",  # any but the first, which has the headers of the packet within
     # With these the IP header is sound, so the packet still counts in a flow.
     "bad_extension_headers",
     "truncated_transport_header",
@@ -27,6 +28,7 @@ CAUSES = (
     TOO_MANY_LINK_HEADERS,
     TRUNCATED_IP_HEADER,
     BAD_IP_HEADER,
+    TUNNEL_FRAGMENT,
     BAD_EXTENSION_HEADERS,
     TRUNCATED_TRANSPORT_HEADER,
     BAD_TRANSPORT_HEADER,

@@ -49,6 +49,12 @@ def by_ethertype(ethertype: int) -> int:
         return layers.PPPOE
     if ethertype == 0x0806:
         return layers.ARP
+    if ethertype == 0x8926:  # VN-Tag
+        return layers.SHORT_TAG
+    if ethertype in (0x8988, 0x8909, 0x893F):  # Cisco's time and security tags, and 802.1BR's
+        return layers.LONG_TAG
+    if ethertype == 0x88E7:
+        return layers.BACKBONE
     return layers.LLC if ethertype <= LARGEST_802_3_LENGTH else NOT_IP
 
 
@@ -199,6 +205,11 @@ def skip_link_headers(data: Array, layer: int, at: int, end: int, link: Record) 
             layer, at = _wifi(data, at, end, layer == layers.PADDED_WIFI, link)
         elif layer == layers.LLC:
             layer, at = _llc(data, at, end)
+        elif layer in (layers.SHORT_TAG, layers.LONG_TAG):
+            type_at = 4 if layer == layers.SHORT_TAG else 6
+            layer, at = _typed_header(data, at, end, type_at, type_at + 2)
+        elif layer == layers.BACKBONE:
+            layer, at = layers.ETHERNET, at + 4
         elif layer == layers.ERSPAN_2:
             layer, at = layers.ETHERNET, at + 8
         else:

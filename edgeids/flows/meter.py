@@ -1,7 +1,7 @@
 """The flow meter: batches of frames in, batches of observations out."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,12 +14,14 @@ from edgeids.flows.clock import CLOCK, move_clock, stamp_packets
 from edgeids.flows.context import new_context
 from edgeids.flows.decode import PACKETS_PER_FRAME, decode_frames, new_decoder
 from edgeids.flows.hashing import derive_key
+from edgeids.flows.home import list_networks
 from edgeids.flows.lookahead import COMING, STAGED
 from edgeids.flows.observation import Observations, new_output
 from edgeids.flows.packet import PACKET
-from edgeids.flows.table import new_table
+from edgeids.flows.table import capacity_of, new_table
 from edgeids.flows.timers import new_timers
 from edgeids.flows.tracking import TRACKER_STATE, Tracker, track
+from edgeids.flows.unread import UNREAD
 
 MEGABYTE = 1_000_000
 FLOW_TABLE_SHARE = 0.8  # of `memory_mb`; host context gets the rest
@@ -34,11 +36,17 @@ class TrafficCounts:
     copies: int  # IP packets seen a second time, as from a mirror port
     group_packets: int  # IP packets to a broadcast or multicast address
     problems: dict[str, int]  # frames by `layers.CAUSES`
+    unread: dict[str, int]  # IP packets by `unread.UNREAD`
+    forgotten: dict[str, int]  # tallies in use that gave way to others, by side
     flows_started: int
     flows_ended: int
     flows_evicted: int
     flows_two_way: int  # of those that ended
     clock_steps_back: int
+
+
+def flow_capacity(config: Config) -> int:
+    return capacity_of(int(config.memory_mb * MEGABYTE * FLOW_TABLE_SHARE))
 
 
 class FlowMeter:
@@ -53,7 +61,7 @@ class FlowMeter:
         table_memory = int(config.memory_mb * MEGABYTE * FLOW_TABLE_SHARE)
         # Where a flow lies in the index changes no result, so even a replay can keep that secret.
         self._decoder = new_decoder(self.key, derive_key(int.from_bytes(os.urandom(16))))
-        table = new_table(table_memory)
+        table = new_table(flow_capacity(config))
         self._tracker = Tracker(
             table,
             new_timers(len(table.flows)),
@@ -62,6 +70,7 @@ class FlowMeter:
             new_output(OBSERVATION_BATCH),
             np.zeros(1, TRACKER_STATE),
         )
+        self.set_home(config)
         self.export_rows(rows)
         self.measure(COLUMNS)
         self._clock = np.zeros(1, CLOCK)
@@ -85,6 +94,10 @@ class FlowMeter:
 
     def step_clock(self, step: int) -> None:
         self._clock["offset"] += step
+
+    def set_home(self, config: Config, own_prefixes: Sequence[str] = ()) -> None:
+        """Say what is inside, for the flows that are yet to be observed."""
+        list_networks(self._tracker.context.home, config, own_prefixes)
 
     def export_rows(self, wanted: bool) -> None:
         self._tracker.state["exporting"] = wanted
@@ -121,6 +134,7 @@ class FlowMeter:
 
     def counts(self) -> TrafficCounts:
         decoded, tracked = self._decoder.state[0], self._tracker.state[0]
+        forgotten = self._tracker.context.tallies.forgotten.tolist()
         return TrafficCounts(
             frames=int(decoded["frames"]),
             bytes=int(decoded["bytes"]),
@@ -128,6 +142,8 @@ class FlowMeter:
             copies=int(tracked["copies"]),
             group_packets=int(tracked["group_packets"]),
             problems=dict(zip(layers.CAUSES, self._decoder.problems.tolist(), strict=True)),
+            unread=dict(zip(UNREAD, decoded["unread"].tolist(), strict=True)),
+            forgotten=dict(zip(("outside", "inside"), forgotten, strict=True)),
             flows_started=int(tracked["started"]),
             flows_ended=int(tracked["ended"]),
             flows_evicted=int(tracked["evicted"]),

@@ -2,8 +2,9 @@
 
 from edgeids.capture.batch import SECOND
 from edgeids.flows.context import Context
-from edgeids.flows.directory import set_rank
-from edgeids.flows.hashing import combine, host_hash
+from edgeids.flows.directory import remember
+from edgeids.flows.hashing import combine, host_hash, same_host
+from edgeids.flows.home import place_hosts
 from edgeids.flows.tally import (
     LONG,
     MEDIUM,
@@ -12,7 +13,7 @@ from edgeids.flows.tally import (
     copy_tally,
     count_distinct,
     open_tally,
-    remember,
+    rank_tally,
 )
 from edgeids.jit import Record, routine
 
@@ -22,15 +23,18 @@ def count_question(context: Context, flow: Record, packet: Record) -> None:
     """One flow may carry thousands of DNS questions, so each is counted as it comes."""
     key, question, second = context.key, packet.question, packet.time // SECOND
     domain = combine(key, host_hash(key, packet.src) ^ Scope.DOMAIN.value, question.domain_hash)
-    gap = remember(context.seen, combine(key, domain, question.name_hash), second)
-    slot = open_tally(context.tallies, domain, second)
+    if flow.domain_hash == 0:
+        place_hosts(key, context.home, flow, second)
+    guarded = (flow.src if same_host(flow.src, packet.src) else flow.dst).inside
+    gap = remember(context.seen, combine(key, domain, question.name_hash), second, guarded)
+    slot = open_tally(context.tallies, domain, second, guarded)
     tally = context.tallies.records[slot]
     count_distinct(tally, NameEvent.NAMES.value, gap, 1.0)
     count_distinct(tally, NameEvent.NAME_BYTES.value, gap, question.name_length)
     count_distinct(tally, NameEvent.ENCODED_NAMES.value, gap, 1.0 if question.encoded else 0.0)
     count_distinct(tally, NameEvent.UNUSUAL_NAMES.value, gap, 1.0 if question.unusual_type else 0.0)
     carried = tally.counts[LONG, NameEvent.NAME_BYTES.value]
-    set_rank(context.tallies.directory, slot, second + int(min(carried, 3600)))
+    rank_tally(context.tallies, slot, second + int(min(carried, 3600)))
     # Of the domains that a flow asks about, it is judged by the one that carries the most.
     current = context.scratch[0].other
     if flow.domain_hash != domain:

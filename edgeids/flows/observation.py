@@ -6,9 +6,10 @@ import numpy as np
 
 from edgeids.flows.activity import one_sided_packets
 from edgeids.flows.catalogue import FEATURES
+from edgeids.flows.connection import sent
 from edgeids.flows.context import Context, update_context, view_context
 from edgeids.flows.features import VALUES, write_connection, write_context, write_row
-from edgeids.flows.outcome import client_and_server, outcome_of
+from edgeids.flows.outcome import client_and_server, is_guarded, outcome_of
 from edgeids.flows.packet import DOMAIN_BYTES, ENDPOINT, NEIGHBOUR_LOOKUP
 from edgeids.jit import Array, Record, inline, record, routine
 
@@ -26,11 +27,16 @@ OBSERVATION = record(
     server=ENDPOINT,
     fwd_ip_bytes="i8",
     bwd_ip_bytes="i8",
+    packets="i8",  # these two from the client; like the next three, since the flow began
+    bytes="i8",
+    replies="i4",  # the server's packets
+    requests="i4",
+    rejections="i4",
     # From the client, since the flow was last observed:
     new_bytes="i8",
     new_packets="i4",
     new_one_sided="i4",
-    new_requests="i4",
+    new_turns="i4",
     new_rejections="i4",
     slot="i4",
     source="i4",
@@ -42,6 +48,8 @@ OBSERVATION = record(
     end_reason="u1",  # anything but ONGOING completes a row
     reversed="?",  # the flow's first packet came from `server`
     first="?",
+    is_retry="?",
+    guarded="?",  # see `outcome.is_guarded`
     scored="?",  # there is news for the trees; otherwise it is only a row to export
     measured="?",  # LOF and LDOF are due too
     domain=("u1", (DOMAIN_BYTES,)),
@@ -78,12 +86,15 @@ def has_news(flow: Record) -> bool:
 
 @inline
 def _describe(seen: Record, flow: Record, outcome: int) -> None:
-    client = flow.bwd if flow.reversed else flow.fwd
+    client, server = (flow.bwd, flow.fwd) if flow.reversed else (flow.fwd, flow.bwd)
     seen.client, seen.server = client_and_server(flow)
     seen.start, seen.last, seen.serial = flow.start, flow.last, flow.serial
     seen.clock_offset = flow.clock_offset
     seen.new_packets, seen.new_bytes = client.new_packets, client.new_bytes
-    seen.new_requests, seen.new_rejections = client.new_turns, flow.new_rejections
+    (seen.packets, seen.bytes), seen.replies = sent(client), sent(server)[0]
+    seen.is_retry = flow.is_retry
+    seen.requests, seen.rejections, seen.guarded = flow.requests, flow.rejections, is_guarded(flow)
+    seen.new_turns, seen.new_rejections = client.new_turns, flow.new_rejections
     seen.new_one_sided = one_sided_packets(flow, outcome)
     seen.protocol, seen.icmp_code, seen.source = flow.protocol, flow.icmp_code, flow.source
     seen.vlan, seen.inner_vlan = flow.vlan, flow.inner_vlan

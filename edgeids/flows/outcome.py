@@ -73,3 +73,10 @@ def outcome_of(flow: Record) -> int:
     if server.flags & RST or flow.hints & HINT_UNREACHABLE:
         return REFUSED
     return UNADDRESSED if flow.hints & HINT_TIME_EXCEEDED else SILENT
+
+
+@inline
+def is_guarded(flow: Record) -> bool:
+    """Whether a host inside is acting of itself. Outsiders can cause lookups and replies."""
+    is_own_act = flow.protocol != NEIGHBOUR_LOOKUP and not flow.stray
+    return is_own_act and client_and_server(flow)[0].inside

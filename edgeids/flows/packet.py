@@ -30,6 +30,8 @@ ENDPOINT = record(
     mac="i8",  # of the frame, so a router's unless `on_link`
     port="i4",  # for ICMP, the type or code, as in Community ID
     on_link="?",
+    inside="?",  # in a home network; set when its flow is observed
+    hops="u1",  # routers that its packet crossed, going by the hop limit
 )
 
 DNS_QUESTION = record(

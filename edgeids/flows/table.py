@@ -24,9 +24,12 @@ class FlowTable(NamedTuple):
     pool: Array
 
 
-def new_table(memory: int) -> FlowTable:
+def capacity_of(memory: int) -> int:
     overhead = timers.BYTES_A_FLOW + 4 * INDEX_ENTRY.itemsize + 4
-    capacity = memory // (FLOW.itemsize + ROW.itemsize + overhead)
+    return memory // (FLOW.itemsize + ROW.itemsize + overhead)
+
+
+def new_table(capacity: int) -> FlowTable:
     return FlowTable(
         flows=table_of(capacity, FLOW),
         rows=table_of(capacity, ROW),

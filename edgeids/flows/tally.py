@@ -9,11 +9,12 @@ import numpy as np
 from edgeids import lanes
 from edgeids.flows.directory import (
     ABSENT,
+    NEVER,
     WAYS,
     claim,
     find,
+    guard_of,
     new_directory,
-    rank_of,
     set_rank,
     weakest,
 )
@@ -24,7 +25,7 @@ from edgeids.jit import Array, Record, inline, record, routine, table_of
 HORIZONS = {"10s": 10.0, "5m": 300.0, "4h": 14400.0}
 HORIZON_SECONDS = tuple(HORIZONS.values())
 SHORT, MEDIUM, LONG = range(3)
-NEVER = 1 << 30
+LONGEST_AGE = 0xFFFF
 
 
 class Scope(IntEnum):
@@ -86,7 +87,8 @@ TALLY = record(
     gauges=("i4", (GAUGES,)),
     second="i4",  # when the counts were last decayed
     usual_size="f4",  # of a server's answers
-    padding="i4",  # to four cache lines
+    age="u2",  # in seconds, as of `second`
+    guarded="?",  # a host inside has added to it
 )
 
 
@@ -98,11 +100,12 @@ def word_of(scope: Scope, horizon: str, event: int) -> int:
 class Tallies(NamedTuple):
     directory: Array
     records: Array
+    forgotten: Array  # for want of room, within five minutes of their last use: unguarded, guarded
 
 
 def new_tallies(memory: int) -> Tallies:
     directory = new_directory(memory // (TALLY.itemsize + 8))
-    return Tallies(directory, table_of(len(directory) * WAYS, TALLY))
+    return Tallies(directory, table_of(len(directory) * WAYS, TALLY), np.zeros(2, np.int64))
 
 
 _FADE_SECONDS = 1024
@@ -133,6 +136,7 @@ def _faded(counts: Array, at: int, shares: tuple[float, ...]) -> Any:
 @routine
 def decay(tally: Record, second: int) -> None:
     seconds, tally.second = second - tally.second, second
+    tally.age = min(tally.age + seconds, LONGEST_AGE)
     shares = fade(seconds, SHORT), fade(seconds, MEDIUM), fade(seconds, LONG)
     last = _faded(tally.counts, _LAST_VECTOR, shares)
     for at in range(0, _LAST_VECTOR, lanes.WIDTH):
@@ -141,27 +145,36 @@ def decay(tally: Record, second: int) -> None:
 
 
 @inline
-def find_tally(tallies: Tallies, digest: int, second: int) -> int:
-    """The slot of a tally, made if need be. The caller ranks it."""
+def find_tally(tallies: Tallies, digest: int, second: int, guarded: bool) -> int:
+    """The slot of a tally, made if need be. The caller ranks it with `rank_tally`."""
     slot = find(tallies.directory, digest)
     if slot == ABSENT:
-        slot = claim(tallies.directory, digest)
-        clear(tallies.records[slot])
-        tallies.records[slot].second = second
+        slot = claim(tallies.directory, digest, guarded)
+        tally = tallies.records[slot]
+        tallies.forgotten[int(tally.guarded)] += second - tally.second < HORIZON_SECONDS[MEDIUM]
+        clear(tally)
+        tally.second = second
+    tallies.records[slot].guarded |= guarded
     return slot
 
 
 @inline
-def expect_tally(tallies: Tallies, digest: int) -> None:
-    """Start fetching a tally, or the one whose place it would take."""
-    slot = find(tallies.directory, digest)
-    prefetch(tallies.records[weakest(tallies.directory, digest) if slot == ABSENT else slot])
+def rank_tally(tallies: Tallies, slot: int, rank: int) -> None:
+    set_rank(tallies.directory, slot, rank + guard_of(slot, tallies.records[slot].guarded))
 
 
 @inline
-def open_tally(tallies: Tallies, digest: int, second: int) -> int:
-    """The same, with the counts brought up to date."""
-    slot = find_tally(tallies, digest, second)
+def expect_tally(tallies: Tallies, digest: int, guarded: bool) -> None:
+    """Start fetching a tally, or the one whose place it would take."""
+    slot = find(tallies.directory, digest)
+    slot = weakest(tallies.directory, digest, guarded) if slot == ABSENT else slot
+    prefetch(tallies.records[slot])
+
+
+@inline
+def open_tally(tallies: Tallies, digest: int, second: int, guarded: bool) -> int:
+    """As `find_tally`, with the counts brought up to date."""
+    slot = find_tally(tallies, digest, second, guarded)
     if tallies.records[slot].second != second:
         decay(tallies.records[slot], second)
     return slot
@@ -203,19 +216,3 @@ def count_distinct(tally: Record, event: int, unseen_for: int, amount: float) ->
     """Top an item's weight back up to `amount`, so that repeats of it do not add up."""
     for horizon in range(len(HORIZON_SECONDS)):
         tally.counts[horizon, event] += amount * (1 - fade(unseen_for, horizon))
-
-
-@inline
-def unseen_for(seen: Array, digest: int, second: int) -> int:
-    """Seconds since `remember`, or NEVER."""
-    slot = find(seen, digest)
-    return NEVER if slot == ABSENT else second - rank_of(seen, slot)
-
-
-@routine
-def remember(seen: Array, digest: int, second: int) -> int:
-    """Note that something was seen now; return what `unseen_for` said before."""
-    slot = find(seen, digest)
-    gap = NEVER if slot == ABSENT else second - rank_of(seen, slot)
-    set_rank(seen, claim(seen, digest) if slot == ABSENT else slot, second)
-    return gap

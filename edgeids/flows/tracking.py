@@ -14,6 +14,7 @@ from edgeids.flows.connection import (
     is_answered,
     is_closed,
     is_open,
+    is_retry_of,
     start_flow,
 )
 from edgeids.flows.context import Context
@@ -46,6 +47,7 @@ from edgeids.jit import Array, Record, inline, kernel, record, routine
 
 YOUNG_AGE = 5 * SECOND
 BURST_PACKETS = 256  # this many are observed after a second, not left to the flow's timer
+MIRRORED_BELOW = 32
 OBSERVATIONS_PER_STEP = 2
 
 TRACKER_STATE = record(
@@ -55,6 +57,7 @@ TRACKER_STATE = record(
     evicted="i8",
     two_way="i8",  # of the ended ones
     copies="i8",
+    originals_ahead="i8",  # sinks while over a fifth of the packets are copies
     group_packets="i8",
     looks_expected="i8",
     exporting="?",
@@ -111,17 +114,19 @@ def _note_icmp_error(table: FlowTable, flow: Record, packet: Record) -> None:
 def _flow_of(tracker: Tracker, packet: Record) -> tuple[int, bool]:
     table, timers, state = tracker.table, tracker.timers, tracker.state[0]
     slot, forward = flow_table.find_flow(table, packet)
+    is_retry = False
     if slot != NO_FLOW:
         flow = table.flows[slot]
         if not begins_another(flow, flow.fwd if forward else flow.bwd, packet):
             return slot, forward
+        is_retry = is_retry_of(flow, packet)
         flow_table.unindex_flow(table, slot)
         timers.stirred[slot] = True
     slot = flow_table.add_flow(table, packet.flow_hash)
     start_flow(table.flows[slot], packet)
     state.serial += 1
     state.started += packet.protocol != NEIGHBOUR_LOOKUP
-    table.flows[slot].serial = state.serial
+    table.flows[slot].serial, table.flows[slot].is_retry = state.serial, is_retry
     timing.enqueue(timers, NEW, slot, packet.time, 0)
     timing.find_earliest(timers)
     return slot, True
@@ -135,7 +140,9 @@ def _add_packet(tracker: Tracker, packet: Record) -> None:
     if _keeps_rows(state):
         _add_to_row(tracker, slot, packet, forward)
     state.group_packets += packet.protocol != NEIGHBOUR_LOOKUP and is_group(packet.dst)
-    if not add_to_connection(flow, packet, forward):
+    is_copy = not add_to_connection(flow, packet, forward, state.originals_ahead < MIRRORED_BELOW)
+    state.originals_ahead = max(0, min(state.originals_ahead + 1 - 5 * is_copy, 4 * MIRRORED_BELOW))
+    if is_copy:
         state.copies += packet.protocol != NEIGHBOUR_LOOKUP
         return
     if packet.hints & HINT_DNS_QUERY:

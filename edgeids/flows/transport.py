@@ -1,27 +1,21 @@
-"""Decoders for what IP carries: TCP, UDP, ICMP and tunnels."""
+"""Decoders for what IP carries: TCP, UDP, SCTP and ICMP."""
 
 import numpy as np
 
 from edgeids.capture.octets import be16, be32, u8
 from edgeids.flows import layers
-from edgeids.flows.link import Step, by_ethertype
 from edgeids.flows.packet import (
-    GRE,
     HINT_PING,
     HINT_REPLY,
     HINT_TIME_EXCEEDED,
     HINT_UNREACHABLE,
     ICMP,
     ICMPV6,
-    IP_IN_IP,
-    IPV6_IN_IP,
     SCTP,
     TCP,
     UDP,
 )
 from edgeids.jit import Array, Record, inline, routine
-
-VXLAN_PORTS = (4789, 8472)  # the standard one, and Linux's default
 
 # Request and reply types, as Community ID pairs them.
 ICMP_PAIRS = {
@@ -93,32 +87,3 @@ def decode_transport(data: Array, at: int, end: int, length: int, packet: Record
     packet.header_length = min(packet.header_length, length)
     packet.payload_length = length - packet.header_length
     return problem
-
-
-@inline
-def _gre(data: Array, at: int, end: int) -> Step:
-    if at + 4 > end or u8(data, at) & 0x40:  # source routing is long obsolete
-        return layers.DONE, at
-    flags, carried = be16(data, at), be16(data, at + 2)
-    sequenced = flags & 0x1000
-    at += 4
-    for optional_word in (0x8000, 0x2000, 0x1000, 0x0080):  # checksum, key, sequence, PPTP's ack
-        at += 4 if flags & optional_word else 0
-    if carried == 0x88BE:  # the first ERSPAN has no sequence number and no header
-        return (layers.ERSPAN_2 if sequenced else layers.ETHERNET), at
-    if carried == 0x22EB:
-        return layers.ERSPAN_3, at
-    if carried == 0x6558:
-        return layers.ETHERNET, at
-    return (layers.PPP if carried == 0x880B else by_ethertype(carried)), at
-
-
-@inline
-def open_tunnel(data: Array, at: int, end: int, protocol: int) -> Step:
-    """The layer that a tunnel carries and where it starts, or DONE if this is no tunnel."""
-    if protocol == UDP:
-        is_vxlan = at + 16 <= end and be16(data, at + 2) in VXLAN_PORTS and u8(data, at + 8) & 8
-        return (layers.ETHERNET if is_vxlan else layers.DONE), at + 16
-    if protocol == GRE:
-        return _gre(data, at, end)
-    return (layers.IP if protocol in (IP_IN_IP, IPV6_IN_IP) else layers.DONE), at

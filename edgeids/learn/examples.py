@@ -8,9 +8,9 @@ import numpy as np
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config, Network
 from edgeids.detect.kinds import kind_named
-from edgeids.detect.networks import pack_networks
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.flows.meter import FlowMeter
+from edgeids.flows.networks import pack_networks
 from edgeids.flows.observation import Observations
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP
 from edgeids.jit import Array
@@ -32,7 +32,7 @@ ONSETS = {
     "host_sweep": Onset(22),
     "flood": Onset(500, ("new_one_sided",)),
     "brute_force": Onset(14, ("first", "new_rejections")),
-    "http_flood": Onset(160, ("new_requests",)),
+    "http_flood": Onset(160, ("new_turns",)),
     "slow_http": Onset(60),
     "dns_tunnel": Onset(14, ("domain_names_4h",)),
 }

@@ -1,31 +1,50 @@
-"""A Wireshark display filter for an incident."""
+"""A Wireshark display filter for an incident: its scope, from its first packet to its last."""
 
 import math
+from collections.abc import Iterator, Sequence
 
-from edgeids.alerts.records import Alert
+from edgeids.alerts.records import Alert, Scope
 
-NEIGHBOUR_SOLICITATION = 135
-PORT_FIELDS = {"TCP": "tcp.port", "UDP": "udp.port", "SCTP": "sctp.port"}
+_WITHOUT_PORTS = {"icmp": "icmp || icmpv6", "arp": "arp || icmpv6.nd.ns.target_address"}
+_WITH_PORTS = ("tcp", "udp", "sctp")
 
 
 def display_filter(alert: Alert) -> str:
-    source, destination, port = alert.parties
-    context = alert.context
-    # A sweep of the local network is partly address lookups, whatever its example flow is.
-    has_lookups = alert.proto == "ARP" or alert.icmp_type == NEIGHBOUR_SOLICITATION
-    has_lookups |= destination is None and context.ports > 1
-    terms = [_host(address, has_lookups) for address in (source, destination) if address]
-    if port is not None and alert.proto in PORT_FIELDS:
-        terms.append(f"{PORT_FIELDS[alert.proto]} == {port}")
+    context, scope = alert.context, alert.context.scope
+    has_lookups = "arp" in scope.protocol
+    terms = [_any_of([*_hosts(hosts, has_lookups)]) for hosts in (scope.source, scope.destination)]
+    services = [_service(name, scope) for name in scope.protocol]
+    if alert.kind == "flood" and "udp" in scope.protocol:  # only one fragment shows the ports
+        services.append("(ip.proto == 17 && (ip.flags.mf == 1 || ip.frag_offset > 0))")
+    terms.append(_any_of(services))
     terms.append(f"frame.time_epoch >= {math.floor(context.first_seen.timestamp())}")
     terms.append(f"frame.time_epoch < {math.floor(context.last_seen.timestamp()) + 1}")
-    return " && ".join(terms)
+    return " && ".join(filter(None, terms))
 
 
-def _host(address: str, has_lookups: bool) -> str:
-    if ":" in address:
-        fields = ["ipv6.addr", "icmpv6.nd.ns.target_address"]
-    else:
-        fields = ["ip.addr", "arp.src.proto_ipv4", "arp.dst.proto_ipv4"]
-    tests = [f"{field} == {address}" for field in fields]
-    return f"({' || '.join(tests)})" if has_lookups else tests[0]
+def _any_of(tests: Sequence[str]) -> str:
+    text = " || ".join(tests)
+    return f"({text})" if "||" in text else text
+
+
+def _among(field: str, values: Sequence[str]) -> str:
+    if len(values) == 1 and ".." not in values[0]:
+        return f"{field} == {values[0]}"
+    return f"{field} in {{{', '.join(values)}}}"
+
+
+def _hosts(networks: Sequence[str], has_lookups: bool) -> Iterator[str]:
+    for is_ipv6, field, lookups in (
+        (False, "ip.addr", ["arp.src.proto_ipv4", "arp.dst.proto_ipv4"]),
+        (True, "ipv6.addr", ["icmpv6.nd.ns.target_address"]),
+    ):
+        if values := [network for network in networks if (":" in network) == is_ipv6]:
+            yield from (_among(name, values) for name in [field, *lookups * has_lookups])
+
+
+def _service(protocol: str, scope: Scope) -> str:
+    if protocol in _WITH_PORTS and scope.port:
+        return _among(f"{protocol}.port", [ports.replace("-", "..") for ports in scope.port])
+    if protocol.isdecimal():
+        return f"ip.proto == {protocol} || ipv6.nxt == {protocol}"
+    return _WITHOUT_PORTS.get(protocol, protocol)

@@ -16,6 +16,8 @@ FAULTS = {
     "of the tap",
     "broadcast_only": "nearly all traffic is broadcast or multicast: this looks like an ordinary "
     "switch port, so set up port mirroring",
+    "unread": "most packets are a tunnel or flow export that edgeids cannot see into: mirror the "
+    "packets themselves, or send them by TZSP, ERSPAN, VXLAN or Geneve",
     "dropping": "over 1% of packets are dropped: raise ring_mb, or filter out bulk traffic",
 }
 
@@ -26,6 +28,7 @@ class Sample(NamedTuple):
     ip_packets: int = 0
     copies: int = 0
     group_packets: int = 0
+    unread: int = 0
     flows_ended: int = 0
     flows_two_way: int = 0
     attack_verdicts: int = 0
@@ -39,6 +42,7 @@ class Sample(NamedTuple):
             ip_packets=counts.ip_packets,
             copies=counts.copies,
             group_packets=counts.group_packets,
+            unread=sum(counts.unread.values()),
             flows_ended=counts.flows_ended,
             flows_two_way=counts.flows_two_way,
             attack_verdicts=sum(attacks) + sum(pipeline.detector.allowed_counts()),
@@ -66,5 +70,6 @@ class FeedJudge:
             "duplicated": enough and new.copies > 0.2 * new.ip_packets,
             "one_direction": is_judged and new.flows_two_way < 0.05 * answerable,
             "broadcast_only": broadcast_only,
+            "unread": enough and 2 * new.unread > new.ip_packets,
             "dropping": new.drops > 0.01 * (new.frames + new.drops),
         }

@@ -62,6 +62,9 @@ def _detection(status: Status) -> Iterator[Metric]:
     yield _family(Gauge, "flows_capacity", "Flows that the table holds.", status.flow_capacity)
     yield _family(Counter, "flows_ended", "Flows ended, evicted ones too.", status.flows_ended)
     yield _family(Counter, "flows_evicted", "Flows ended to make room.", status.flows_evicted)
+    yield _family(
+        Counter, "activity_forgotten", "Recent records that gave way.", status.forgotten, "side"
+    )
     yield _family(Counter, "verdicts", "The trees' verdicts on flows.", status.verdicts, "kind")
     allowed = dict(enumerate(status.allowed, 1))
     yield _family(Counter, "allowed_verdicts", "Verdicts hidden by an allow rule.", allowed, "rule")

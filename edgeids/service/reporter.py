@@ -61,6 +61,7 @@ class Reporter:
             flow_capacity=sensor.pipeline.meter.capacity,
             flows_ended=counts.flows_ended,
             flows_evicted=counts.flows_evicted,
+            forgotten=counts.forgotten,
             verdicts=detector.verdict_counts(),
             allowed=detector.allowed_counts(),
             alerts={kind: tallies.opened[kind] for kind in attacks},

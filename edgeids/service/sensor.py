@@ -14,7 +14,6 @@ from edgeids.capture.batch import SECOND, FrameBatch
 from edgeids.capture.interfaces import own_prefixes, suggested_interfaces
 from edgeids.capture.live import LATENCY, LiveCapture, check_filter
 from edgeids.config import Config
-from edgeids.config.settings import MOST_HOME_NETWORKS, PRIVATE_NETWORKS
 from edgeids.detect.model import Model, load_model
 from edgeids.errors import InputError
 from edgeids.learn.site.warm_up import load_baseline_kernels
@@ -45,11 +44,12 @@ class Sensor:
         load_baseline_kernels()
         release_compiler()
         self._prefixes = own_prefixes()
-        keyed = replace(self._with_home(config), hash_key=config.hash_key or secrets.randbits(64))
+        keyed = replace(config, hash_key=config.hash_key or secrets.randbits(64))
         names: list[str] = []
         self._state_directory = state_directory
         self._evidence = self._new_evidence(config)
         self.pipeline = Pipeline(model, keyed, Origin(names, live=True), [self.tallies.add_scores])
+        self.pipeline.meter.set_home(config, self._prefixes)
         self.learning = Learning(self.pipeline, keyed, state_directory)
         self.capture = LiveCapture(config.capture, names)
         self.dispatcher.configure(sinks)
@@ -77,9 +77,9 @@ class Sensor:
         is_kept = config.evidence == self.config.evidence
         evidence = self._evidence if is_kept else self._new_evidence(config)
         is_same = model.identity == self.model_identity and model.kinds == self._model.kinds
-        self.pipeline.reload(self._model if is_same else model, self._with_home(config))
+        self.pipeline.reload(self._model if is_same else model, config, self._prefixes)
         self._evidence = evidence
-        self.learning.reload(self._with_home(config))
+        self.learning.reload(config)
         self.dispatcher.configure(sinks)
         if config.capture != self.config.capture:
             self.capture.configure(config.capture)
@@ -96,8 +96,7 @@ class Sensor:
             return
         if prefixes != self._prefixes:
             self._prefixes = prefixes
-            self.pipeline.reload(self._model, self._with_home(self.config))
-            self.learning.reload(self._with_home(self.config))
+            self.pipeline.meter.set_home(self.config, prefixes)
 
     def finish(self) -> None:
         for batch in self.capture.drain():
@@ -118,12 +117,6 @@ class Sensor:
         if not config.evidence.enabled:
             return None
         return Evidence(replace(config, hash_key=secrets.randbits(64)), self._state_directory)
-
-    def _with_home(self, config: Config) -> Config:
-        if config.home_networks is not None:
-            return config
-        networks = (*PRIVATE_NETWORKS, *self._prefixes)
-        return replace(config, home_networks=networks[:MOST_HOME_NETWORKS])
 
     def _follow_clock(self) -> bool:
         if step := self.clock.advance():

@@ -55,6 +55,7 @@ class Status(msgspec.Struct, kw_only=True):
     flow_capacity: int
     flows_ended: int
     flows_evicted: int
+    forgotten: dict[str, int]
     verdicts: dict[str, int]
     allowed: list[int]
     alerts: dict[str, int]

@@ -42,6 +42,9 @@ def facts(status: Status) -> Iterator[tuple[str, str]]:
     yield "packets", f"{lost}, {status.duplicates:,} seen twice"
     active = f"{status.flows_active:,} active of {status.flow_capacity:,}"
     yield "flows", f"{active}, {status.flows_ended:,} ended, {status.flows_evicted:,} evicted"
+    if any(status.forgotten.values()):
+        sides = " and ".join(f"{count:,} {side}" for side, count in status.forgotten.items())
+        yield "forgotten", f"records of hosts' recent activity, for want of room: {sides}"
     incidents = [
         f"{count:,} {kind} ({status.open_incidents[kind]:,} open)"
         for kind, count in status.alerts.items()

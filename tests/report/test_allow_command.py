@@ -17,6 +17,8 @@ from edgeids.config import Config
 
 HOUR = 3600
 BOTH = [SERVER, "10.0.0.3"]
+MAC, MAC_OF_SIX = "02:00:0a:00:00:01", "02:00:00:00:00:01"
+OUTSIDERS = [f"203.0.113.{host}" for host in range(1, 10)]
 SIX = {"src": "fd00::1", "dst": "fd00::2"}
 
 
@@ -34,7 +36,7 @@ WEEK = merged(
     port_scan(20, start=4 * HOUR, **SIX),
     flood(5 * HOUR, [CLIENT] * 9),
     flood(6 * HOUR, [CLIENT] * 9, dport=443),
-    flood(7 * HOUR, [f"203.0.113.{host}" for host in range(1, 10)]),
+    flood(7 * HOUR, OUTSIDERS),
 )
 
 
@@ -52,11 +54,11 @@ def flows_by_hour(events):
 @pytest.mark.parametrize(
     ("number", "rule"),
     [
-        (0, {"kind": "port_scan", "source": CLIENT, "destination": SERVER, "port": "1-20"}),
-        (3, {"kind": "port_scan", "source": CLIENT, "destination": BOTH, "port": "1-20"}),
-        (4, {"kind": "port_scan", "source": "fd00::1", "destination": "fd00::2", "port": "1-20"}),
-        (5, {"kind": "flood", "source": CLIENT, "destination": SERVER, "port": 80}),
-        (7, {"kind": "flood", "source": "203.0.113.0/28", "destination": SERVER, "port": 80}),
+        (0, {"kind": "port_scan", "mac": MAC, "destination": SERVER, "port": "1-20"}),
+        (3, {"kind": "port_scan", "mac": MAC, "destination": BOTH, "port": "1-20"}),
+        (4, {"kind": "port_scan", "mac": MAC_OF_SIX, "destination": "fd00::2", "port": "1-20"}),
+        (5, {"kind": "flood", "mac": MAC, "destination": SERVER, "port": 80}),
+        (7, {"kind": "flood", "source": OUTSIDERS, "destination": SERVER, "port": 80}),
     ],
 )
 def test_rule_is_narrow_and_hides_what_it_says(number, rule):
@@ -64,7 +66,7 @@ def test_rule_is_narrow_and_hides_what_it_says(number, rule):
     incidents = contexts(log, "close")
     done = allow(incidents[number]["incident_id"][:8].upper(), log=log)
     settings = tomllib.loads("memory_mb = 8" + done.stdout)
-    assert settings["allow"] == [rule]
+    assert settings["allow"] == [rule | {"protocol": "tcp"}]
     said = dict(re.findall(r"^  (\w{16}) .*: (.*)", done.stderr, re.MULTILINE))
     assert said[incidents[number]["incident_id"]] == "hidden"
     after = flows_by_hour(alerts(WEEK, config=replace(SMALL, allow=Config.read(settings).allow)))
@@ -82,28 +84,28 @@ def visits(hour, servers, ports):
     return spaced([*itertools.chain(*frames)], hour * HOUR, 0.01)
 
 
-def test_rule_names_each_of_a_few_targets_and_ports():
+def test_rule_names_each_of_a_few_targets():
     model = model_of(brute_force=("fwd_packets", 0))
     capture = merged(
-        visits(0, ["10.0.0.4", "10.0.0.9"], [22, 443]),
+        visits(0, ["10.0.0.4", "10.0.0.9"], [22]),
         visits(1, ["10.0.0.9"], [22]),
         visits(2, ["10.0.0.9", "10.0.0.5"], [22]),
-        visits(3, ["10.0.0.4", "10.0.0.9"], [21, 23]),
+        visits(3, ["10.0.0.4", "10.0.0.9"], [21]),
     )
     log = alerts(capture, model)
     done = allow(contexts(log)[0]["incident_id"], log=log)
     settings = tomllib.loads(done.stdout)
-    named = {"source": CLIENT, "destination": ["10.0.0.4", "10.0.0.9"], "port": [22, 443]}
+    named = {"mac": MAC, "destination": ["10.0.0.4", "10.0.0.9"], "protocol": "tcp", "port": 22}
     assert settings["allow"] == [{"kind": "brute_force"} | named]
     said = re.findall(r"^  \w{16} .*: (.*)", done.stderr, re.MULTILINE)
     assert said == ["hidden", "hidden", "perhaps in part"]
     after = alerts(capture, model, replace(SMALL, allow=Config.read(settings).allow))
-    assert [*flows_by_hour(after).values()] == [3, 12]
+    assert [*flows_by_hour(after).values()] == [3, 6]
 
 
 def test_an_alert_is_named_by_its_sender_or_pasted():
     log = alerts(WEEK)
-    assert 'source = "fd00::1"' in allow("FD00:0::1", log=log).stdout
+    assert MAC_OF_SIX in allow("FD00:0::1", log=log).stdout
     assert "name one by its id" in allow(CLIENT, log=log, status=1).stderr
     assert "any of the 8 incidents" in allow("10.9.9.9", log=log, status=1).stderr
     assert "has not closed" in allow(json.dumps(log[0], indent=2)).stderr
@@ -134,7 +136,7 @@ def test_text_in_a_log_cannot_become_a_setting():
     assert len(tomllib.loads(done.stdout)["allow"]) == 1
     assert "\x1b" not in done.output
     allow(json.dumps(event | {"src_ip": f"fe80::1%{more}"}), status=1)
-    for key in ("source", "port"):
+    for key in ("source", "port", "mac", "protocol", "domain"):
         damaged = json.loads(json.dumps(event))
         damaged["alert"]["context"]["scope"][key] = [f"fe80::1%{more}"]
         allow(json.dumps(damaged), status=1)
@@ -148,7 +150,7 @@ def test_the_manual_shows_what_it_prints():
 
 
 def test_senders_of_both_ip_versions_have_no_network():
-    six = [port_scan(9, start=n, src=f"2001:db8::{n}", dst="fd00::2") for n in range(1, 15)]
-    log = alerts(merged(*six, port_scan(9, start=20, src="203.0.113.1")))
+    six = [port_scan(9, start=n, src=f"2001:db8::{n}", dst="fd00::2") for n in range(1, 75)]
+    log = alerts(merged(*six, port_scan(9, start=80, src="203.0.113.1")))
     (digest,) = [each for each in contexts(log, "close") if each["digest"]]
-    assert (digest["sources"], digest["scope"]["source"]) == (12, [])
+    assert (digest["sources"], digest["scope"]["source"]) == (72, [])

@@ -13,7 +13,6 @@ from edgeids.detect.detector import Scores
 from edgeids.detect.journal import new_journal, note_flows
 from edgeids.detect.kinds import BY_VICTIM
 from edgeids.detect.model import Model
-from edgeids.detect.networks import pack_networks
 from edgeids.detect.report import Report
 from edgeids.detect.signs import BEACON
 from edgeids.detect.space import KEPT, space_for, units_of
@@ -41,7 +40,6 @@ class Notebook:
         self.follow(model, config)
 
     def follow(self, model: Model, config: Config) -> None:
-        self._home = pack_networks(config.home())
         self._features = features = space_for(model.reference.features)
         self._journal = self._journal._replace(space=_columns(features), units=units_of(features))
 
@@ -67,7 +65,7 @@ class Notebook:
         self.note(observations, usable, marks)
 
     def note(self, observations: Observations, usable: Array, marks: Array) -> None:
-        contacts = identify(self._home, *observations)
+        contacts = identify(*observations)
         note_flows(self._journal, *observations, contacts, usable, marks)
 
     def hear(self, report: Report, event: Event) -> None:

@@ -24,11 +24,3 @@ def pack_networks(networks: Sequence[Network]) -> Array:
 def contains(prefix: Record, host: Record) -> bool:
     """A prefix of all zeros contains everything."""
     return host.high & prefix.high_mask == prefix.high and host.low & prefix.low_mask == prefix.low
-
-
-@inline
-def any_contains(prefixes: Array, host: Record) -> bool:
-    found = False
-    for prefix in prefixes:
-        found |= contains(prefix, host)
-    return found

@@ -1,0 +1,65 @@
+"""An incident's scope: its hosts and services, as an allow rule takes them."""
+
+import ipaddress
+
+import numpy as np
+
+from edgeids.alerts.explain import domain_of
+from edgeids.config.values import protocol
+from edgeids.detect.incident import LISTED, NAMED
+from edgeids.detect.kinds import SAME_DOMAIN
+from edgeids.detect.report import Report
+from edgeids.flows.addresses import address_text, mac_text
+from edgeids.flows.packet import IPV4_PREFIX, NEIGHBOUR_LOOKUP
+from edgeids.jit import Array, Record
+
+
+def scope(report: Report) -> dict[str, list[str]]:
+    """Each of a few, or else the smallest network or range. An empty list stands for any."""
+    incident, kind = report.incident, report.kind
+    ports = [*map(str, sorted(incident["first_ports"][: incident["real_ports"]].tolist()))]
+    if incident["real_ports"] > LISTED:
+        ports = [f"{incident['least_port']}-{incident['most_port']}"]
+    has_macs = incident["sources"] <= NAMED and not incident["has_routed_sender"]
+    macs = incident["sender_macs"][: incident["sources"] if has_macs else 0]
+    has_domain = kind.splits & SAME_DOMAIN and not incident["is_digest"]
+    domain = domain_of(incident["example"]) if has_domain else ""
+    # What a sweep tries is a range, whichever of its addresses were reached this time.
+    most_targets = LISTED if kind.is_probing else NAMED
+    return {
+        "source": _hosts(incident["source_spread"], incident["sources"], NAMED),
+        "mac": [*map(mac_text, sorted(set(macs.tolist())))],
+        "destination": _hosts(incident["target_spread"], incident["targets"], most_targets),
+        "protocol": _protocols(incident["protocols"]),
+        "port": ports,
+        "domain": [domain] if domain and "?" not in domain else [],
+    }
+
+
+def inside_sources(incident: Record) -> dict[str, list[str]]:
+    """The site's own hosts among more senders than the scope can name."""
+    if incident["sources"] <= NAMED or not incident["insiders"]:
+        return {}
+    return {"inside_sources": _addresses(incident["listed_insiders"][: incident["insiders"]])}
+
+
+def _addresses(pairs: Array) -> list[str]:
+    return [address_text(*pair) for pair in sorted(pairs.tolist())]
+
+
+def _protocols(bits: Array) -> list[str]:
+    numbers = np.unpackbits(bits.view(np.uint8), bitorder="little").nonzero()[0].tolist()
+    names = {"arp" if number == NEIGHBOUR_LOOKUP else protocol(number) for number in numbers}
+    return sorted(names) if len(names) <= LISTED else []
+
+
+def _hosts(spread: Record, count: int, most: int) -> list[str]:
+    if count <= most:
+        return _addresses(spread["first"][:count])
+    first = ipaddress.ip_address(address_text(*spread["first"][0].tolist()))
+    differing = int(spread["high"]) % 2**64 << 64 | int(spread["low"]) % 2**64
+    length = first.max_prefixlen - differing.bit_length()
+    network = ipaddress.ip_network((first, max(0, length)), strict=False)
+    # No one network holds addresses of both versions, though ::/2 does as the engine keeps them.
+    is_mixed = length <= 0 or ipaddress.IPv6Address(IPV4_PREFIX) in network
+    return [] if is_mixed else [str(network)]
