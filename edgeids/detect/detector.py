@@ -31,6 +31,8 @@ EVIDENCE_NEEDED = {"high": 1.0, "normal": 3.0, "low": 30.0, "off": np.inf}
 # An anomaly's evidence is the weight of its signs.
 WEIGHT_NEEDED = {"high": 0.5, "normal": 1.0, "low": 3.0, "off": np.inf}
 NOTHING = Observations(np.zeros(0, OBSERVATION), np.zeros((0, len(FEATURES))))
+# For each kind: how many attackers from outside it has had, since which time.
+Allowances = dict[str, tuple[int, int]]
 
 
 class Scores(NamedTuple):
@@ -138,6 +140,14 @@ class Detector:
     def allowed_counts(self) -> list[int]:
         """The verdicts that each allow rule has hidden."""
         return hits_by_rule(self._policy.allow)
+
+    def allowances(self) -> Allowances:
+        spent = self._table.kinds[["outsiders", "outsiders_since"]].tolist()
+        return dict(zip(self.kinds, spent, strict=True))
+
+    def resume(self, allowances: Allowances) -> None:
+        for kind, row in zip(self.kinds, self._table.kinds, strict=True):
+            row["outsiders"], row["outsiders_since"] = allowances.get(kind, (0, 0))
 
     def _load(self, model: Model, kinds: tuple[str, ...]) -> None:
         # Any probe of a flooded host looks like part of the flood, which must not hide a scan.

@@ -196,7 +196,7 @@ def _find_room(
     folds = peers >= MOST_OPEN
     if not inside and rules.keyed == BY_SOURCE:
         budget = table.kinds[0 if rules.is_probing else kind]  # scans and sweeps share one
-        if now - budget.outsiders_since > DAY:
+        if abs(now - budget.outsiders_since) > DAY:
             budget.outsiders, budget.outsiders_since = 0, now
         budget.outsiders += 1
         folds = folds or budget.outsiders > OUTSIDERS_A_DAY
@@ -232,7 +232,7 @@ def open_incident(
 ) -> bool:
     """Give a suspect its incident of this number; False if that is a digest that was open."""
     state, inside = table.state[0], flow.client.inside
-    slot, is_digest = _find_room(table, policy, kind, inside, flow.time)
+    slot, is_digest = _find_room(table, policy, kind, inside, flow.time + flow.clock_offset)
     incident = table.incidents[slot]
     is_new = incident.serial == 0
     if is_new:

@@ -21,6 +21,7 @@ from edgeids.memory import release_compiler
 from edgeids.pipeline import Pipeline
 from edgeids.service.evidence import Evidence
 from edgeids.service.learning import Learning
+from edgeids.service.reported import Reported
 from edgeids.service.tallies import Tallies
 from edgeids.service.wall_clock import WallClock
 from edgeids.warm_up import load_live_kernels
@@ -53,6 +54,9 @@ class Sensor:
         self.learning = Learning(self.pipeline, keyed, state_directory)
         self.capture = LiveCapture(config.capture, names)
         self.dispatcher.configure(sinks)
+        self._reported = Reported(state_directory / "reported", self.pipeline.detector)
+        for event in self._reported.close_interrupted():
+            self.dispatcher.send(event)
         self.clock, self._ticked = WallClock(), 0
 
     def step(self) -> None:
@@ -101,7 +105,7 @@ class Sensor:
     def finish(self) -> None:
         for batch in self.capture.drain():
             self._feed(batch)
-        self._publish(self.pipeline.finish())
+        self._publish(self.pipeline.finish(), is_stopping=True)
         self.learning.finish()
         self.dispatcher.close()
 
@@ -130,11 +134,14 @@ class Sensor:
             self._publish(self.pipeline.feed(batch), batch)
             self.tallies.latency.add(max(0, time.time() - int(batch.frames["time"][0]) / SECOND))
 
-    def _publish(self, events: list[Event], batch: FrameBatch | None = None) -> None:
+    def _publish(
+        self, events: list[Event], batch: FrameBatch | None = None, *, is_stopping: bool = False
+    ) -> None:
         if self._evidence:
             self._evidence.attach(events, batch)
         for event in events:
             event["host"] = self.name
+            self._reported.note(event, is_stopping=is_stopping)
             self.tallies.add_alert(event)
             self.dispatcher.send(event)
 
