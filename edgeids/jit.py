@@ -115,7 +115,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
                 self.flush()
         while _unregistered:
             helper, is_inlined = _unregistered.pop()
-            register_jitable(forceinline=is_inlined, no_cfunc_wrapper=True, **_OPTIONS)(helper)
+            register_jitable(forceinline=is_inlined, **_OPTIONS)(helper)
         target_context.refresh()
         return None
 

@@ -16,7 +16,6 @@ FRAME = record(
     length="i4",  # on the wire
     link_type="i4",  # a LINKTYPE_ number
     source="i4",  # which file or interface it came from
-    vlan="i4",  # a tag that the kernel took out of the frame, or 0
 )
 
 

@@ -153,7 +153,6 @@ def _decode_frame(decoder: Decoder, data: Array, frame: Record, packets: Array, 
     link, datagram = state.link, state.datagram
     end, wire_end = frame.offset + frame.captured, frame.offset + frame.length
     clear(link)
-    link.vlan = frame.vlan
     layer, at = first_layer(frame.link_type), frame.offset
     depth, problem = 0, layers.DONE
     # A tunnel whose content is not sound IP counts as a packet between the tunnel's ends.

@@ -41,7 +41,7 @@ class Reported:
         for path in sorted(self._folder.glob(f"*{INCIDENT}")):
             try:
                 event = json.loads(path.read_bytes())
-                self._interrupted.append(msgspec.convert(event, Alert))
+                self._interrupted.append(msgspec.convert(event, Alert).checked())
             except (OSError, ValueError):
                 log.warning("%s is damaged, so its incident gets no closing alert", path)
             else:
