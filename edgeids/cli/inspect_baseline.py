@@ -8,6 +8,7 @@ from edgeids.alerts.wording import duration, plural
 from edgeids.detect.baseline import Behaviour, load_baseline
 from edgeids.detect.space import SHAPE, units_of
 from edgeids.flows.catalogue import COLUMNS, FEATURES
+from edgeids.learn.site.size import outgrown
 
 VERBS = {"client_bytes": "sends", "server_bytes": "receives", "age": "lasts"}
 
@@ -34,6 +35,7 @@ def describe(file: str) -> dict[str, Any]:
     plain = ("observed_seconds", "flows", "devices", "features", "neighbours", "contamination")
     return {
         **{name: getattr(facts, name) for name in (*plain, "lof_threshold", "ldof_threshold")},
+        "forgotten_contacts": facts.forgotten,
         "reference_flows": len(baseline.values),
         **{
             base: [
@@ -57,6 +59,8 @@ def lines(baseline: dict[str, Any]) -> Iterator[str]:
         f"{baseline['contamination']:.1%}; strange above LOF {baseline['lof_threshold']:.2f} and "
         f"LDOF {baseline['ldof_threshold']:.2f}"
     )
+    if baseline["forgotten_contacts"]:
+        yield outgrown(baseline["forgotten_contacts"]).capitalize()
     for base in ("normal", "anomalous"):
         yield ""
         yield f"{base.capitalize()} behaviours{'' if baseline[base] else ': none'}"

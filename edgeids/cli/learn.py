@@ -52,6 +52,7 @@ def command(
 
 def _summary(baseline: "Baseline", attacks: Counter[str], config: "Config", path: str) -> list[str]:
     from edgeids.alerts.wording import duration, plural, printable
+    from edgeids.learn.site.size import outgrown
 
     facts, kinds = baseline.facts, ", ".join(f"{n:,} {kind}" for kind, n in attacks.most_common())
     lines = [f"left out {plural(attacks.total(), 'incident')}: {kinds}"] if attacks else []
@@ -61,6 +62,8 @@ def _summary(baseline: "Baseline", attacks: Counter[str], config: "Config", path
         f"{plural(len(baseline.values), 'reference flow')}, k = {facts.neighbours}, contamination "
         f"{facts.contamination:.1%}",
     ]
+    if facts.forgotten:
+        lines.append(outgrown(facts.forgotten))
     if facts.observed_seconds < config.baseline.settle_after:
         needed = duration(config.baseline.settle_after)
         lines.append(f"that is under {needed} of traffic, so anomalies get the lowest severity")

@@ -24,6 +24,7 @@ from edgeids.detect.signs import (
     Batch,
     find_signs,
     new_pulses,
+    pulses_for,
 )
 from edgeids.detect.strangeness import STRANGENESS, SiteScorer
 from edgeids.detect.suspicion import MARK, gather, new_suspicion
@@ -51,7 +52,14 @@ class AnomalyWatch:
 
     def use(self, baseline: Baseline | None) -> None:
         self.baseline, self.scorer = baseline, SiteScorer(baseline) if baseline else None
-        self._habits = index_habits(baseline.habits if baseline else np.zeros(0, HABIT))
+        if baseline is None:
+            self._habits = index_habits(np.zeros(0, HABIT))
+            return
+        self._habits = index_habits(baseline.habits, baseline.forgotten)
+        if baseline.reported is not None:
+            self._suspicion = self._suspicion._replace(reported=baseline.reported)
+        if (slots := pulses_for(baseline.facts.rhythms)) > len(self._pulses.records):
+            self._pulses = new_pulses(self._pulses.key, slots)
 
     def score(self, policy: Policy, judged: Judged, wanted: Array) -> tuple[Array, Array, Array]:
         """Add a batch to the evidence. Returns its LOF, its LDOF and its marks."""

@@ -71,9 +71,26 @@ def read_archive(path: str | Path, what: str) -> tuple[dict[str, Any], dict[str,
 
 
 def check_version(path: str | Path, header: dict[str, Any], version: int) -> None:
-    if header.get("version") != version:
+    """Every version up to this one can be read."""
+    if header.get("version") not in range(1, version + 1):
         found = ascii(header.get("version"))[:20]
         raise InputError(f"{path}: has format version {found}; upgrade edgeids to read it")
+
+
+def copy_fields(source: Array, target: Array, layout: np.dtype[Any]) -> Array:
+    """Copy what a file's `layout` names, between its records and the engine's, into `target`.
+
+    Raises ValueError unless both have all of it.
+    """
+    if layout.names is None:
+        if source.shape != target.shape or source.dtype.kind != layout.base.kind:
+            raise ValueError("its records are of another shape")
+        target[...] = source
+    elif not set(layout.names) <= set(source.dtype.names or ()):
+        raise ValueError("its records are of another shape")
+    for name in layout.names or ():
+        copy_fields(source[name], target[name], layout[name])
+    return target
 
 
 @contextlib.contextmanager

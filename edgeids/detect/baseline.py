@@ -1,14 +1,20 @@
 """A site's baseline, and the file that holds it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 import numpy as np
 
-from edgeids.detect.archive import check_version, read_archive, reporting_damage, write_archive
-from edgeids.detect.habits import HABIT
+from edgeids.detect.archive import (
+    check_version,
+    copy_fields,
+    read_archive,
+    reporting_damage,
+    write_archive,
+)
+from edgeids.detect.habits import FILTER_BITS, HABIT, NO_FILTER
 from edgeids.detect.reference import Reference
 from edgeids.detect.space import SHAPE, select
 from edgeids.errors import InputError
@@ -18,6 +24,13 @@ from edgeids.jit import Array
 FORMAT, VERSION = "edgeids-baseline", 1
 MOST_RULES = 256
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**62)]
+STORED_HABIT = np.dtype(
+    [(name, "<i8") for name in ("device", "peer", "service", "rhythm")]
+    + [(name, "<f4") for name in ("load", "session_age", "session_pace", "patience")]
+    + [(name, "?") for name in ("browses", "is_restless", "uses_web")],
+    align=True,
+)
 
 
 class Behaviour(msgspec.Struct, frozen=True):
@@ -30,9 +43,13 @@ class Behaviour(msgspec.Struct, frozen=True):
 
 
 class Facts(msgspec.Struct, frozen=True, kw_only=True):
-    observed_seconds: Amount = 0.0
-    flows: int = 0
-    devices: int = 0
+    observed_seconds: Annotated[float, msgspec.Meta(ge=0, le=1e9)] = 0.0
+    flows: Count = 0
+    devices: Count = 0
+    rhythms: Count = 0  # contacts that have one
+    forgotten: Count = 0  # contacts that the journal had no room for
+    journal: str = ""  # the name of the daemon's journal that it was fitted to
+    has_import: bool = False  # it holds an imported baseline too
     names: tuple[str, ...]  # of the columns of `Baseline.values`
     features: tuple[str, ...]  # those that distances are taken in
     neighbours: int
@@ -48,6 +65,9 @@ class Baseline:
     facts: Facts
     values: Array  # raw catalogue values of the reference flows
     habits: Array
+    forgotten: Array = field(default_factory=NO_FILTER.copy)
+    # Not in the file: where to note the departures from it, for a daemon that keeps them.
+    reported: Array | None = None
 
     @property
     def reference(self) -> Reference:
@@ -65,8 +85,9 @@ class Baseline:
             raise ValueError("a feature is missing")
         if any(set(rule.ranges) != set(facts.features) for rule in facts.normal + facts.anomalous):
             raise ValueError("a rule does not match the features")
-        if self.habits.dtype != HABIT or self.habits.ndim != 1:
-            raise ValueError("the habits are of another shape")
+        bits = self.forgotten
+        if bits.dtype != np.uint8 or bits.shape not in ((0,), (FILTER_BITS // 8,)):
+            raise ValueError("what it has forgotten is of another shape")
         self.reference.check()
         if (self.values < 0).any():
             raise ValueError("the reference set has impossible values")
@@ -74,7 +95,9 @@ class Baseline:
     def save(self, path: str | Path) -> None:
         self.check()
         header = {"format": FORMAT, "version": VERSION, **msgspec.to_builtins(self.facts)}
-        write_archive(path, header, {"values": self.values, "habits": self.habits})
+        habits = copy_fields(self.habits, np.zeros(len(self.habits), STORED_HABIT), STORED_HABIT)
+        arrays = {"values": self.values, "habits": habits, "forgotten": self.forgotten}
+        write_archive(path, header, arrays)
 
 
 def is_baseline(path: str | Path) -> bool:
@@ -87,7 +110,8 @@ def load_baseline(path: str | Path) -> Baseline:
         raise InputError(f"{path}: is not an edgeids baseline; edgeids learn makes one")
     check_version(path, fields, VERSION)
     with reporting_damage(path):
-        habits = np.ascontiguousarray(arrays["habits"])
-        baseline = Baseline(msgspec.convert(fields, Facts), arrays["values"], habits)
+        stored, forgotten = arrays["habits"], arrays.get("forgotten", NO_FILTER)
+        habits = copy_fields(stored, np.zeros(stored.size, HABIT), STORED_HABIT)
+        baseline = Baseline(msgspec.convert(fields, Facts), arrays["values"], habits, forgotten)
         baseline.check()
     return baseline

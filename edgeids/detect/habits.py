@@ -1,13 +1,13 @@
 """What a baseline knows of each device: its services, its peers, and how much it does with them."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgeids.detect.contacts import contact_hash
 from edgeids.flows.hashing import derive_key
-from edgeids.jit import Array, inline, kernel, record
+from edgeids.jit import Array, inline, kernel, record, routine
 
 # In place of a device: all of them together, for a newcomer; and what several have in common.
 ANYONE, SEVERAL = -1, -2
@@ -28,6 +28,10 @@ HABIT = record(
     is_restless="?",  # and new services
     uses_web="?",
 )
+# What the journal had no room for is kept in a Bloom filter, by device, peer and service.
+FILTER_BITS, PROBES = 1 << 23, 3
+UPLOADED, LASTED = 1 << 32, 1 << 33  # added to the service of a contact that was large, or long
+NO_FILTER = np.zeros(0, np.uint8)
 _KEY = derive_key(0)  # lookups are by bisection, so nobody gains from knowing it
 
 
@@ -36,6 +40,7 @@ class Habits(NamedTuple):
 
     hashes: Array
     rows: Array
+    forgotten: Array
 
 
 @inline
@@ -55,13 +60,35 @@ def _hash_all(rows: Array, hashes: Array) -> None:
         hashes[at] = contact_hash(_KEY, rows[at].device, rows[at].peer, rows[at].service)
 
 
-def index_habits(rows: Array) -> Habits:
+def hash_habits(rows: Array) -> Array:
     hashes = np.zeros(len(rows), np.int64)
     _hash_all(rows, hashes)
+    return hashes
+
+
+def index_habits(rows: Array, forgotten: Array = NO_FILTER) -> Habits:
+    hashes = hash_habits(rows)
     order = np.argsort(hashes, kind="stable")
     indexed = np.zeros(len(rows) + 1, HABIT)
     indexed[:-1] = rows[order]
-    return Habits(hashes[order], indexed)
+    return Habits(hashes[order], indexed, forgotten)
+
+
+@inline
+def filter_bit(digest: Any, probe: int) -> Any:
+    """For one digest, or an array of them."""
+    return (digest >> 32) * probe + (digest & 0xFFFFFFFF) & FILTER_BITS - 1
+
+
+@routine
+def was_forgotten(habits: Habits, device: int, peer: int, service: int) -> bool:
+    if not len(habits.forgotten):
+        return False
+    digest, is_set = contact_hash(_KEY, device, peer, service), True
+    for probe in range(PROBES):
+        bit = filter_bit(digest, probe)
+        is_set &= habits.forgotten[bit >> 3] >> (bit & 7) & 1 != 0
+    return is_set
 
 
 @inline

@@ -1,7 +1,8 @@
-"""The journal: all that a baseline is learned from, in fixed memory.
+"""The journal: all that a baseline is learned from.
 
 It has one entry for each contact, and one for each cell of the grid that a flow has fallen in.
 Its times are seconds of observed traffic, so that a restart or a gap in a capture adds nothing.
+No entry ever displaces another: when a table is full, the caller makes room.
 """
 
 from typing import NamedTuple
@@ -9,39 +10,30 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeids.capture.batch import SECOND
-from edgeids.detect.contacts import (
-    LONG_SESSION,
-    NOBODY,
-    PULSE,
-    contact_hash,
-    feel_pulse,
-    session_pace,
-)
+from edgeids.detect.contacts import NOBODY, PULSE, SERVED, contact_hash, feel_pulse, session_pace
 from edgeids.detect.reference import grid_step
-from edgeids.detect.signs import BEACON, NEW_LISTENER, NEW_SERVICE, PLAIN, WEB
+from edgeids.detect.signs import BEACON, NEW_LISTENER, NEW_SERVICE
 from edgeids.detect.suspicion import UNREPORTED
-from edgeids.flows.directory import WAYS, find_or_add, new_directory, set_rank
 from edgeids.flows.hashing import HashKey, combine
 from edgeids.flows.outcome import ANSWERED
 from edgeids.flows.packet import ENDPOINT, NEIGHBOUR_LOOKUP
 from edgeids.intrinsics import clear
 from edgeids.jit import Array, Record, inline, kernel, record, routine
 
-CONTACTS, CELLS = 16384, 8192
 LONGEST_GAP = 1800.0  # of a longer silence, only this much counts as observed
 OCCASION = 1800.0
-OCCASION_WORTH, MOST_OCCASIONS = 2 * 86400, 10  # what recurs outlasts what is merely recent
 USERS = 4
 NEW_CONTACT = 1 << BEACON | 1 << NEW_SERVICE | 1 << NEW_LISTENER
-NOTABLE_LOAD = 250_000
 
 _HISTORY = {
+    "digest": "i8",
     "flows": "i8",  # 0 marks a free entry
     "first": "f8",
     "last": "f8",
     "counted": "f8",  # when the latest occasion began
     "occasions": "i8",
     "case": "i8",  # of the anomaly that it was part of; negated once that is accepted as normal
+    "named": "i8",  # the latest such case, even if that does not keep it from being learned
 }
 ENTRY = record(
     **_HISTORY,
@@ -75,56 +67,70 @@ CELL = record(
     devices=("i8", (USERS,)),
     services=("i8", (USERS,)),
     users="i8",
+    is_foreign="?",  # only flows that outsiders began have fallen in it
 )
 CLOCK = record(observed="f8", latest="i8", flows="i8")
+
+
+class Table(NamedTuple):
+    entries: Array
+    used: Array  # its one item counts the entries, from the front, that `lookup` leads to
+    lookup: Array  # open addressing: an entry's place plus one, or 0
+
+
+class Grid(NamedTuple):
+    kept: Array  # the columns in the catalogue that are kept of each cell's first flow
+    space: Array  # those that the grid is in
+    kept_space: Array  # the same, as places among the kept
+    units: Array
 
 
 class Journal(NamedTuple):
     key: HashKey
     clock: Array
-    contact_directory: Array
-    contacts: Array
-    cell_directory: Array
-    cells: Array
-    values: Array  # the kept features of each cell's first flow
-    kept: Array  # their columns in the catalogue
-    space: Array  # the columns that the grid is in
-    units: Array
+    grid: Grid
+    contacts: Table
+    cells: Table
+    values: Array  # a row for each cell
 
 
-def new_journal(key: HashKey, kept: Array, space: Array, units: Array) -> Journal:
-    contacts, cells = new_directory(CONTACTS), new_directory(CELLS)
-    return Journal(
-        key,
-        np.zeros(1, CLOCK),
-        contacts,
-        np.zeros(len(contacts) * WAYS, ENTRY),
-        cells,
-        np.zeros(len(cells) * WAYS, CELL),
-        np.zeros((len(cells) * WAYS, len(kept)), np.float32),
-        kept,
-        space,
-        units,
-    )
+def with_room(rows: Array, room: int) -> Array:
+    roomy = np.zeros((room, *rows.shape[1:]), rows.dtype)
+    roomy[: len(rows)] = rows
+    return roomy
+
+
+def new_table(entries: Array, room: int) -> Table:
+    """It is not ready for use before `index_journal`."""
+    lookup = np.zeros(1 << (2 * room - 1).bit_length(), np.int32)
+    return Table(with_room(entries, room), np.array([len(entries)]), lookup)
 
 
 @inline
-def _open(directory: Array, entries: Array, digest: int, now: float) -> int:
-    slot = find_or_add(directory, entries, digest)
-    entry = entries[slot]
+def _probe(table: Table, digest: int) -> int:
+    """The place in `lookup` that leads to this digest, or else the free one where it belongs."""
+    mask = len(table.lookup) - 1
+    at = digest & mask
+    while table.lookup[at] and table.entries[table.lookup[at] - 1].digest != digest:
+        at = at + 1 & mask
+    return at
+
+
+@inline
+def _open(table: Table, digest: int, now: float) -> int:
+    at = _probe(table, digest)
+    if not table.lookup[at]:
+        table.used[0] += 1
+        table.lookup[at] = table.used[0]
+    slot = table.lookup[at] - 1
+    entry = table.entries[slot]
     if entry.flows == 0:
         clear(entry)
-        entry.first, entry.counted = now, -OCCASION
+        entry.digest, entry.first, entry.counted = digest, now, -OCCASION
     if now - entry.counted >= OCCASION:
         entry.occasions, entry.counted = entry.occasions + 1, now
     entry.last = now
     return slot
-
-
-@inline
-def _rank(entry: Record, bonus: int, most: int) -> int:
-    worth = MOST_OCCASIONS if entry.case < 0 else min(entry.occasions - 1 + bonus, most)
-    return int(entry.last) + OCCASION_WORTH * worth
 
 
 @inline
@@ -144,8 +150,7 @@ def _note_extremes(entry: Record, contact: Record, is_beat: bool) -> None:
 def _note_contact(journal: Journal, flow: Record, contact: Record, mark: Record) -> None:
     digest = contact_hash(journal.key, contact.device, contact.peer, contact.service)
     now = journal.clock[0].observed
-    slot = _open(journal.contact_directory, journal.contacts, digest, now)
-    entry = journal.contacts[slot]
+    entry = journal.contacts.entries[_open(journal.contacts, digest, now)]
     # A large flow grows for a while before it is reported, so its size is trusted only later.
     if entry.counted == now and entry.case <= 0:
         entry.clean_load = entry.load
@@ -159,18 +164,15 @@ def _note_contact(journal: Journal, flow: Record, contact: Record, mark: Record)
     if mark.signs and not is_accepted:
         entry.case = max(entry.case, mark.case)
         entry.is_reported |= mark.signs & NEW_CONTACT != 0 or entry.occasions == 1
-    # Visits to web sites and failures are most contacts, and the least worth remembering.
-    is_routine = contact.service & PLAIN in WEB or entry.answered == 0
-    is_notable = entry.load > NOTABLE_LOAD or entry.age > LONG_SESSION or entry.beats > 0
-    bonus, most = (0, 2) if is_routine and not is_notable else (3, MOST_OCCASIONS)
-    set_rank(journal.contact_directory, slot, _rank(entry, bonus, most))
+    entry.named = max(entry.named, mark.case)
 
 
 @inline
-def _cell_hash(journal: Journal, values: Array) -> int:
+def _cell_hash(journal: Journal, values: Array, columns: Array) -> int:
+    """In single precision, as values are kept, so that a cell is found again after a restart."""
     digest = 0
-    for at in range(len(journal.space)):
-        step = grid_step(values[journal.space[at]] / journal.units[at])
+    for at in range(len(columns)):
+        step = grid_step(np.float32(values[columns[at]]) / journal.grid.units[at])
         digest = combine(journal.key, digest, step)
     return digest
 
@@ -179,14 +181,15 @@ def _cell_hash(journal: Journal, values: Array) -> int:
 def _note_cell(
     journal: Journal, flow: Record, values: Array, contact: Record, mark: Record
 ) -> None:
-    now = journal.clock[0].observed
-    slot = _open(journal.cell_directory, journal.cells, _cell_hash(journal, values), now)
-    cell, device = journal.cells[slot], contact.device or contact.client
+    grid, now = journal.grid, journal.clock[0].observed
+    slot = _open(journal.cells, _cell_hash(journal, values, grid.space), now)
+    cell, device = journal.cells.entries[slot], contact.device or contact.client
     if cell.flows == 0:
-        cell.client, cell.server = flow.client, flow.server
-        for at in range(len(journal.kept)):
-            journal.values[slot, at] = values[journal.kept[at]]
-    cell.flows += 1
+        cell.client, cell.server, cell.is_foreign = flow.client, flow.server, True
+        for at in range(len(grid.kept)):
+            journal.values[slot, at] = values[grid.kept[at]]
+    cell.flows, cell.named = cell.flows + 1, max(cell.named, mark.case)
+    cell.is_foreign &= contact.device == NOBODY or contact.service & SERVED != 0
     if mark.is_strange and cell.case >= 0:
         cell.case = max(cell.case, mark.case, UNREPORTED)
     is_listed = cell.users == USERS
@@ -195,15 +198,41 @@ def _note_cell(
     if not is_listed:
         cell.devices[cell.users], cell.services[cell.users] = device, contact.service
         cell.users += 1
-    set_rank(journal.cell_directory, slot, _rank(cell, 0, MOST_OCCASIONS))
+
+
+@kernel
+def index_journal(journal: Journal) -> None:
+    contacts, cells = journal.contacts, journal.cells
+    for at in range(contacts.used[0]):
+        entry = contacts.entries[at]
+        entry.digest = contact_hash(journal.key, entry.device, entry.peer, entry.service)
+        contacts.lookup[_probe(contacts, entry.digest)] = at + 1
+    for at in range(cells.used[0]):
+        cell = cells.entries[at]
+        cell.digest = _cell_hash(journal, journal.values[at], journal.grid.kept_space)
+        cells.lookup[_probe(cells, cell.digest)] = at + 1
+
+
+@inline
+def is_full(table: Table) -> bool:
+    return table.used[0] == len(table.entries)
 
 
 @kernel
 def note_flows(
-    journal: Journal, flows: Array, values: Array, contacts: Array, usable: Array, marks: Array
-) -> None:
+    journal: Journal,
+    flows: Array,
+    values: Array,
+    contacts: Array,
+    usable: Array,
+    marks: Array,
+    start: int,
+) -> int:
+    """Returns the row to go on from, which is short of the end if a table is full."""
     clock = journal.clock[0]
-    for row in range(len(flows)):
+    for row in range(start, len(flows)):
+        if is_full(journal.contacts) or is_full(journal.cells):
+            return row
         flow = flows[row]
         if clock.latest:
             clock.observed += min(max(0, flow.time - clock.latest) / SECOND, LONGEST_GAP)
@@ -215,3 +244,4 @@ def note_flows(
             _note_contact(journal, flow, contacts[row], marks[row])
         if flow.measured:
             _note_cell(journal, flow, values[row], contacts[row], marks[row])
+    return len(flows)

@@ -22,12 +22,15 @@ from edgeids.detect.contacts import (
 )
 from edgeids.detect.habits import (
     ANYONE,
+    LASTED,
     SEVERAL,
     UNKNOWN,
+    UPLOADED,
     Habits,
     find_habit,
     rhythm_id,
     rhythm_step,
+    was_forgotten,
 )
 from edgeids.flows import services
 from edgeids.flows.catalogue import COLUMNS
@@ -42,7 +45,8 @@ from edgeids.jit import Array, Record, inline, kernel, record, routine
 SIGNS = ("upload", "session", "beacon", "activity", "new_service", "new_listener", "shape")
 UPLOAD, SESSION, BEACON, ACTIVITY, NEW_SERVICE, NEW_LISTENER, SHAPE = range(len(SIGNS))
 STRONG, WEAK, FAINT = 1.0, 0.35, 0.1
-PULSES = 32768
+LEAST_PULSES, MOST_PULSES = 1 << 15, 1 << 18
+PULSES_A_RHYTHM = 4  # its own, one for who keeps it up, and as many free so that no set overflows
 
 UPLOAD_FACTOR = 5
 LEAST_UPLOAD = 4e6
@@ -88,8 +92,13 @@ class Batch(NamedTuple):
     usable: Array  # the trees, their incidents and the allow rules have nothing to say
 
 
-def new_pulses(key: HashKey) -> Pulses:
-    directory = new_directory(PULSES)
+def pulses_for(rhythms: int) -> int:
+    """Room to follow a new beacon among the site's own heartbeats."""
+    return min(max(LEAST_PULSES, 1 << (PULSES_A_RHYTHM * rhythms).bit_length()), MOST_PULSES)
+
+
+def new_pulses(key: HashKey, slots: int = LEAST_PULSES) -> Pulses:
+    directory = new_directory(slots)
     return Pulses(key, directory, np.zeros(len(directory) * WAYS, PULSE))
 
 
@@ -276,6 +285,16 @@ def _begin(sign: Record, row: int, number: int, contact: Record) -> None:
     sign.host, sign.peer = contact.device or contact.client, contact.peer
 
 
+@inline
+def _is_forgotten(habits: Habits, contact: Record, sign: Record) -> bool:
+    """Whether this was seen while learning, and is unknown only because the journal was full."""
+    if sign.sign == NEW_LISTENER:
+        return was_forgotten(habits, contact.server, NOBODY, contact.service | SERVED)
+    how = UPLOADED if sign.sign == UPLOAD else LASTED if sign.sign == SESSION else 0
+    peer = NOBODY if sign.sign == NEW_SERVICE else contact.peer
+    return was_forgotten(habits, contact.device, peer, contact.service | how)
+
+
 @routine
 def _against_habits(
     pulses: Pulses, habits: Habits, batch: Batch, row: int, signs: Array, count: int
@@ -301,7 +320,7 @@ def _against_habits(
                 sign.weight = _novelty(rows[known.device], flow, contact)
         elif number == NEW_LISTENER and not contact.service & (OUTWARD | SERVED):
             _new_listener(habits, known, flow, contact, sign)
-        count += sign.weight > 0
+        count += sign.weight > 0 and not _is_forgotten(habits, contact, sign)
     return count
 
 

@@ -48,7 +48,7 @@ from edgeids.detect.signs import (
     is_guarded,
 )
 from edgeids.flows.directory import find_or_add, new_directory, remember, set_rank, unseen_for
-from edgeids.flows.hashing import HashKey, same_host
+from edgeids.flows.hashing import HashKey, derive_key, same_host
 from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.packet import ENDPOINT
 from edgeids.intrinsics import clear
@@ -59,6 +59,8 @@ HOLD = 20 * SECOND
 REMINDER = 7 * DAY  # a service or beacon that was reported opens no new incident for this long
 LONG_REMINDER = 35 * DAY  # for one within the site that takes no passwords, as on a patch day
 REMEMBERED = 32768
+MINUTE = 60 * SECOND
+_LASTING_KEY = derive_key(0)
 FINDINGS = len(SIGNS) + BEACON + 1
 UNREPORTED = 1  # in place of a case's number
 
@@ -77,6 +79,11 @@ class Suspicion(NamedTuple):
     findings: Array  # [slot, `_place_of` the sign]; a weight of 0 marks a free place
     hosts: Array  # [slot, the first few]
     seen: Array
+    reported: Array  # services and beacons, by a key and a clock that outlast a restart
+
+
+def new_reported() -> Array:
+    return new_directory(REMEMBERED // 2)
 
 
 def new_suspicion(key: HashKey) -> Suspicion:
@@ -84,7 +91,8 @@ def new_suspicion(key: HashKey) -> Suspicion:
     table = table._replace(kinds=np.zeros(ANOMALY + 1, table.kinds.dtype))
     slots = len(table.incidents)
     findings, hosts = np.zeros((slots, FINDINGS), FINDING), np.zeros((slots, LISTED), HOST)
-    return Suspicion(table, np.zeros(slots, CASE), findings, hosts, new_directory(REMEMBERED))
+    memories = new_directory(REMEMBERED), new_reported()
+    return Suspicion(table, np.zeros(slots, CASE), findings, hosts, *memories)
 
 
 @routine
@@ -205,8 +213,9 @@ def _weigh(suspicion: Suspicion, policy: Policy, sign: Record, batch: Batch, mar
     _add_evidence(suspicion.seen, key, host, sign, flow.time)
     is_open = incident_of(table, host) != NO_INCIDENT
     is_telling = sign.weight >= STRONG or sign.sign == ACTIVITY
-    told = contact_hash(key, sign.host, _topic(key, sign), -1)
-    if not is_open and unseen_for(suspicion.seen, told, second) < _reminder(sign) // SECOND:
+    told = contact_hash(_LASTING_KEY, sign.host, _topic(_LASTING_KEY, sign), -1)
+    minute = (flow.time + flow.clock_offset) // MINUTE
+    if not is_open and unseen_for(suspicion.reported, told, minute) < _reminder(sign) // MINUTE:
         host.evidence, mark.case = max(0.0, host.evidence - sign.weight), mark.case or UNREPORTED
         mark.signs |= 1 << sign.sign
         return
@@ -220,7 +229,7 @@ def _weigh(suspicion: Suspicion, policy: Policy, sign: Record, batch: Batch, mar
     assign(table, topic, host.slots[0] + 0)
     host.evidence = 0.0
     if sign.sign in (BEACON, NEW_SERVICE, NEW_LISTENER):
-        remember(suspicion.seen, told, second)
+        remember(suspicion.reported, told, minute)
     _add_finding(suspicion, host.slots[0] + 0, sign, batch)
     if mark.case <= UNREPORTED:
         _join(table, policy, host.slots[0] + 0, flow)

@@ -3,6 +3,7 @@
 Each archive is replaced whole, so a kill at any moment leaves the old one or the new one.
 """
 
+import contextlib
 import shutil
 from pathlib import Path
 
@@ -15,7 +16,9 @@ class BaselineFiles:
         self.journal = folder / "journal.npz"
         self.candidate = folder / "candidate.npz"  # fitted, and not yet in use
         self.baseline = folder / "baseline.npz"
+        self.imported = folder / "imported.npz"  # what every fit must keep
         self._frozen = folder / "frozen"
+        self._seen: tuple[int, ...] | None = None
 
     def prepare(self) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -23,22 +26,41 @@ class BaselineFiles:
         for draft in self.folder.glob(".edgeids-*"):  # of a write that a kill cut short
             shutil.rmtree(draft, ignore_errors=True)
 
-    def frozen_at(self, now: float) -> float | None:
-        """In seconds of observed traffic. A file that does not say when means `now`."""
-        if not self._frozen.exists():
-            return None
-        digits = self._frozen.read_bytes().strip()
-        return float(digits) if digits.isdigit() else now
+    @property
+    def is_frozen(self) -> bool:
+        return self._frozen.exists()
 
-    def freeze(self, at: int) -> None:
-        self._frozen.write_text(f"{at}\n")
+    @property
+    def has_new_baseline(self) -> bool:
+        """Whether the file was written, or its permissions changed, since `note_baseline`."""
+        return self._stamp() != self._seen
+
+    def note_baseline(self) -> None:
+        self._seen = self._stamp()
+
+    def freeze(self) -> None:
+        self._frozen.touch()
 
     def thaw(self) -> None:
         self._frozen.unlink(missing_ok=True)
 
     def adopt_candidate(self) -> None:
         self.candidate.replace(self.baseline)
+        self.note_baseline()
+
+    def set_aside(self, path: Path) -> None:
+        """A file that cannot be read here may be whole, so it is not written over."""
+        with contextlib.suppress(FileNotFoundError):
+            path.replace(path.with_suffix(".unreadable"))
 
     def forget(self) -> None:
-        self.journal.unlink(missing_ok=True)
-        self.baseline.unlink(missing_ok=True)
+        for path in (self.journal, self.imported, self.baseline):
+            path.unlink(missing_ok=True)
+        self.note_baseline()
+
+    def _stamp(self) -> tuple[int, ...]:
+        try:
+            found = self.baseline.stat()
+        except FileNotFoundError:
+            return ()
+        return found.st_ino, found.st_size, found.st_ctime_ns

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from edgeids.detect.baseline import Baseline, load_baseline
 from edgeids.errors import InputError
+from edgeids.learn.site.refit import FROZEN
 from edgeids.memory import release_freed
 from edgeids.service.baseline_files import BaselineFiles
 
@@ -41,10 +42,17 @@ class Fitter:
     def save(self, write: JournalWriter) -> None:
         self._job = self._worker.submit(write, self._files.journal)
 
-    def save_and_fit(self, write: JournalWriter, quarantine: float) -> None:
-        # Two tasks, so that the copy of the journal is freed before fitting takes its memory.
-        saving = self._worker.submit(write, self._files.journal)
-        self._job = self._worker.submit(self._fit, saving, quarantine)
+    def save_and_fit(
+        self, write: JournalWriter, quarantine: float, *, with_import: bool = False
+    ) -> None:
+        self._start(write, [quarantine, *[self._files.imported] * with_import])
+
+    def save_and_add_accepted(self, write: JournalWriter, frozen: Baseline) -> None:
+        def write_both(path: Path) -> None:
+            write(path)
+            frozen.save(self._files.candidate)
+
+        self._start(write_both, [FROZEN, self._files.candidate])
 
     def collect(self) -> Baseline | None:
         """The finished job's candidate, or None if it only saved. Raises what the job raised."""
@@ -63,12 +71,17 @@ class Fitter:
         self._job, self._is_stopping = None, False
         return error is not None
 
-    def _fit(self, saving: Future[None], quarantine: float) -> Baseline | None:
+    def _start(self, write: JournalWriter, how: list[object]) -> None:
+        # Two tasks, so that the copy of the journal is freed before fitting takes its memory.
+        saving = self._worker.submit(write, self._files.journal)
+        self._job = self._worker.submit(self._fit, saving, how)
+
+    def _fit(self, saving: Future[None], how: list[object]) -> Baseline | None:
         saving.result()
         release_freed()
         if self._is_stopping:
             return None
-        arguments = map(str, (self._files.journal, self._files.candidate, quarantine))
+        arguments = map(str, (self._files.journal, self._files.candidate, *how))
         self._process = process = subprocess.Popen(
             [sys.executable, "-P", "-m", "edgeids.learn.site.refit", *arguments],
             stdin=subprocess.DEVNULL,

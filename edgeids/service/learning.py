@@ -1,5 +1,7 @@
 """The daemon's learning: when its journal is saved, and when a baseline is fitted and used."""
 
+import contextlib
+import dataclasses
 import logging
 import time
 from pathlib import Path
@@ -14,6 +16,7 @@ from edgeids.errors import InputError
 from edgeids.flows.observation import Observations
 from edgeids.learn.site import schedule
 from edgeids.learn.site.notes import LEAST_FLOWS, Notebook
+from edgeids.learn.site.size import outgrown
 from edgeids.memory import release_freed
 from edgeids.pipeline import Pipeline
 from edgeids.service import requests
@@ -35,8 +38,11 @@ class Learning:
         self._fitter = Fitter(self._files)
         self._notebook = Notebook(pipeline.detector.model, config, pipeline.meter.key)
         self._baseline: Baseline | None = None
-        self._frozen_at: float | None = None  # in seconds of observed traffic
-        self._has_accepted = False
+        self._is_frozen = False
+        self._has_import = False  # the journal alone cannot account for the baseline
+        self._is_import_kept = True  # in a file of its own, which no fit replaces
+        self._unreadable: set[Path] = set()
+        self._accepting: tuple[int, ...] = ()  # the cases that the latest fit takes up
         self._saved = 0.0  # the seconds of traffic that the journal on disk has
         self._saved_at, self._retry_at = time.monotonic(), 0.0
         self._journal_bytes = 0
@@ -47,7 +53,7 @@ class Learning:
 
     def reload(self, config: Config) -> None:
         self._settings = config.baseline
-        self._notebook.follow(self._detector.model, config)
+        self._notebook.follow(self._detector.model)
         self._notebook.is_settled = schedule.is_settled(self._baseline, self._settings)
 
     @property
@@ -57,6 +63,8 @@ class Learning:
     def tend(self) -> None:
         """Call every second or so. A full disk is reported, and stops no detection."""
         try:
+            if self._files.has_new_baseline:
+                self._read_baseline()
             if self._fitter.has_finished:
                 self._take(self._fitter.collect())
                 release_freed()
@@ -64,23 +72,27 @@ class Learning:
             if not self._fitter.is_busy:
                 self._start_job()
         except (InputError, OSError) as error:
-            self._fits["failure"] += isinstance(error, FitError)
+            if isinstance(error, FitError):
+                self._fits["failure"] += 1
+                self._check_import()
             self._complain(error)
 
     def finish(self) -> None:
         self._stop_job()
         try:
             if self._notebook.observed != self._saved:
+                self._set_aside(self._files.journal)
                 self._notebook.snapshot().save(self._files.journal)
-        except InputError as error:
+        except (InputError, OSError) as error:
             self._complain(error)
 
     def status(self) -> BaselineStatus:
         baseline, settings = self._baseline, self._settings
         state = "settled" if schedule.is_settled(baseline, settings) else "provisional"
+        forgotten = max(self._notebook.forgotten, baseline.facts.forgotten if baseline else 0)
         return BaselineStatus(
             state=state if baseline else "learning" if settings.learn else "off",
-            is_frozen=self._frozen_at is not None or not settings.learn,
+            is_frozen=self._is_frozen or not settings.learn,
             observed_seconds=self._notebook.observed,
             observed_flows=self._notebook.flows,
             least_flows=LEAST_FLOWS,
@@ -89,7 +101,7 @@ class Learning:
             settles_at_seconds=settings.settle_after,
             devices=baseline.facts.devices if baseline else 0,
             fits=self._fits.copy(),
-            error=self._error,
+            error=self._error or (outgrown(forgotten) if forgotten else ""),
         )
 
     def _add(self, observations: Observations, scores: Scores) -> None:
@@ -97,26 +109,70 @@ class Learning:
             self._notebook.add(observations, scores)
 
     def _resume(self) -> None:
-        for step in (self._files.prepare, self._read_journal, self._read_baseline):
+        for step in (self._prepare, self._read_journal, self._read_baseline):
             try:
                 step()
             except (InputError, OSError) as error:
                 self._complain(error)
+        if not self._baseline:
+            with contextlib.suppress(InputError):
+                self._import(load_baseline(self._files.imported))
         self._retry_at = 0.0
         release_freed()
 
+    def _prepare(self) -> None:
+        self._files.prepare()
+        self._is_frozen = self._files.is_frozen
+
     def _read_journal(self) -> None:
         if self._files.journal.exists():
+            self._unreadable.add(self._files.journal)
             self._notebook.load(self._files.journal)
+            self._unreadable.remove(self._files.journal)
             self._saved = self._notebook.observed
 
     def _read_baseline(self) -> None:
-        self._frozen_at = self._files.frozen_at(self._notebook.observed)
-        if self._files.baseline.exists():
-            self._use(load_baseline(self._files.baseline))
+        """Any baseline that was not fitted to this very journal is an imported one."""
+        files, notebook = self._files, self._notebook
+        files.note_baseline()
+        if not files.baseline.exists():
+            return
+        self._stop_job()
+        if files.baseline in self._unreadable:
+            self._error, self._retry_at = "", 0.0
+        self._unreadable.add(files.baseline)
+        baseline = load_baseline(files.baseline)
+        self._unreadable.remove(files.baseline)
+        facts = baseline.facts
+        if facts.journal == notebook.name and facts.observed_seconds <= notebook.observed:
+            self._use(baseline)
+            self._has_import = facts.has_import
+            self._check_import()
+        else:
+            self._import(baseline)
+
+    def _import(self, baseline: Baseline) -> None:
+        self._use(baseline)
+        self._notebook.continue_from(baseline.facts.observed_seconds, baseline.facts.flows)
+        self._has_import, self._is_import_kept, self._saved = True, False, NEVER_SAVED
+        log.info("imported a baseline %s", _described(baseline))
+
+    def _check_import(self) -> None:
+        """If the imported file is gone or damaged, the baseline in use has all that it knew."""
+        if self._baseline and self._has_import:
+            try:
+                load_baseline(self._files.imported)
+            except InputError:
+                self._import(self._baseline)
+
+    def _set_aside(self, path: Path) -> None:
+        if path in self._unreadable:
+            self._files.set_aside(path)
+            self._unreadable.remove(path)
 
     def _use(self, baseline: Baseline | None) -> None:
-        self._detector.use_baseline(baseline)
+        reported = self._notebook.reported
+        self._detector.use_baseline(baseline and dataclasses.replace(baseline, reported=reported))
         self._baseline = baseline
         self._notebook.is_settled = schedule.is_settled(baseline, self._settings)
 
@@ -135,19 +191,23 @@ class Learning:
     def _start_job(self) -> None:
         notebook, baseline, now = self._notebook, self._baseline, time.monotonic()
         is_due = notebook.observed >= schedule.next_fit(baseline, self._settings)
-        is_due &= self._settings.learn and self._frozen_at is None
-        if now < self._retry_at:
+        is_due &= self._settings.learn and not self._is_frozen
+        is_fitting = (is_due or notebook.accepted) and (baseline or notebook.flows >= LEAST_FLOWS)
+        is_saving = notebook.observed != self._saved and now - self._saved_at >= self._save_gap
+        if now < self._retry_at or not (is_fitting or is_saving):
             return
-        if (is_due or self._has_accepted) and notebook.flows >= LEAST_FLOWS:
-            quarantine = schedule.quarantine(baseline, self._settings)
-            if self._frozen_at is not None:
-                quarantine = max(quarantine, notebook.observed - self._frozen_at)
-            self._fitter.save_and_fit(notebook.snapshot().save, quarantine)
-            self._has_accepted = False
-        elif notebook.observed != self._saved and now - self._saved_at >= self._save_gap:
-            self._fitter.save(notebook.snapshot().save)
+        if baseline and not self._is_import_kept:
+            baseline.save(self._files.imported)
+            self._is_import_kept = True
+        self._set_aside(self._files.journal)
+        write, self._accepting = notebook.snapshot().save, notebook.accepted
+        if not is_fitting:
+            self._fitter.save(write)
+        elif baseline and self._is_frozen:
+            self._fitter.save_and_add_accepted(write, baseline)
         else:
-            return
+            quarantine = schedule.quarantine(baseline, self._settings)
+            self._fitter.save_and_fit(write, quarantine, with_import=self._has_import)
         self._saved, self._saved_at = notebook.observed, now
 
     def _stop_job(self) -> None:
@@ -157,25 +217,31 @@ class Learning:
     def _take(self, baseline: Baseline | None) -> None:
         self._error, self._journal_bytes = "", self._files.journal.stat().st_size
         if baseline:
+            self._set_aside(self._files.baseline)
             self._files.adopt_candidate()
             self._use(baseline)
             self._fits["success"] += 1
-            facts = baseline.facts
-            seen = duration(facts.observed_seconds), plural(facts.devices, "device")
-            log.info("new baseline from %s of traffic, with %s", *seen)
+            if self._accepting:
+                waiting = (case for case in self._notebook.accepted if case not in self._accepting)
+                self._notebook.accepted, self._saved = tuple(waiting), NEVER_SAVED
+            log.info("new baseline %s", _described(baseline))
+            if baseline.facts.forgotten:
+                log.warning("baseline: %s", outgrown(baseline.facts.forgotten))
 
     def _carry_out(self, request: str) -> None:
         action, _, incident = request.partition(" ")
         if action == "accept":
+            if not self._settings.learn:
+                raise InputError("nothing is noted with [baseline] learn = false; freeze instead")
             self._notebook.accept(incident)
-            self._has_accepted, self._retry_at, self._saved = True, 0.0, NEVER_SAVED
+            self._retry_at, self._saved = 0.0, NEVER_SAVED
         elif action == "freeze":
             self._freeze()
         elif action in ("thaw", "reset"):
             if action == "reset":
                 self._reset()
             self._files.thaw()
-            self._frozen_at = None
+            self._is_frozen = False
         else:
             raise InputError(f"this version of edgeids cannot {action[:20]!a} a baseline")
         log.info("baseline: %s, as asked", request)
@@ -183,15 +249,21 @@ class Learning:
     def _freeze(self) -> None:
         if not self._baseline:
             raise InputError("there is no baseline to freeze yet")
-        if self._frozen_at is None:
+        if not self._is_frozen:
             self._stop_job()
-            frozen_at = int(self._baseline.facts.observed_seconds) + 1
-            self._files.freeze(frozen_at)
-            self._frozen_at = frozen_at
+            self._files.freeze()
+            self._is_frozen = True
 
     def _reset(self) -> None:
         self._stop_job()
         self._files.forget()
         self._notebook.clear()
         self._use(None)
-        self._has_accepted, self._saved = False, 0.0
+        self._has_import, self._saved = False, 0.0
+        self._is_import_kept = True
+        self._unreadable.clear()
+
+
+def _described(baseline: Baseline) -> str:
+    seen, devices = baseline.facts.observed_seconds, baseline.facts.devices
+    return f"from {duration(seen)} of traffic, with {plural(devices, 'device')}"

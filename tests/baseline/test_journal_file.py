@@ -1,5 +1,7 @@
 """The journal's file, whole and damaged."""
 
+import itertools
+
 import numpy as np
 import pytest
 from homes import SMALL
@@ -29,14 +31,19 @@ def test_what_is_loaded_is_what_was_saved(saved):
     notes, path = saved
     (notebook := notebook_of()).load(path)
     assert len(notes.cells) > 20
-    for loaded, original in zip(notebook.notes(), notes, strict=True):
+    for name, loaded, original in zip(notes._fields, notebook.notes(), notes, strict=True):
+        for end in ("client", "server") if name in ("contacts", "cells") else ():
+            original[end][["inside", "hops"]] = 0  # no baseline has a use for them
         np.testing.assert_array_equal(loaded, original)
 
 
 @pytest.mark.parametrize(
-    "name", ["contacts", "cells", "values", "contact_slots", "cell_slots", "cell_directory"]
+    ("name", "kept"),
+    [
+        *itertools.product(["contacts", "cells", "values"], [None, 0]),
+        *[("cells", slice(1)), ("values", slice(1)), ("forgotten", None)],
+    ],
 )
-@pytest.mark.parametrize("kept", [None, 0, slice(1)], ids=["missing", "one item", "cut short"])
 def test_a_damaged_array_is_refused_and_nothing_is_loaded(saved, tmp_path, name, kept):
     header, arrays = read_archive(saved[1], "journal")
     whole = arrays.pop(name)

@@ -1,56 +1,11 @@
 """The daemon's learning, with its real files and fitting process, fed from captures."""
 
-import threading
-import time
-
 import pytest
-from homes import CAMERA, HOME, call_regularly, context, opened, written
+from homes import CAMERA, call_regularly, context, later_day, opened
+from learner import Box, importing
 
-from edgeids.capture.stream import CaptureStream
-from edgeids.config import Config
 from edgeids.detect.baseline import load_baseline
 from edgeids.errors import InputError
-from edgeids.pipeline import Pipeline
-from edgeids.service import requests
-from edgeids.service.learning import Learning
-
-CONFIG = Config.read({"memory_mb": 8, "baseline": {"first_after": "23h", "settle_after": "46h"}})
-
-
-class Box:
-    def __init__(self, folder):
-        self.folder, self.state = folder, folder / "state"
-        self.pipeline = Pipeline(config=CONFIG)
-        self.learning = Learning(self.pipeline, CONFIG, self.state)
-
-    @property
-    def status(self):
-        return self.learning.status()
-
-    def live(self, number, *, beacon=False):
-        """A day of the home, then whatever is due. Returns the day's alerts."""
-        day, _ = HOME.day(number)
-        if beacon:
-            server = day.cloud("intruder")
-            call_regularly(day, day.leased(CAMERA), server, hour=0, period=120, count=715)
-        batches = CaptureStream([written(day, self.folder)])
-        events = [event for batch in batches for event in self.pipeline.feed(batch)]
-        self.rest()
-        return events
-
-    def rest(self):
-        self.learning.tend()
-        while self.learning.is_busy:
-            time.sleep(0.02)
-            self.learning.tend()
-
-    def ask(self, request):
-        daemon = threading.Timer(0.2, self.rest)
-        daemon.start()
-        try:
-            assert requests.ask(self.state, request)
-        finally:
-            daemon.join()
 
 
 @pytest.fixture
@@ -84,6 +39,19 @@ def test_it_learns_settles_holds_back_an_attack_and_accepts_it(box):
     box.ask(f"accept {context(alert)['incident_id']}")
     box.learning.finish()
     assert not beacons(Box(box.folder).live(6, beacon=True))
+
+
+def test_a_restart_remembers_what_was_reported(baseline_file, tmp_path):
+    def alerts(box, number):
+        day = later_day(number)
+        call_regularly(day, day.leased(CAMERA), day.cloud("intruder"), hour=1, count=15)
+        call_regularly(day, day.leased(CAMERA), day.router, hour=22, count=3, port=53)
+        return opened(box.watch(day))
+
+    box = importing(baseline_file, tmp_path)
+    assert len(alerts(box, 11)) == 1
+    assert alerts(box := box.restarted(), 12) == []
+    assert len(alerts(box.restarted(), 19)) == 1
 
 
 def test_freeze_thaw_and_reset(box):

@@ -3,23 +3,25 @@
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from edgeids.alerts.wording import plural
 from edgeids.detect.baseline import Baseline, Facts
-from edgeids.detect.habits import ANYONE
+from edgeids.detect.habits import ANYONE, NO_FILTER
 from edgeids.detect.outliers import fit_density, score_points
 from edgeids.detect.reference import GRID
+from edgeids.detect.signs import LEAST_RUN
 from edgeids.detect.space import KEPT, select, to_points
 from edgeids.errors import InputError
 from edgeids.jit import Array
 from edgeids.learn import kmeans, lof_tuning
 from edgeids.learn.site import cleaning
 from edgeids.learn.site.behaviours import host_names, mine_behaviours
+from edgeids.learn.site.forgetting import MEMORY
 from edgeids.learn.site.habits import learn_habits
 from edgeids.learn.site.journal_file import Notes
 from edgeids.learn.site.notes import LEAST_FLOWS
 
-MEMORY = 45 * 86400  # longer than from one monthly job to the next
 MOST_REFERENCE, LEAST_REFERENCE = 4096, 8
 NEIGHBOUR_GRID = (3, 5, 10, 15, 20, 30)
 POINTS_A_NEIGHBOUR = 10  # a larger k would reach across a small site's whole variety
@@ -92,16 +94,47 @@ def _thinned(rows: Array, points: Array) -> Array:
     return np.sort(random.choice(rows, MOST_REFERENCE, replace=False, p=chances / chances.sum()))
 
 
+def count_devices(habits: Array) -> int:
+    return int(((habits["service"] == 0) & (habits["device"] != ANYONE)).sum())
+
+
 def fit_baseline(notes: Notes, quarantine: float = 0.0, method: Method = WHOLE_METHOD) -> Baseline:
     """What first showed in the last `quarantine` seconds may yet be reported, and is left out."""
-    observed = notes.observed
-    is_used = _current(notes.cells, observed, quarantine) & (notes.cells["case"] <= 0)
-    if notes.flows < LEAST_FLOWS or not is_used.any():
+    flows = fit_flows(notes, quarantine, method) if notes.flows >= LEAST_FLOWS else None
+    if flows is None:
         raise InputError(
             f"too little traffic to learn from: {plural(notes.flows, 'flow')} outside known "
             f"attacks. It takes at least {LEAST_FLOWS}; a day of the site's traffic gives a fair "
             "baseline, and a week a good one"
         )
+    return with_habits(*flows, notes, quarantine, method)
+
+
+def with_habits(
+    facts: Facts, values: Array, notes: Notes, quarantine: float, method: Method = WHOLE_METHOD
+) -> Baseline:
+    contacts = notes.contacts[_current(notes.contacts, notes.observed, quarantine)]
+    habits = learn_habits(contacts, notes.observed, cleaned=method.cleaned)
+    facts = replace(
+        facts,
+        observed_seconds=notes.observed,
+        flows=notes.flows,
+        devices=count_devices(habits),
+        rhythms=int((contacts["run_seconds"] >= LEAST_RUN).sum()),
+        forgotten=int(notes.forgotten["count"].sum()),
+    )
+    bits = np.bitwise_or.reduce(notes.forgotten["bits"]) if len(notes.forgotten) else NO_FILTER
+    return Baseline(facts, values, habits, bits)
+
+
+def fit_flows(
+    notes: Notes, quarantine: float, method: Method = WHOLE_METHOD
+) -> tuple[Facts, Array] | None:
+    """The reference flows with their rules and thresholds, unless there is no flow to use."""
+    observed = notes.observed
+    is_used = _current(notes.cells, observed, quarantine) & (notes.cells["case"] <= 0)
+    if not is_used.any():
+        return None
     is_known = np.isfinite(notes.values[is_used].sum(axis=0))
     names = tuple(name for name, known in zip(KEPT, is_known, strict=True) if known)
     features = tuple(name for name in notes.features if name in names)
@@ -115,20 +148,17 @@ def fit_baseline(notes: Notes, quarantine: float = 0.0, method: Method = WHOLE_M
         is_normal = _is_normal(cells, points, tuning, observed)
     rows = _padded(_thinned(np.flatnonzero(is_normal), points))
     k = min(tuning.k, len(rows) - 1)
-    is_late = cells["first"][rows] > (observed - quarantine) * (1 - HELD_OUT)
+    began = cells["first"].min()
+    is_late = cells["first"][rows] - began > (observed - quarantine - began) * (1 - HELD_OUT)
     lof, ldof = _thresholds(points[rows], is_late, k, tuning.contamination)
 
     contacts = notes.contacts[_current(notes.contacts, observed, quarantine)]
-    habits = learn_habits(contacts, observed, cleaned=method.cleaned)
     hosts, in_space = host_names(contacts, cells), select(values, names, features)
     normal, anomalous = (
         mine_behaviours(cells[part], in_space[part], features, hosts, cells["flows"].sum())
         for part in (is_normal, ~is_normal)
     )
     facts = Facts(
-        observed_seconds=observed,
-        flows=notes.flows,
-        devices=int(((habits["service"] == 0) & (habits["device"] != ANYONE)).sum()),
         names=names,
         features=features,
         neighbours=k,
@@ -138,4 +168,4 @@ def fit_baseline(notes: Notes, quarantine: float = 0.0, method: Method = WHOLE_M
         normal=normal,
         anomalous=anomalous,
     )
-    return Baseline(facts, values[rows], habits)
+    return facts, values[rows]

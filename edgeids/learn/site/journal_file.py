@@ -1,20 +1,65 @@
-"""The journal as a file: its entries in use, and what it takes to go on writing in it."""
+"""The journal as a file: its entries in use, and what it takes to go on writing in it.
+
+The layouts here are those of the file, and change only with its version. Version 1 also held
+the places of the entries in their tables, which are not needed.
+"""
 
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from edgeids.detect.archive import check_version, read_archive, reporting_damage, write_archive
-from edgeids.detect.journal import CELL, ENTRY, USERS, Journal
+from edgeids.detect.archive import (
+    check_version,
+    copy_fields,
+    read_archive,
+    reporting_damage,
+    write_archive,
+)
+from edgeids.detect.baseline import Count
+from edgeids.detect.journal import CELL, ENTRY, USERS
 from edgeids.detect.space import KEPT
+from edgeids.detect.suspicion import new_reported
 from edgeids.errors import InputError
-from edgeids.flows.hashing import HashKey
 from edgeids.jit import Array
+from edgeids.learn.site.forgetting import CELL_ROOMS, CONTACT_ROOMS, GENERATION, GENERATIONS
 
-FORMAT, VERSION = "edgeids-journal", 1
-_Word = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+FORMAT, VERSION = "edgeids-journal", 2
+_Word = Annotated[int, msgspec.Meta(gt=-(2**63), le=2**63 - 1)]
+
+
+def _fields(kind: Any, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+_ENDPOINT = [*_fields("<i8", "high low mac"), ("port", "<i4"), ("on_link", "?")]
+_PULSE = [
+    *_fields("<i8", "last last_beat run_start burst_start peer"),
+    *_fields("<f4", "period regularity beat_size load burst_bytes"),
+    ("beats", "<i4"),
+]
+_HISTORY = [
+    *_fields("<i8", "flows occasions case"),
+    *_fields("<f8", "first last counted"),
+    *_fields(_ENDPOINT, "client server"),
+]
+_CONTACT = [
+    *_HISTORY,
+    *_fields("<i8", "device peer service answered"),
+    *_fields("<f4", "load session_age session_pace clean_load clean_age clean_pace"),
+    *_fields("<f4", "burst_bytes age run_seconds period beat_size"),
+    *[("pulse", _PULSE), ("beats", "<i4"), ("is_reported", "?")],
+]
+_CELL = [*_HISTORY, *_fields(("<i8", (4,)), "devices services"), ("users", "<i8")]
+_REPORTED = np.dtype(_fields(("<i4", (8,)), "tags ranks"))
+LAYOUTS = {
+    1: {"contacts": np.dtype(_CONTACT), "cells": np.dtype(_CELL)},
+    2: {
+        "contacts": np.dtype([*_CONTACT, ("named", "<i8")]),
+        "cells": np.dtype([*_CELL, ("named", "<i8"), ("is_foreign", "?")]),
+    },
+}
 
 
 class Notes(NamedTuple):
@@ -26,59 +71,49 @@ class Notes(NamedTuple):
     contacts: Array
     cells: Array
     values: Array  # of the cells, in the columns of KEPT; NaN where an older version had none
+    forgotten: Array
 
 
 class _Header(msgspec.Struct):
     format: str
     version: int
-    key: tuple[_Word, _Word, _Word]
     observed: Annotated[float, msgspec.Meta(ge=0, le=2e9)]
-    flows: _Word
+    flows: Count
     names: tuple[str, ...]
     features: tuple[str, ...]
     incidents: dict[str, _Word]
+    accepted: tuple[_Word, ...] = ()
+    name: str = ""
 
 
 class Snapshot(NamedTuple):
     """A copy of a whole journal, which another thread can take its time to write."""
 
     notes: Notes
-    key: HashKey
     incidents: dict[str, int]
-    places: dict[str, Array]  # the directories, and which of their slots the entries are in
+    accepted: tuple[int, ...]  # the cases that no baseline has taken up yet
+    name: str
+    reported: Array
 
     def save(self, path: Path) -> None:
         notes = self.notes
-        about = (self.key, notes.observed, notes.flows, KEPT, notes.features, self.incidents)
-        arrays = {"contacts": notes.contacts, "cells": notes.cells, "values": notes.values}
-        header = msgspec.structs.asdict(_Header(FORMAT, VERSION, *about))
-        write_archive(path, header, arrays | self.places)
-
-    def copy_into(self, journal: Journal) -> Journal:
-        """Raises KeyError or ValueError, with the journal untouched, unless this fits into it."""
-        notes, places = self.notes, self.places
-        for name, own in places_in(journal).items():
-            if (places[name].dtype, places[name].shape) != (own.dtype, own.shape):
-                raise ValueError("its tables are of another size")
-        in_use = places["contact_slots"].sum(), places["cell_slots"].sum()
-        if in_use != (len(notes.contacts), len(notes.cells)):
-            raise ValueError("its entries do not match their slots")
-        journal.contacts[places["contact_slots"]] = notes.contacts
-        journal.cells[places["cell_slots"]] = notes.cells
-        journal.values[places["cell_slots"]] = notes.values
-        journal.contact_directory[:] = places["contact_directory"]
-        journal.cell_directory[:] = places["cell_directory"]
-        journal.clock[["observed", "flows"]] = notes.observed, notes.flows
-        return journal._replace(key=self.key)
-
-
-def places_in(journal: Journal) -> dict[str, Array]:
-    return {
-        "contact_slots": journal.contacts["flows"] > 0,
-        "cell_slots": journal.cells["flows"] > 0,
-        "contact_directory": journal.contact_directory.copy(),
-        "cell_directory": journal.cell_directory.copy(),
-    }
+        about = (
+            notes.observed,
+            notes.flows,
+            KEPT,
+            notes.features,
+            self.incidents,
+            self.accepted,
+            self.name,
+        )
+        arrays = {"values": notes.values, "forgotten": notes.forgotten}
+        arrays["reported"] = copy_fields(
+            self.reported, np.zeros(len(self.reported), _REPORTED), _REPORTED
+        )
+        for name, layout in LAYOUTS[VERSION].items():
+            entries = getattr(notes, name)
+            arrays[name] = copy_fields(entries, np.zeros(len(entries), layout), layout)
+        write_archive(path, msgspec.structs.asdict(_Header(FORMAT, VERSION, *about)), arrays)
 
 
 def read_snapshot(path: Path) -> Snapshot:
@@ -88,16 +123,28 @@ def read_snapshot(path: Path) -> Snapshot:
     check_version(path, fields, VERSION)
     with reporting_damage(path):
         header = msgspec.convert(fields, _Header)
-        contacts, cells, stored = (arrays.pop(name) for name in ("contacts", "cells", "values"))
-        if (contacts.dtype, contacts.ndim, cells.dtype, cells.ndim) != (ENTRY, 1, CELL, 1):
-            raise ValueError("its entries are of another shape")
+        layouts, stored = LAYOUTS[header.version], arrays["values"]
+        if arrays["contacts"].size > CONTACT_ROOMS[-1] or arrays["cells"].size > CELL_ROOMS[-1]:
+            raise ValueError("it has too many entries")
+        contacts, cells = (
+            copy_fields(arrays[name], np.zeros(arrays[name].size, dtype), layouts[name])
+            for name, dtype in (("contacts", ENTRY), ("cells", CELL))
+        )
         if not np.isin(cells["users"], range(USERS + 1)).all():
             raise ValueError("a cell has an impossible number of users")
         if stored.dtype != np.float32 or stored.shape != (len(cells), len(header.names)):
             raise ValueError("its values do not match its cells")
+        forgotten, reported = np.zeros(0, GENERATION), new_reported()
+        if header.version > 1:
+            forgotten = arrays["forgotten"]
+            copy_fields(arrays["reported"], reported, _REPORTED)
+        if forgotten.dtype != GENERATION or forgotten.ndim != 1 or len(forgotten) > GENERATIONS:
+            raise ValueError("what it has forgotten is of another shape")
     columns = dict(zip(header.names, stored.T, strict=True))
     values = np.empty((len(cells), len(KEPT)), np.float32)
     for at, name in enumerate(KEPT):
         values[:, at] = columns.get(name, np.nan)
-    notes = Notes(header.observed, header.flows, header.features, contacts, cells, values)
-    return Snapshot(notes, HashKey(*header.key), header.incidents, arrays)
+    notes = Notes(
+        header.observed, header.flows, header.features, contacts, cells, values, forgotten
+    )
+    return Snapshot(notes, header.incidents, header.accepted, header.name, reported)

@@ -1,5 +1,6 @@
 """Keeping the journal of a site: what goes in, what is held back and what is struck out."""
 
+import secrets
 from pathlib import Path
 
 import numpy as np
@@ -7,22 +8,33 @@ import numpy as np
 from edgeids.alerts.eve import Event
 from edgeids.capture.batch import SECOND
 from edgeids.config import Config
-from edgeids.detect.archive import reporting_damage
-from edgeids.detect.contacts import identify
+from edgeids.detect.contacts import SERVED, identify
 from edgeids.detect.detector import Scores
-from edgeids.detect.journal import new_journal, note_flows
-from edgeids.detect.kinds import BY_VICTIM
+from edgeids.detect.journal import (
+    CELL,
+    CLOCK,
+    ENTRY,
+    Grid,
+    Journal,
+    index_journal,
+    is_full,
+    new_table,
+    note_flows,
+    with_room,
+)
+from edgeids.detect.kinds import BY_VICTIM, KINDS
 from edgeids.detect.model import Model
 from edgeids.detect.report import Report
 from edgeids.detect.signs import BEACON
 from edgeids.detect.space import KEPT, space_for, units_of
-from edgeids.detect.suspicion import MARK, UNREPORTED
+from edgeids.detect.suspicion import MARK, MINUTE, UNREPORTED, new_reported
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.hashing import HashKey
 from edgeids.flows.observation import Observations
 from edgeids.jit import Array, Record
-from edgeids.learn.site.journal_file import Notes, Snapshot, places_in, read_snapshot
+from edgeids.learn.site import forgetting
+from edgeids.learn.site.journal_file import Notes, Snapshot, read_snapshot
 
 LEAST_FLOWS = 50
 LEAD_UP = 60.0  # seconds before an incident's first counted flow that are struck out with it
@@ -35,22 +47,30 @@ class Notebook:
 
     def __init__(self, model: Model, config: Config, key: HashKey) -> None:
         self.is_settled = False
-        self._journal = new_journal(key, _columns(KEPT), np.zeros(0), np.zeros(0))
+        self.accepted: tuple[int, ...] = ()  # the cases that no baseline has taken up yet
         self._incidents: dict[str, int] = {}  # the case of each recent anomaly's incident id
-        self.follow(model, config)
+        self._key, self._clock = key, np.zeros(1, CLOCK)
+        self._choose(model)
+        self.clear()
 
-    def follow(self, model: Model, config: Config) -> None:
-        self._features = features = space_for(model.reference.features)
-        self._journal = self._journal._replace(space=_columns(features), units=units_of(features))
+    def follow(self, model: Model) -> None:
+        self._choose(model)
+        self._fill(self.notes())
 
     @property
     def observed(self) -> float:
         """Seconds of traffic."""
-        return float(self._journal.clock["observed"][0])
+        return float(self._clock["observed"][0])
 
     @property
     def flows(self) -> int:
-        return int(self._journal.clock["flows"][0])
+        return int(self._clock["flows"][0])
+
+    @property
+    def forgotten(self) -> int:
+        """How many contacts there was no room for."""
+        counts, since = self._forgotten["count"], self._forgotten["since"]
+        return int(counts[forgetting.is_current(since, self.observed)].sum())
 
     def add(self, observations: Observations, scores: Scores) -> None:
         flows = observations.flows
@@ -61,12 +81,16 @@ class Notebook:
         elif scores.marks is not None:
             # The first week is full of news, and only a known device's new beacon is held back.
             is_held = scores.marks["is_known"] & (scores.marks["signs"] & 1 << BEACON != 0)
-            marks[is_held] = scores.marks[is_held]
+            marks[is_held], marks["case"] = scores.marks[is_held], scores.marks["case"]
         self.note(observations, usable, marks)
 
     def note(self, observations: Observations, usable: Array, marks: Array) -> None:
-        contacts = identify(*observations)
-        note_flows(self._journal, *observations, contacts, usable, marks)
+        contacts, at = identify(*observations), 0
+        while True:
+            at = note_flows(self._journal, *observations, contacts, usable, marks, at)
+            if at == len(contacts):
+                return
+            self._make_room()
 
     def hear(self, report: Report, event: Event) -> None:
         if not report.case:
@@ -76,59 +100,130 @@ class Notebook:
         if len(self._incidents) > INCIDENTS_KEPT:
             del self._incidents[next(iter(self._incidents))]
         if not self.is_settled and len(report.case.hosts) >= SITE_WIDE:
-            self._accept(report.case.number)
+            self._accept(report.case.number, "case")
 
     def accept(self, incident_id: str) -> None:
         """Let the next baseline learn what an anomaly's incident reported."""
         if incident_id not in self._incidents:
             raise InputError(f"no recent anomaly has the incident id {incident_id[:40]!a}")
-        self._accept(self._incidents[incident_id])
+        case = self._incidents[incident_id]
+        if self._is_superseded(case) or not self._accept(case, "case") + self._accept(
+            case, "named"
+        ):
+            raise InputError(
+                "the journal has nothing under that incident; if the behaviour was reported again, "
+                "accept the latest incident"
+            )
+        self.accepted = (*self.accepted, case)[-INCIDENTS_KEPT:]
 
     def clear(self) -> None:
-        journal = self._journal
-        journal.contacts["flows"], journal.cells["flows"], journal.clock[:] = 0, 0, 0
-        journal.contact_directory[:], journal.cell_directory[:] = 0, 0
-        self._incidents.clear()
+        self.name = secrets.token_hex(8)  # by which a baseline says that it was fitted to this
+        self.accepted, self._incidents, self.reported = (), {}, new_reported()
+        self._clock[:] = 0
+        tables = np.zeros(0, ENTRY), np.zeros(0, CELL), np.zeros((0, len(KEPT)), np.float32)
+        self._fill(Notes(0, 0, (), *tables, np.zeros(0, forgetting.GENERATION)))
+
+    def continue_from(self, observed: float, flows: int) -> None:
+        """Count on from an imported baseline's age, and disown the baselines fitted so far."""
+        lead, journal = max(0.0, observed - self.observed), self._journal
+        for table in (journal.contacts, journal.cells):
+            for name in ("first", "last", "counted"):
+                table.entries[name][: table.used[0]] += lead
+        self._forgotten["since"] += lead
+        self._clock[["observed", "flows"]] = max(observed, self.observed), max(flows, self.flows)
+        self.name = secrets.token_hex(8)
 
     def notes(self) -> Notes:
-        journal = self._journal
-        contacts = journal.contacts[journal.contacts["flows"] > 0]
-        in_use = journal.cells["flows"] > 0
-        cells, values = journal.cells[in_use], journal.values[in_use]
-        return Notes(self.observed, self.flows, self._features, contacts, cells, values)
+        contacts, cells = self._journal.contacts.entries, self._journal.cells.entries
+        in_use = cells["flows"] > 0
+        tables = contacts[contacts["flows"] > 0], cells[in_use], self._journal.values[in_use]
+        forgotten = self._forgotten[forgetting.is_current(self._forgotten["since"], self.observed)]
+        return Notes(self.observed, self.flows, self._features, *tables, forgotten)
 
     def snapshot(self) -> Snapshot:
-        journal = self._journal
-        return Snapshot(self.notes(), journal.key, self._incidents.copy(), places_in(journal))
+        return Snapshot(
+            self.notes(), self._incidents.copy(), self.accepted, self.name, self.reported.copy()
+        )
 
     def load(self, path: Path) -> None:
-        snapshot = read_snapshot(path)
-        with reporting_damage(path):
-            self._journal = snapshot.copy_into(self._journal)
-        self._incidents = snapshot.incidents
+        notes, self._incidents, self.accepted, name, self.reported = read_snapshot(path)
+        # An incident that was cut short must open again if its behaviour goes on.
+        stopped = notes.contacts["pulse"]["last"].max(initial=0)
+        quiet_since = (stopped - KINDS["anomaly"].quiet_seconds * SECOND) // MINUTE
+        was_open = self.reported["ranks"] >= quiet_since
+        self.reported["tags"][was_open] = self.reported["ranks"][was_open] = 0
+        self.name = name or self.name
+        self._clock[["observed", "flows"]] = notes.observed, notes.flows
+        self._fill(notes)
 
-    def _accept(self, case: int) -> None:
-        contacts, cells = self._journal.contacts, self._journal.cells
-        is_reported = contacts["case"] == case
-        # What led up to the report was strange too, but had no incident yet.
-        devices = np.union1d(
-            contacts["device"][is_reported], cells["devices"][cells["case"] == case, 0]
+    def _choose(self, model: Model) -> None:
+        self._features = features = space_for(model.reference.features)
+        places = np.array([*map(KEPT.index, features)])
+        self._grid = Grid(_columns(KEPT), _columns(features), places, units_of(features))
+
+    def _fill(self, notes: Notes, were_full: tuple[bool, bool] = (False, False)) -> None:
+        tables, all_rooms = (
+            (notes.contacts, notes.cells),
+            (forgetting.CONTACT_ROOMS, forgetting.CELL_ROOMS),
         )
+        contacts, cells = (
+            new_table(entries, forgetting.room_for(len(entries), rooms, was_full))
+            for entries, rooms, was_full in zip(tables, all_rooms, were_full, strict=True)
+        )
+        values, self._forgotten = with_room(notes.values, len(cells.entries)), notes.forgotten
+        self._journal = Journal(self._key, self._clock, self._grid, contacts, cells, values)
+        index_journal(self._journal)
+
+    def _make_room(self) -> None:
+        notes, journal = self.notes(), self._journal
+        if is_full(journal.contacts):
+            is_kept, is_lost = forgetting.clear_contacts(notes.contacts, self.observed)
+            traces = forgetting.with_traces(notes.forgotten, notes.contacts[is_lost], self.observed)
+            notes = notes._replace(contacts=notes.contacts[is_kept], forgotten=traces)
+        if is_full(journal.cells):
+            is_kept = forgetting.clear_cells(notes.cells, self.observed)
+            notes = notes._replace(cells=notes.cells[is_kept], values=notes.values[is_kept])
+        self._fill(notes, (is_full(journal.contacts), is_full(journal.cells)))
+
+    def _is_superseded(self, case: int) -> bool:
+        """Whether its shapes of flow are left, while a later case has taken over its contacts."""
+        contacts, cells = self._journal.contacts.entries, self._journal.cells.entries
+        if (contacts["named"] == case).any() or (abs(contacts["case"]) == case).any():
+            return False
+        later = contacts[contacts["named"] > case][["device", "service"]].tolist()
+        own = cells[cells["named"] == case]
+        users = zip(own["devices"].flat, own["services"].flat, strict=True)
+        return not {*later}.isdisjoint(users)
+
+    def _accept(self, case: int, by: str) -> int:
+        """Returns how many entries have that case in the field `by`."""
+        contacts, cells = self._journal.contacts.entries, self._journal.cells.entries
+        is_reported, is_strange = (
+            (abs(each[by]) == case) & (each["flows"] > 0) for each in (contacts, cells)
+        )
+        # What led up to the report was strange too, but had no incident yet.
+        devices = np.union1d(contacts["device"][is_reported], cells["devices"][is_strange, 0])
         is_lead_up = (cells["case"] == UNREPORTED) & np.isin(cells["devices"][:, 0], devices)
-        cells["case"][is_lead_up | (cells["case"] == case)] = -case
+        cells["case"][is_lead_up | is_strange] = -case
         contacts["case"][is_reported], contacts["is_reported"][is_reported] = -case, False
+        return int(is_reported.sum() + is_strange.sum())
 
     def _strike_out(self, attack: Report) -> None:
         """An attack's first flows, and its victim's other flows, were noted before anyone knew."""
         incident, example = attack.incident, attack.incident["example"]
-        ago = max(0, self._journal.clock["latest"][0] - incident["first"]) / SECOND
-        for entries in (self._journal.contacts, self._journal.cells):
+        ago = max(0, self._clock["latest"][0] - incident["first"]) / SECOND
+        contacts, cells = self._journal.contacts.entries, self._journal.cells.entries
+        is_own = (contacts["flows"] > 0) & (contacts["service"] & SERVED == 0)
+        is_insider = (is_own & _is_host(contacts["client"], example["client"])).any()
+        # An outsider's attack is no reason to forget what the site's devices did meanwhile.
+        for entries, is_foreign in ((contacts, ~is_own), (cells, cells["is_foreign"])):
             recent = np.flatnonzero(entries["first"] >= self.observed - ago - LEAD_UP)
             client, server = entries["client"][recent], entries["server"][recent]
             is_part = _is_host(server, example["server"])
             if attack.kind.keyed != BY_VICTIM:
                 is_part |= server["port"] == example["server"]["port"]
                 is_part &= _is_host(client, example["client"])
+            is_part &= is_insider | is_foreign[recent] | _is_host(client, example["client"])
             entries["flows"][recent[is_part]] = 0
 
 

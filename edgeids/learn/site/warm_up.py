@@ -21,6 +21,7 @@ def load_baseline_kernels() -> None:
     pipeline = Pipeline(config=config, baseline=baseline)
     attach_notebook(pipeline, config)
     list(pipeline.run([one_packet()]))
+    address_ids(np.zeros(1, ENDPOINT))
 
 
 def load_fitting_kernels() -> None:
