@@ -1,0 +1,47 @@
+"""A baseline that release 0.1.0 learned."""
+
+import json
+import shutil
+import time
+
+import msgspec
+from written import FOLDER, PROBE, RESULTS, assert_has_all, contents, incidents
+
+from edgeids.config import Config
+from edgeids.detect.baseline import load_baseline
+from edgeids.pipeline import Pipeline, replay
+from edgeids.service.learning import Learning
+
+
+def test_it_opens_whole_and_is_saved_whole(tmp_path):
+    header, arrays = contents("baseline.npz")
+    load_baseline(FOLDER / "baseline.npz").save(tmp_path / "again")
+    for baseline in map(load_baseline, (FOLDER / "baseline.npz", tmp_path / "again")):
+        facts = json.loads(msgspec.json.encode(baseline.facts))
+        assert all(facts[name] == header[name] for name in header.keys() - {"format", "version"})
+        for name, stored in arrays.items():
+            assert_has_all(getattr(baseline, name), stored)
+
+
+def test_it_raises_the_same_alerts():
+    events = replay(PROBE, baseline=load_baseline(FOLDER / "baseline.npz"))
+    assert incidents(events) == RESULTS["alerts_with_baseline"]
+
+
+def test_a_frozen_state_directory_keeps_it_through_an_accept(tmp_path, compiled):
+    for name in ("baseline.npz", "journal.npz"):
+        shutil.copy(FOLDER / name, tmp_path)
+    (tmp_path / "frozen").write_text("685000\n")
+    learning = Learning(Pipeline(), Config(), tmp_path)
+    (tmp_path / "requests" / "1.request").write_text(f"accept {RESULTS['incident_in_journal']}")
+    learning.tend()
+    while learning.is_busy:
+        time.sleep(0.02)
+        learning.tend()
+    header, arrays = contents("baseline.npz")
+    assert learning.status().is_frozen
+    assert learning.status().fitted_seconds == header["observed_seconds"]
+    baseline = load_baseline(tmp_path / "baseline.npz")
+    keys = ["device", "peer", "service"]
+    assert {*arrays["habits"][keys].tolist()} < {*baseline.habits[keys].tolist()}
+    assert incidents(replay(PROBE, baseline=baseline)) == RESULTS["alerts_with_baseline"][:1]
