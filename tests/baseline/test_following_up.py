@@ -35,5 +35,5 @@ def test_an_anomaly_is_drawn_has_evidence_and_can_be_allowed(baseline, tmp_path,
         assert gauge.place > gauge.flagged.left
         assert "baseline" in gauge.usual
     rules = Config.read(tomllib.loads(Silencer.of(alert).toml())).allow
-    assert rules[0].source and rules[0].destination
+    assert rules[0].mac == (day.leased(CAMERA).mac.hex(":"),) and rules[0].destination
     assert replayed(path, baseline, replace(SMALL, allow=rules)) == []
