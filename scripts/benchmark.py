@@ -241,15 +241,13 @@ def under_abuse(usual: float) -> None:
 
 
 def starting(options: argparse.Namespace) -> None:
-    table("A file of one packet", "Time", "CPU", "Peak memory")
+    table("A file of one packet, beside importing NumPy", "Time", "CPU", "Peak memory")
     with tempfile.TemporaryDirectory() as folder:
         abuse.write(path := Path(folder, "tiny.pcap"), abuse.forged_sources(1))
-        environment = os.environ | {"EDGEIDS_CACHE_DIR": folder}
-        first, *later = (
-            cost_of([*EDGEIDS, path], env=environment) for _ in range(1 + options.repeats)
-        )
-    for name, cost in (("First run, compiling", first), ("Later runs", median(later))):
-        row(name, f"{cost.wall:.2f} s", f"{cost.cpu:.2f} s", f"{cost.megabytes:.0f} MB")
+        commands = {"edgeids": [*EDGEIDS, path], "NumPy": [sys.executable, "-c", "import numpy"]}
+        for name, command in commands.items():
+            cost = median([cost_of(command) for _ in range(options.repeats)])
+            row(name, f"{cost.wall:.2f} s", f"{cost.cpu:.2f} s", f"{cost.megabytes:.0f} MB")
 
 
 def main() -> None:
@@ -269,7 +267,7 @@ def main() -> None:
                 sys.exit(f"{capture} is not a plain pcap; `editcap -F pcap` makes one")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     compileall.compile_dir(Path(edgeids.__file__).parent, quiet=2)  # as pip does on installing
-    cost_of([*EDGEIDS, options.captures[0]])  # compiles, and brings the file into memory
+    cost_of([*EDGEIDS, options.captures[0]])  # brings the file into memory
     usual = []
     for capture in options.captures:
         usual.append(against_peers(capture.resolve(), options))

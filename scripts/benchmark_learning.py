@@ -55,7 +55,7 @@ def children_peak(daemon: Daemon) -> int:
 
 
 def main(capture: str) -> None:
-    start_engine(with_scipy=True, with_baseline=True)
+    start_engine(one_thread=False)
     with tempfile.TemporaryDirectory() as name, Host() as client, Host() as server:
         connect(client, server)
         fill_state(capture, Path(name, "state"))

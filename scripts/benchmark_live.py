@@ -77,7 +77,7 @@ def start_up(server: Host, folder: Path) -> Iterator[Row]:
         daemon = Daemon(server, folder, "-i", "eth0", settings=SINKS)
         times.append(time.monotonic() - daemon.launched)
         daemon.stop()
-    yield "Ready, with a warm cache (median of 5)", f"{statistics.median(times):.2f} s", "2 s"
+    yield "Ready (median of 5)", f"{statistics.median(times):.2f} s", "2 s"
 
 
 def under_load(
@@ -126,7 +126,7 @@ def when_quiet(client: Host, server: Host, folder: Path, seconds: int) -> Iterat
     with hook:
         daemon = Daemon(server, folder, "-i", "eth0", settings=SINKS)
         sender = replay(client, capture, QUIET_RATE, seconds + 10)
-        time.sleep(10)  # the first flows load the remaining kernels
+        time.sleep(10)  # for the first flows to touch their tables
 
         def totals() -> tuple[float, int]:
             written = process_figure(daemon.process, "io", "write_bytes") + len(daemon.log)
@@ -153,7 +153,7 @@ def when_quiet(client: Host, server: Host, folder: Path, seconds: int) -> Iterat
 def main(rate: int, seconds: int, quiet_seconds: int) -> None:
     if os.geteuid() or not all(map(shutil.which, ("ip", "tcpreplay", "tcpdump"))):
         sys.exit("this needs root, and: apt install iproute2 tcpreplay tcpdump")
-    start_engine(with_baseline=True)
+    start_engine()
     os.nice(PRIORITY)
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"On {os.cpu_count()} cores of {processor[1] if processor else os.uname().machine}:\n")

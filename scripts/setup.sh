@@ -12,12 +12,12 @@ set_up() {
     fi
     [ -x "$venv/bin/pip" ] || "$python" -m venv "$venv"
     # Installing again is needed only when the dependencies or the checkout's place change.
-    wanted="$root $(cksum <"$root/pyproject.toml")"
+    wanted="$root $(cat "$root/pyproject.toml" "$root/setup.py" | cksum)"
     stamp=$venv/.installed-$1
     if [ ! -f "$stamp" ] || [ "$(cat "$stamp")" != "$wanted" ]; then
         echo "Installing edgeids into $venv" >&2
         "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-            --editable "$root${1:+[$1]}" >&2
+            --editable "${root}[$1]" >&2
         echo "$wanted" >"$stamp"
     fi
     PATH=$(cd "$venv/bin" && pwd):$PATH

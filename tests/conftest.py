@@ -12,6 +12,8 @@ import hypothesis
 import jsonschema
 import pytest
 
+from edgeids.kernels import library
+
 ROOT = Path(__file__).parent.parent
 
 hypothesis.settings.register_profile(
@@ -67,9 +69,8 @@ def namespaces(need):
 
 @pytest.fixture(scope="session")
 def compiled():
-    """Fills the kernel cache, so that no command under test has to say that it is compiling."""
-    code = "from edgeids.cli.startup import start_engine; start_engine(with_baseline=True)"
-    subprocess.run([sys.executable, "-c", code], check=True)
+    """Rebuilds stale kernels, so that no command under test has to say that it is compiling."""
+    library.load()
 
 
 @pytest.fixture(scope="session")

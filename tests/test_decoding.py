@@ -251,7 +251,7 @@ def decoded(link_type, frame, captured, following):
 
 
 def assert_stays_inside(link_type, frame, captured):
-    """Under NUMBA_BOUNDSCHECK the first call would raise; without it, the others would differ."""
+    """With bounds checks the first call would raise; without it, the others would differ."""
     alone = decoded(link_type, frame, captured, b"")
     for following in (frame[captured:], b"\xff" * 64):
         assert decoded(link_type, frame, captured, following) == alone, (frame.hex(), captured)

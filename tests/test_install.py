@@ -9,11 +9,13 @@ import sys
 import venv
 import zipfile
 from pathlib import Path
+from platform import machine
 
 import pytest
 from traffic import port_scan, write_pcap
 
-from edgeids.jit import cache_directory
+from edgeids.kernels.compiler.build import CACHE
+from edgeids.kernels.targets import shipped
 
 ROOT = Path(__file__).parent.parent
 # The build tools and dependencies are this environment's, so that no network is needed.
@@ -27,8 +29,11 @@ def run(*command, **options):
 
 
 @pytest.fixture
-def checkout(tmp_path):
-    litter = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "venv")
+def checkout(tmp_path, monkeypatch):
+    monkeypatch.setenv("EDGEIDS_BUILD_CACHE", str(CACHE))  # or each would compile for minutes
+    litter = shutil.ignore_patterns(
+        ".*", "__pycache__", "*.egg-info", "*.so", "build", "dist", "venv"
+    )
     return shutil.copytree(ROOT, tmp_path / "source" / "checkout", ignore=litter)
 
 
@@ -38,7 +43,10 @@ def from_wheel(checkout):
     (wheel,) = checkout.parent.glob("*.whl")
     wanted = {path.relative_to(ROOT).as_posix() for path in (ROOT / "edgeids").rglob("*.py")}
     with zipfile.ZipFile(wheel) as archive:
-        assert wanted <= set(archive.namelist())
+        names = set(archive.namelist())
+    assert {Path(name).parent.name for name in wanted - names} == {"compiler"}
+    assert {Path(name).stem for name in names if name.endswith(".so")} == {*shipped(machine())}
+    assert wheel.name.endswith(f"-py3-none-linux_{machine()}.whl")
     return [wheel]
 
 
@@ -64,14 +72,14 @@ def test_install(compiled, checkout, tmp_path, source):
     programs = tmp_path / "venv" / "bin"
     run(programs / "python", "-m", "pip", "install", *OFFLINE, "-I", *source(checkout))
 
+    assert list(tmp_path.rglob("kernels/*.so"))
+
     outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": ""}}
     code = "from edgeids.detect import model; print(model.__file__, model.shipped_model_path())"
     for path in run(programs / "python", "-c", code, **outside).stdout.split():
         assert Path(path).is_relative_to(tmp_path)
-    kernels = {path: path.stat().st_mtime_ns for path in cache_directory().iterdir()}
     scan = write_pcap(tmp_path / "scan.pcap", port_scan(1000))
     done = run(programs / "edgeids", "replay", scan, "--report=scan.html", **outside)
     assert "Port scan" in (tmp_path / "scan.html").read_text("utf-8")
     assert json.loads(done.stdout.splitlines()[0])["alert"]["metadata"]["kind"] == ["port_scan"]
     assert "compiling" not in done.stderr
-    assert {path: path.stat().st_mtime_ns for path in cache_directory().iterdir()} == kernels

@@ -14,7 +14,7 @@ from edgeids.capture.batch import LATEST_TIME, SECOND
 from edgeids.flows.addresses import address_text
 from edgeids.flows.catalogue import COLUMNS, ROW_FEATURES
 from edgeids.flows.packet import TCP, UDP
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 ETHERNET_HEADER = 14
 _SIDES = ("fwd", "bwd")

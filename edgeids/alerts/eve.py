@@ -18,7 +18,7 @@ from edgeids.detect.rules import Rule, attack_rules
 from edgeids.flows.addresses import address_bytes, is_ipv4, mac_text, protocol_name
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
-from edgeids.jit import Record
+from edgeids.kernels import Record
 
 Event = dict[str, Any]
 EPOCH = datetime.datetime(1970, 1, 1)

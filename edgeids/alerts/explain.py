@@ -11,7 +11,7 @@ from edgeids.detect.report import Report
 from edgeids.flows.addresses import address_text, protocol_name
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
-from edgeids.jit import Record
+from edgeids.kernels import Record
 
 MANY_SOURCES = 4
 _NAME_BYTES = frozenset((string.ascii_letters + string.digits + "-_").encode())

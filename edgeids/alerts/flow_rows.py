@@ -16,7 +16,7 @@ from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.flows.observation import CLOSED, END_REASONS
 from edgeids.flows.outcome import ANSWERED
 from edgeids.flows.packet import ICMP, ICMPV6
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 IDENTITY_COLUMNS = (
     *("flow_id", "start", "src_ip", "src_port", "dst_ip", "dst_port", "protocol"),

@@ -11,7 +11,7 @@ from edgeids.detect.kinds import SAME_DOMAIN
 from edgeids.detect.report import Report
 from edgeids.flows.addresses import address_text, mac_text
 from edgeids.flows.packet import IPV4_PREFIX, NEIGHBOUR_LOOKUP
-from edgeids.jit import Array, Record
+from edgeids.kernels import Array, Record
 
 
 def scope(report: Report) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ from edgeids.detect.incident import LISTED
 from edgeids.detect.report import Case
 from edgeids.detect.signs import SHAPE, SIGNS, STRONG
 from edgeids.flows.catalogue import FEATURES, Feature
-from edgeids.jit import Array, Record
+from edgeids.kernels import Array, Record
 
 MOST_TOLD = 3
 

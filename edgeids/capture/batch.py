@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from edgeids.jit import Array, record
+from edgeids.kernels import Array, record
 
 BATCH_FRAMES = 4096
 SECOND = 1_000_000  # all times are in microseconds

@@ -4,6 +4,7 @@ The layout is that of <linux/if_packet.h> on a little-endian machine.
 """
 
 import mmap
+from typing import Annotated
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from edgeids.capture import link_types
 from edgeids.capture.batch import BATCH_FRAMES, FRAME, SECOND, FrameBatch
 from edgeids.capture.octets import le16, le32
 from edgeids.capture.window import MAX_RECORD
-from edgeids.intrinsics import load_acquire, store_release
-from edgeids.jit import Array, Record, inline, kernel, record
+from edgeids.kernels import Array, Record, inline, kernel, record
+from edgeids.kernels.intrinsics import load_acquire, store_release
 
 BLOCK_STATUS, BLOCK_FRAMES, BLOCK_FIRST_FRAME = 8, 12, 16
 NEXT_FRAME, SECONDS, NANOSECONDS, CAPTURED, LENGTH, STATUS = range(0, 24, 4)
@@ -66,7 +67,12 @@ def _read_frame(ring: Array, at: int, end: int, sources: Array, frame: Record) -
 
 
 @kernel
-def _read_blocks(ring: Array, cursors: Array, sources: Array, frames: Array) -> int:
+def _read_blocks(
+    ring: Annotated[Array, np.uint8],
+    cursors: Annotated[Array, CURSOR],
+    sources: Annotated[Array, SOURCE],
+    frames: Annotated[Array, FRAME],
+) -> int:
     """Give back the blocks of the last call, then list the frames of those that are ready."""
     cursor = cursors[0]
     blocks = len(ring) // cursor.block_size

@@ -16,7 +16,7 @@ from edgeids.capture.interfaces import MISSING, UP, Interface, look_up
 from edgeids.capture.ring import BLOCK_MILLISECONDS, Ring
 from edgeids.config import CaptureSettings
 from edgeids.errors import InputError
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 LATENCY = 4 * BLOCK_MILLISECONDS / 1000  # seconds within which any captured packet can be read
 NO_PRIVILEGE = (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeids.capture.batch import SECOND, FrameBatch
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 MOST_OPEN = 16  # each takes a buffer, and perhaps a decompressor
 STRAY_LEAP = 30 * SECOND

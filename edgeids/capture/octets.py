@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeids.jit import Array, inline
+from edgeids.kernels import Array, inline
 
 signed: Any = np.int64
 

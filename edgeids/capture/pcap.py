@@ -2,14 +2,14 @@
 
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from edgeids.capture import link_types
-from edgeids.capture.batch import SECOND
+from edgeids.capture.batch import FRAME, SECOND
 from edgeids.capture.octets import u32
 from edgeids.capture.unpacking import FormatError
 from edgeids.capture.window import MAX_RECORD, Window
-from edgeids.jit import Array, kernel
+from edgeids.kernels import Array, Octets, kernel
 
 FILE_HEADER = 24
 LINK_TYPE_MASK = 0xFFFF  # the upper bits describe a frame check sequence
@@ -31,7 +31,7 @@ LAYOUTS = {
 
 @kernel
 def _index(
-    data: Array, at: int, end: int, layout: Layout, link_type: int, frames: Array
+    data: Octets, at: int, end: int, layout: Layout, link_type: int, frames: Annotated[Array, FRAME]
 ) -> tuple[int, int]:
     """Describe whole records until `frames` is full; return their count and where they end."""
     big_endian, header = layout.big_endian, layout.record_header

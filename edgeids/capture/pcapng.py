@@ -2,14 +2,15 @@
 
 import struct
 from collections.abc import Iterator
+from typing import Annotated
 
 import numpy as np
 
-from edgeids.capture.batch import LATEST_TIME, NO_TIME, SECOND
+from edgeids.capture.batch import FRAME, LATEST_TIME, NO_TIME, SECOND
 from edgeids.capture.octets import u16, u32
 from edgeids.capture.unpacking import FormatError
 from edgeids.capture.window import MAX_RECORD, Window
-from edgeids.jit import Array, Record, inline, kernel, record
+from edgeids.kernels import Array, Octets, Record, inline, kernel, record
 
 MAGIC = b"\x0a\x0d\x0d\x0a"
 SECTION, INTERFACE, OLD_PACKET, SIMPLE_PACKET, ENHANCED_PACKET = 0x0A0D0D0A, 1, 2, 3, 6
@@ -62,7 +63,12 @@ def _describe_packet(
 
 @kernel
 def _index(
-    data: Array, at: int, end: int, big_endian: bool, interfaces: Array, frames: Array
+    data: Octets,
+    at: int,
+    end: int,
+    big_endian: bool,
+    interfaces: Annotated[Array, INTERFACE_INFO],
+    frames: Annotated[Array, FRAME],
 ) -> tuple[int, int]:
     """Describe packets up to the first block that needs Python; return their count and end."""
     count = 0

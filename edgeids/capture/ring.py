@@ -20,7 +20,7 @@ from edgeids.capture.filters import INSTRUCTION, REJECT, compile_filter, join_fi
 from edgeids.capture.interfaces import Interface
 from edgeids.config import CaptureSettings
 from edgeids.errors import InputError
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 SOL_PACKET, SO_ATTACH_FILTER = 263, 26
 ADD_MEMBERSHIP, DROP_MEMBERSHIP, RX_RING, STATISTICS, VERSION = 1, 2, 5, 6, 10

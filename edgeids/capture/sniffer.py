@@ -17,7 +17,7 @@ from edgeids.capture.filters import SNAP_LENGTH
 from edgeids.capture.interfaces import Interface
 from edgeids.capture.ring import SOL_PACKET, drops_of
 from edgeids.config import CaptureSettings
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 BATCH = 256
 IGNORE_OUTGOING = 23

@@ -19,7 +19,7 @@ from edgeids.errors import InputError
 from edgeids.flows.addresses import protocol_name
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.flows.services import has_ports
-from edgeids.jit import Array, Record
+from edgeids.kernels import Array, Record
 from edgeids.learn.capture_outliers import Leads, find_leads, with_shape
 from edgeids.learn.top_outliers import Choices, Selection, stored_ranking
 

@@ -1,6 +1,5 @@
 """`edgeids check`."""
 
-import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -31,8 +30,6 @@ def command(setup: Setup, settings_only: bool) -> None:
       sudo edgeids check
       edgeids check -i eth0 --config site.toml
     """
-    # Numba would import scipy, which no check needs.
-    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
     failed = False
     for level, subject, text in _findings(setup, settings_only):
         failed |= level == "error"

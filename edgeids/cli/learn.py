@@ -30,7 +30,7 @@ def command(
     Example:
       edgeids learn last-week/ -o site.npz
     """
-    start_engine(with_scipy=True, with_baseline=True)
+    start_engine(one_thread=False)
     from edgeids.cli.reading import Reading
     from edgeids.config import load_config
     from edgeids.detect.model import load_model

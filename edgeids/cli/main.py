@@ -9,7 +9,7 @@ import click
 
 from edgeids import __version__
 from edgeids.alerts.wording import printable
-from edgeids.errors import InputError
+from edgeids.errors import InputError, KernelError
 
 # Each is the `command` of the module of its name. Help lists them without importing any.
 COMMANDS = {
@@ -65,7 +65,7 @@ class LazyGroup(click.Group):
                 super().invoke(ctx)
             finally:
                 sys.stdout.flush()
-        except InputError as error:
+        except (InputError, KernelError) as error:
             complain("error", error)
             ctx.exit(1)
         except ModuleNotFoundError as error:

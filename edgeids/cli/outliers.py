@@ -85,7 +85,7 @@ def command(
         raise click.UsageError("--contamination is for --method lof")
     if math.isnan(chosen["contamination"] or 0):  # which passes any range
         raise click.UsageError("--contamination must be a number")
-    start_engine(with_scipy=True)
+    start_engine(one_thread=False)
     from edgeids.capture.stream import expand
     from edgeids.config import load_config
     from edgeids.detect.model import load_model, read_model
@@ -97,7 +97,7 @@ def command(
     if any(map(is_capture, names)) or Path(names[0]).is_fifo():
         if reading != TableOptions():
             raise click.UsageError("an option for flow tables was given, but the input is captures")
-        start_engine(with_scipy=True, with_baseline=True)
+        start_engine(one_thread=False)
         from edgeids.cli.capture_leads import list_leads
 
         config = load_config(config_path)

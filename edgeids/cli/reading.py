@@ -16,7 +16,6 @@ from edgeids.errors import InputError
 from edgeids.flows.layers import CAUSES, IN_FLOW_CAUSES
 from edgeids.flows.meter import TrafficCounts
 from edgeids.flows.unread import mostly_unread
-from edgeids.memory import releasing_compiler
 
 PROGRESS_FROM_BYTES = 5_000_000
 
@@ -46,7 +45,7 @@ class Reading:
     def batches(self, names: list[str]) -> Iterator[FrameBatch]:
         stream = CaptureStream(names, on_error=self.fail, on_warning=self.warn)
         done = 0
-        for batch in releasing_compiler(stream):
+        for batch in stream:
             yield batch
             self.advance(stream.bytes_read - done)
             done = stream.bytes_read

@@ -56,7 +56,7 @@ def command(
         raise click.UsageError("one stream cannot be spread; --jobs and --dask need --separately")
     if report_path == "-":
         raise click.UsageError("alerts go to standard output, so --report needs a file")
-    start_engine(with_baseline=baseline_path is not None)
+    start_engine()
     from edgeids.cli.reading import Reading
     from edgeids.cli.replay_findings import Findings
     from edgeids.cli.replay_job import Job

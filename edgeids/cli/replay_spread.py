@@ -15,7 +15,6 @@ from edgeids.cli.replay_findings import Findings
 from edgeids.cli.replay_job import Job, Outcome
 from edgeids.cli.startup import start_engine
 from edgeids.errors import InputError
-from edgeids.memory import releasing_compiler
 
 WORTH_SPREADING_BYTES = 400_000_000  # below this, starting the workers takes most of the gain
 CONNECT_SECONDS = 10
@@ -69,7 +68,7 @@ def _transcribe(job: Job, name: str, path: str) -> Transcript:
         on_error=lambda error: errors.append(InputError(str(error).replace(path, name, 1))),
         on_warning=lambda text: warned.append(text.replace(path, name, 1)),
     )
-    outcome = job.run([name], releasing_compiler(stream), lambda *alert: alerts.append(alert))
+    outcome = job.run([name], stream, lambda *alert: alerts.append(alert))
     return Transcript(alerts, errors, warned, outcome)
 
 
@@ -88,7 +87,7 @@ def _transcripts(
             stack.enter_context(joblib.parallel_config("dask"))
         else:
             stack.enter_context(joblib.parallel_config("loky", initializer=start_engine))
-        # Mapped arrays are read-only, for which every kernel would be compiled again.
+        # Mapped arrays are read-only, and kernels refuse those where they may write.
         parallel = joblib.Parallel(workers, return_as="generator", max_nbytes=None, batch_size=1)
         try:
             yield from parallel(calls)

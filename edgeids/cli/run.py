@@ -6,11 +6,8 @@ import click
 
 from edgeids.cli import service_options
 from edgeids.cli.startup import start_engine
-from edgeids.service import systemd
 from edgeids.service.setup import Setup
 from edgeids.service.state_lock import lock_state_directory
-
-LONGEST_COMPILE_SECONDS = 1800
 
 
 @click.command("run")
@@ -27,10 +24,9 @@ def command(setup: Setup) -> None:
       edgeids run -i eth1 -i wg0 --config site.toml --metrics 0.0.0.0:9757
     """
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
-    setup.read()  # a slip in the file should not wait for the compiler
+    setup.read()  # a slip in the file is named before anything is touched
     lock_state_directory(setup.state_directory())
-    systemd.notify(extend_timeout_usec=LONGEST_COMPILE_SECONDS * 1_000_000)
-    start_engine(with_baseline=True)
+    start_engine()
     from edgeids.service.daemon import Daemon
     from edgeids.service.logs import logging_to_stderr
 

@@ -71,7 +71,7 @@ def command(
     elif import_tree or all_columns or reading != TableOptions():
         raise click.UsageError("an option for flow tables was given, but the input is captures")
     else:
-        start_engine(with_scipy=True)
+        start_engine(one_thread=False)
         from edgeids.cli.train_captures import train_on_captures
 
         model = train_on_captures(inputs, generated, top, jobs or -1)

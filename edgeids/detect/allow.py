@@ -13,7 +13,7 @@ from edgeids.flows.dns import same_domain
 from edgeids.flows.networks import PREFIX, contains, pack_networks
 from edgeids.flows.packet import DOMAIN_BYTES, ICMP, ICMPV6
 from edgeids.flows.services import has_ports
-from edgeids.jit import Array, Record, inline, record
+from edgeids.kernels import Array, Record, inline, record
 
 ANY = -1
 NO_RULE = -1

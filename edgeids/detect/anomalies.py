@@ -30,7 +30,7 @@ from edgeids.detect.strangeness import STRANGENESS, SiteScorer
 from edgeids.detect.suspicion import MARK, gather, new_suspicion
 from edgeids.flows.hashing import HashKey
 from edgeids.flows.observation import OBSERVATION
-from edgeids.jit import Array, Record
+from edgeids.kernels import Array, Record
 
 ATTACKS_REMEMBERED = 1024
 NO_FLOWS = Batch(*(np.zeros(0, dtype) for dtype in (OBSERVATION, CONTACT, STRANGENESS, np.bool_)))

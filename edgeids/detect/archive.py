@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 
 from edgeids.errors import InputError
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 HEADER = "header.json"
 MAX_BYTES = 64_000_000  # unpacked; a tree of a million nodes takes half of it

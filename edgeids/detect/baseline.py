@@ -19,7 +19,7 @@ from edgeids.detect.reference import Reference
 from edgeids.detect.space import SHAPE, select
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 FORMAT, VERSION = "edgeids-baseline", 1
 MOST_RULES = 256

@@ -1,17 +1,29 @@
 """Contacts: which of the site's devices a flow is about, with which peer, by which service."""
 
 import math
+from typing import Annotated
 
 import numpy as np
 
 from edgeids.capture.batch import SECOND
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.hashing import ODD_CONSTANT, HashKey, combine
+from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.outcome import ANSWERED, EPHEMERAL, STRAY, UNADDRESSED
-from edgeids.flows.packet import NEIGHBOUR_LOOKUP
+from edgeids.flows.packet import ENDPOINT, NEIGHBOUR_LOOKUP
 from edgeids.flows.services import has_ports, is_service_port
-from edgeids.intrinsics import clear, mix
-from edgeids.jit import Array, Record, inline, kernel, record, routine
+from edgeids.kernels import (
+    READ_ONLY,
+    Array,
+    FloatRows,
+    Ints,
+    Record,
+    inline,
+    kernel,
+    record,
+    routine,
+)
+from edgeids.kernels.intrinsics import clear, mix
 
 # A service is a protocol and a port, and one of these unless both ends are the site's own.
 OUTWARD, SERVED = 1 << 24, 1 << 25
@@ -65,7 +77,7 @@ def address_id(host: Record) -> int:
 
 
 @kernel
-def _address_ids(hosts: Array, ids: Array) -> None:
+def _address_ids(hosts: Annotated[Array, ENDPOINT, 1, READ_ONLY], ids: Ints) -> None:
     for at in range(len(hosts)):
         ids[at] = address_id(hosts[at])
 
@@ -105,7 +117,9 @@ def _service(flow: Record) -> int:
 
 
 @kernel
-def _identify(flows: Array, values: Array, contacts: Array) -> None:
+def _identify(
+    flows: Annotated[Array, OBSERVATION], values: FloatRows, contacts: Annotated[Array, CONTACT]
+) -> None:
     for row in range(len(flows)):
         flow, contact, value = flows[row], contacts[row], values[row]
         from_local, to_local = _which_are_local(flow)

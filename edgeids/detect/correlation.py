@@ -1,6 +1,6 @@
 """Verdicts on flows become evidence against hosts, and enough of it an incident."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from edgeids.capture.batch import SECOND
 from edgeids.detect.allow import NO_RULE, allowing_rule
@@ -36,7 +36,8 @@ from edgeids.detect.incidents import (
 from edgeids.detect.kinds import BY_VICTIM, SAME_CLIENT, SAME_PORT, SAME_SERVER
 from edgeids.detect.members import is_another_service
 from edgeids.flows.directory import ABSENT, find, find_or_add, guard_of, set_rank
-from edgeids.jit import Array, Record, inline, kernel, routine
+from edgeids.flows.observation import OBSERVATION
+from edgeids.kernels import Array, Flags, FloatRows, Floats, Ints, Record, inline, kernel, routine
 
 # A host under attack fails its customers too, and the trees flag their retries. A further attack
 # on the same service must show this many times the evidence, with no longer pause.
@@ -184,11 +185,11 @@ def _take(
 class Judged(NamedTuple):
     """Observations with the trees' verdicts. `correlate` amends those and fills `explained`."""
 
-    flows: Array
-    values: Array
-    verdicts: Array
-    confidences: Array
-    explained: Array
+    flows: Annotated[Array, OBSERVATION]
+    values: FloatRows
+    verdicts: Ints
+    confidences: Floats
+    explained: Flags
 
 
 @kernel

@@ -20,7 +20,7 @@ from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.flows.hashing import derive_key
 from edgeids.flows.observation import OBSERVATION, Observations
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 if TYPE_CHECKING:
     from edgeids.detect.anomalies import AnomalyWatch

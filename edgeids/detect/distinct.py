@@ -3,7 +3,7 @@
 Past the limit only hashes that end in `level` zero bits are kept, and each stands for 2**level.
 """
 
-from edgeids.jit import Record, inline, record, routine
+from edgeids.kernels import Record, inline, record, routine
 
 SLOTS = 2048
 LIMIT = 1500

@@ -1,13 +1,13 @@
 """What a baseline knows of each device: its services, its peers, and how much it does with them."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from edgeids.detect.contacts import contact_hash
 from edgeids.flows.hashing import derive_key
-from edgeids.jit import Array, inline, kernel, record, routine
+from edgeids.kernels import READ_ONLY, Array, Ints, Octets, inline, kernel, lasting, record, routine
 
 # In place of a device: all of them together, for a newcomer; and what several have in common.
 ANYONE, SEVERAL = -1, -2
@@ -35,12 +35,13 @@ NO_FILTER = np.zeros(0, np.uint8)
 _KEY = derive_key(0)  # lookups are by bisection, so nobody gains from knowing it
 
 
+@lasting
 class Habits(NamedTuple):
     """Sorted by hash. The last row is all zeros, so that UNKNOWN can be read like any other."""
 
-    hashes: Array
-    rows: Array
-    forgotten: Array
+    hashes: Ints
+    rows: Annotated[Array, HABIT]
+    forgotten: Octets
 
 
 @inline
@@ -55,7 +56,7 @@ def rhythm_id(period_step: int, size_step: int) -> int:
 
 
 @kernel
-def _hash_all(rows: Array, hashes: Array) -> None:
+def _hash_all(rows: Annotated[Array, HABIT, 1, READ_ONLY], hashes: Ints) -> None:
     for at in range(len(rows)):
         hashes[at] = contact_hash(_KEY, rows[at].device, rows[at].peer, rows[at].service)
 

@@ -5,7 +5,7 @@ from edgeids.detect.kinds import BY_SOURCE
 from edgeids.flows.catalogue import FEATURES
 from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP
-from edgeids.jit import Record, inline, record
+from edgeids.kernels import Record, inline, record
 
 PHASES = ("open", "update", "close")
 OPEN, UPDATE, CLOSE = range(3)

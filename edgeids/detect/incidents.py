@@ -1,15 +1,17 @@
 """The incident table: room for each attack, and the reports that open, update and close it."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from edgeids.capture.batch import SECOND
+from edgeids.detect.allow import RULE
 from edgeids.detect.incident import (
     CLOSE,
     DAY,
     HOUR,
     INCIDENT,
+    KIND_RULES,
     NAMED,
     UPDATE,
     closing_time,
@@ -27,11 +29,11 @@ from edgeids.detect.members import (
     new_counted,
     resembles,
 )
-from edgeids.flows.directory import WAYS, new_directory
+from edgeids.flows.directory import SET, WAYS, new_directory
 from edgeids.flows.hashing import HashKey, combine, host_hash
 from edgeids.flows.observation import OBSERVATION
-from edgeids.intrinsics import clear
-from edgeids.jit import Array, Record, inline, record, routine
+from edgeids.kernels import Array, Record, inline, lasting, record, routine
+from edgeids.kernels.intrinsics import clear
 
 MOST_OPEN = 32  # of one kind from one side; further ones fold into a digest
 MOST_DIGESTS = 32  # of one kind from inside, each of as many senders as its alerts can name
@@ -60,24 +62,26 @@ TABLE_STATE = record(
 REMEMBERED = record(flow=OBSERVATION, verdict="i4", taken_as="i4")  # both are kinds
 
 
+@lasting
 class Policy(NamedTuple):
     """What the settings and the model decide. It can be swapped while incidents are open."""
 
-    kinds: Array
-    allow: Array
+    kinds: Annotated[Array, KIND_RULES]
+    allow: Annotated[Array, RULE]
 
 
+@lasting
 class IncidentTable(NamedTuple):
     key: HashKey
-    incidents: Array
-    members: Array
+    incidents: Annotated[Array, INCIDENT]
+    members: Annotated[Array, MEMBERS]
     counted: Counted
-    directory: Array
-    suspects: Array  # hosts that were flagged, whether or not they have an incident yet
-    history: Array  # recent flows, to count an attack from its start once it is recognised
-    kinds: Array
-    state: Array
-    reports: Array
+    directory: Annotated[Array, SET]
+    suspects: Annotated[Array, SUSPECT]  # hosts that were flagged, with an incident or not yet
+    history: Annotated[Array, REMEMBERED, 2]  # recent flows, to count an attack from its start
+    kinds: Annotated[Array, KIND_STATE]
+    state: Annotated[Array, TABLE_STATE]
+    reports: Annotated[Array, INCIDENT]
 
 
 def new_incident_table(key: HashKey, kinds: int) -> IncidentTable:

@@ -5,20 +5,41 @@ Its times are seconds of observed traffic, so that a restart or a gap in a captu
 No entry ever displaces another: when a table is full, the caller makes room.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from edgeids.capture.batch import SECOND
-from edgeids.detect.contacts import NOBODY, PULSE, SERVED, contact_hash, feel_pulse, session_pace
+from edgeids.detect.contacts import (
+    CONTACT,
+    NOBODY,
+    PULSE,
+    SERVED,
+    contact_hash,
+    feel_pulse,
+    session_pace,
+)
 from edgeids.detect.reference import grid_step
 from edgeids.detect.signs import BEACON, NEW_LISTENER, NEW_SERVICE
-from edgeids.detect.suspicion import UNREPORTED
+from edgeids.detect.suspicion import MARK, UNREPORTED
 from edgeids.flows.hashing import HashKey, combine
+from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.outcome import ANSWERED
 from edgeids.flows.packet import ENDPOINT, NEIGHBOUR_LOOKUP
-from edgeids.intrinsics import clear
-from edgeids.jit import Array, Record, inline, kernel, record, routine
+from edgeids.kernels import (
+    Array,
+    Flags,
+    FloatRows,
+    Floats,
+    Ints,
+    Record,
+    inline,
+    kernel,
+    lasting,
+    record,
+    routine,
+)
+from edgeids.kernels.intrinsics import clear
 
 LONGEST_GAP = 1800.0  # of a longer silence, only this much counts as observed
 OCCASION = 1800.0
@@ -72,26 +93,36 @@ CELL = record(
 CLOCK = record(observed="f8", latest="i8", flows="i8")
 
 
-class Table(NamedTuple):
-    entries: Array
-    used: Array  # its one item counts the entries, from the front, that `lookup` leads to
-    lookup: Array  # open addressing: an entry's place plus one, or 0
+class ContactTable(NamedTuple):
+    entries: Annotated[Array, ENTRY]
+    used: Ints  # its one item counts the entries, from the front, that `lookup` leads to
+    lookup: Annotated[Array, np.int32]  # open addressing: an entry's place plus one, or 0
+
+
+class CellTable(NamedTuple):
+    entries: Annotated[Array, CELL]
+    used: Ints
+    lookup: Annotated[Array, np.int32]
+
+
+Table = ContactTable | CellTable
 
 
 class Grid(NamedTuple):
-    kept: Array  # the columns in the catalogue that are kept of each cell's first flow
-    space: Array  # those that the grid is in
-    kept_space: Array  # the same, as places among the kept
-    units: Array
+    kept: Ints  # the columns in the catalogue that are kept of each cell's first flow
+    space: Ints  # those that the grid is in
+    kept_space: Ints  # the same, as places among the kept
+    units: Floats
 
 
+@lasting
 class Journal(NamedTuple):
     key: HashKey
-    clock: Array
+    clock: Annotated[Array, CLOCK]
     grid: Grid
-    contacts: Table
-    cells: Table
-    values: Array  # a row for each cell
+    contacts: ContactTable
+    cells: CellTable
+    values: Annotated[Array, np.float32, 2]  # a row for each cell
 
 
 def with_room(rows: Array, room: int) -> Array:
@@ -100,10 +131,10 @@ def with_room(rows: Array, room: int) -> Array:
     return roomy
 
 
-def new_table(entries: Array, room: int) -> Table:
-    """It is not ready for use before `index_journal`."""
+def new_table(entries: Array, room: int) -> tuple[Array, Array, Array]:
+    """The fields of a table, which is not ready for use before `index_journal`."""
     lookup = np.zeros(1 << (2 * room - 1).bit_length(), np.int32)
-    return Table(with_room(entries, room), np.array([len(entries)]), lookup)
+    return with_room(entries, room), np.array([len(entries)]), lookup
 
 
 @inline
@@ -221,11 +252,11 @@ def is_full(table: Table) -> bool:
 @kernel
 def note_flows(
     journal: Journal,
-    flows: Array,
-    values: Array,
-    contacts: Array,
-    usable: Array,
-    marks: Array,
+    flows: Annotated[Array, OBSERVATION],
+    values: FloatRows,
+    contacts: Annotated[Array, CONTACT],
+    usable: Flags,
+    marks: Annotated[Array, MARK],
     start: int,
 ) -> int:
     """Returns the row to go on from, which is short of the end if a table is full."""

@@ -1,6 +1,6 @@
 """The flows of an incident: what each adds to it, and which ones belong."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from edgeids.capture.batch import SECOND
 from edgeids.detect.distinct import DISTINCT, LIMIT, add_distinct, has_distinct
@@ -15,6 +15,7 @@ from edgeids.detect.kinds import (
 )
 from edgeids.flows.directory import (
     ABSENT,
+    SET,
     WAYS,
     find,
     find_or_add,
@@ -27,7 +28,7 @@ from edgeids.flows.hashing import HashKey, combine, host_hash
 from edgeids.flows.outcome import ABANDONED, ANSWERED, REFUSED, STRAY
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP
 from edgeids.flows.services import has_ports
-from edgeids.jit import Array, Record, inline, record, routine, table_of
+from edgeids.kernels import Array, Record, inline, record, routine, table_of
 
 COUNTED_FLOWS = 32768
 PORT_WORDS = (65536 + 512) // 64  # a protocol with no ports counts as one, past the real ones
@@ -46,8 +47,8 @@ COUNTED = record(
 
 
 class Counted(NamedTuple):
-    directory: Array
-    records: Array
+    directory: Annotated[Array, SET]
+    records: Annotated[Array, COUNTED]
 
 
 def new_counted() -> Counted:

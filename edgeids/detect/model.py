@@ -19,7 +19,7 @@ from edgeids.detect.reference import MAX_POINTS, Reference
 from edgeids.detect.trees import Tree
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 FORMAT, VERSION = "edgeids-model", 1
 ENGINE_DIALECT = "edgeids"

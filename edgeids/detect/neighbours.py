@@ -4,13 +4,12 @@ Points lie in leaves of LEAF_SIZE, stored feature by feature so that a leaf's di
 vector instructions. A leaf whose bounding box is farther than the k-th best point is skipped.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from edgeids import lanes
-from edgeids.jit import Array, inline, kernel, routine
-from edgeids.lanes import KEY_WIDTH, WIDTH
+from edgeids.kernels import READ_ONLY, Array, Ints, inline, kernel, lanes, routine
+from edgeids.kernels.lanes import KEY_WIDTH, WIDTH
 
 LEAF_SIZE = 2 * WIDTH
 FAR = np.float32(1e15)  # pads the last leaf; its square still fits a float32
@@ -19,23 +18,21 @@ EMPTY_KEY = 0x7F800000 << 32  # an infinite distance
 
 
 class Index(NamedTuple):
-    leaves: Array  # [leaf, feature, point]
-    members: Array  # [leaf, point]: the row of the original points, or NOBODY
-    lows: Array  # [feature, leaf], padded to whole vectors
-    highs: Array
+    leaves: Annotated[Array, np.float32, 3]  # [leaf, feature, point]
+    members: Annotated[Array, np.int32, 2]  # [leaf, point]: its row among the points, or NOBODY
+    lows: Annotated[Array, np.float32, 2]  # [feature, leaf], padded to whole vectors
+    highs: Annotated[Array, np.float32, 2]
 
 
 class Search(NamedTuple):
     """The buffers of one query. Its result is in the first two, nearest first."""
 
-    found: Array
-    squares: Array
-    bounds: Array
-    leaf_squares: Array
-    leaf_bits: Array  # the same memory as integers, which sort as positive floats do
-    keys: Array  # the best so far, in order: a squared distance in the high half, a row in the low
-    key_squares: Array  # the same memory as floats
-    entrants: Array  # the keys of one leaf that may be among the best
+    found: Annotated[Array, np.int32]
+    squares: Annotated[Array, np.float32]
+    bounds: Annotated[Array, np.float32]
+    leaf_squares: Annotated[Array, np.float32]
+    keys: Ints  # the best so far, in order: a squared distance in the high half, a row in the low
+    entrants: Ints  # the keys of one leaf that may be among the best
 
 
 def _split(points: Array, rows: Array) -> list[Array]:
@@ -70,9 +67,19 @@ def new_search(index: Index, k: int) -> Search:
         np.zeros(n, np.float32) for n in (k, index.lows.shape[1], LEAF_SIZE)
     )
     keys = np.zeros(padded(k, KEY_WIDTH), np.int64)
-    found, key_squares = np.zeros(k, np.int32), keys.view(np.float32)[1::2]
-    bits, entrants = in_leaf.view(np.int32), np.zeros(LEAF_SIZE, np.int64)
-    return Search(found, squares, bounds, in_leaf, bits, keys, key_squares, entrants)
+    found, entrants = np.zeros(k, np.int32), np.zeros(LEAF_SIZE, np.int64)
+    return Search(found, squares, bounds, in_leaf, keys, entrants)
+
+
+@inline
+def _key(square: float, row: int) -> int:
+    """The bits of positive floats sort as the floats do."""
+    return int(np.float32(square).view(np.int32)) << 32 | row
+
+
+@inline
+def _square(key: int) -> float:
+    return np.int32(key >> 32).view(np.float32)  # type: ignore[return-value]
 
 
 @inline
@@ -108,14 +115,14 @@ def _scan_leaf(index: Index, leaf: int, query: Array, excluded: int, search: Sea
         front, back = front + gaps[0] * gaps[0], back + gaps[1] * gaps[1]
     lanes.store(search.leaf_squares, 0, front)
     lanes.store(search.leaf_squares, WIDTH, back)
-    limit, count = search.key_squares[len(search.found) - 1], 0
+    limit, count = _square(search.keys[len(search.found) - 1]), 0
     passing = lanes.at_most(front, limit) | lanes.at_most(back, limit) << WIDTH
     while passing:
         point = lanes.lowest_bit(passing)
         passing &= passing - 1
         member = index.members[leaf, point]
         if member != excluded and member != NOBODY:
-            search.entrants[count] = search.leaf_bits[point] << 32 | member
+            search.entrants[count] = _key(search.leaf_squares[point], member)
             count += 1
     for first in range(0, len(search.keys), KEY_WIDTH):
         lanes.sift(search.keys[first:], search.entrants, count)
@@ -128,18 +135,24 @@ def find_nearest(index: Index, query: Array, excluded: int, search: Search) -> N
     for at in range(len(search.keys)):
         search.keys[at] = EMPTY_KEY
     _bound_leaves(index, query, search.bounds)
-    leaf = _nearest_leaf(search.bounds, search.key_squares[k - 1])
+    leaf = _nearest_leaf(search.bounds, _square(search.keys[k - 1]))
     while leaf != NOBODY:
         search.bounds[leaf] = np.inf
         _scan_leaf(index, leaf, query, excluded, search)
-        leaf = _nearest_leaf(search.bounds, search.key_squares[k - 1])
+        leaf = _nearest_leaf(search.bounds, _square(search.keys[k - 1]))
     for at in range(k):
-        search.found[at], search.squares[at] = search.keys[at] & 0x7FFFFFFF, search.key_squares[at]
+        search.found[at] = search.keys[at] & 0x7FFFFFFF
+        search.squares[at] = _square(search.keys[at])
 
 
 @kernel
 def _find_all(
-    index: Index, queries: Array, own: bool, search: Search, found: Array, distances: Array
+    index: Index,
+    queries: Annotated[Array, np.float32, 2, READ_ONLY],
+    own: bool,
+    search: Search,
+    found: Annotated[Array, np.int32, 2],
+    distances: Annotated[Array, np.float64, 2],
 ) -> None:
     for row in range(len(queries)):
         find_nearest(index, queries[row], row if own else NOBODY, search)

@@ -8,11 +8,10 @@ The floor is the policy for duplicates: distances below it are taken to mean not
 beside a crowd of identical ones scores about 1 and not infinity.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from edgeids import lanes
 from edgeids.detect.neighbours import (
     NOBODY,
     Index,
@@ -24,24 +23,25 @@ from edgeids.detect.neighbours import (
     new_search,
     padded,
 )
-from edgeids.jit import Array, inline, kernel, routine
-from edgeids.lanes import WIDTH
+from edgeids.kernels import READ_ONLY, Array, Floats, inline, kernel, lanes, lasting, routine
+from edgeids.kernels.lanes import WIDTH
 
 DEFAULT_NEIGHBOURS = 20
 DEFAULT_FLOOR = 0.01
 
 
+@lasting
 class Density(NamedTuple):
     """Reference points, with what scoring needs to know about each."""
 
     tree: Index
-    rows: Array  # the points, padded to whole vectors
-    k_distances: Array
-    densities: Array
+    rows: Annotated[Array, np.float32, 2]  # the points, padded to whole vectors
+    k_distances: Floats
+    densities: Floats
     floor: float
     search: Search
-    gathered: Array  # [feature, neighbour], padded to whole vectors
-    pairs: Array  # [neighbour, neighbour]: 1 below the diagonal, and 0 elsewhere
+    gathered: Annotated[Array, np.float32, 2]  # [feature, neighbour], padded to whole vectors
+    pairs: Annotated[Array, np.float32, 2]  # [neighbour, neighbour]: 1 below the diagonal, else 0
 
 
 def fit_density(
@@ -121,7 +121,13 @@ def score_point(density: Density, query: Array, excluded: int) -> tuple[float, f
 
 
 @kernel
-def _score_all(density: Density, queries: Array, own: bool, lof: Array, ldof: Array) -> None:
+def _score_all(
+    density: Density,
+    queries: Annotated[Array, np.float32, 2, READ_ONLY],
+    own: bool,
+    lof: Floats,
+    ldof: Floats,
+) -> None:
     for row in range(len(queries)):
         lof[row], ldof[row] = score_point(density, queries[row], row if own else NOBODY)
 

@@ -6,7 +6,7 @@ cell that was scored a moment ago, and the search is spared.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from edgeids.capture.octets import signed
 from edgeids.detect.neighbours import NOBODY
 from edgeids.detect.outliers import Density, fit_density, score_point
 from edgeids.flows.hashing import ODD_CONSTANT
-from edgeids.intrinsics import mix
-from edgeids.jit import Array, inline, kernel, record
+from edgeids.kernels import Array, Flags, FloatRows, Floats, inline, kernel, lasting, record
+from edgeids.kernels.intrinsics import mix
 
 GRID = 0.5  # in natural logarithms: values within a factor of about 1.6 are alike
 MAX_POINTS = 65536
@@ -61,11 +61,12 @@ class Reference:
             raise ValueError("the reference set has too few or too many flows or neighbours")
 
 
+@lasting
 class Scorer(NamedTuple):
     density: Density
-    columns: Array
-    query: Array
-    memo: Array
+    columns: Annotated[Array, np.uint32]
+    query: Annotated[Array, np.float32]
+    memo: Annotated[Array, MEMO]
 
 
 def new_scorer(reference: Reference, columns: Mapping[str, int]) -> Scorer:
@@ -76,7 +77,9 @@ def new_scorer(reference: Reference, columns: Mapping[str, int]) -> Scorer:
 
 
 @kernel
-def score_flows(scorer: Scorer, values: Array, wanted: Array, lof: Array, ldof: Array) -> None:
+def score_flows(
+    scorer: Scorer, values: FloatRows, wanted: Flags, lof: Floats, ldof: Floats
+) -> None:
     """Write LOF and LDOF for the wanted rows, and NaN for the rest."""
     query = scorer.query
     for row in range(len(values)):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from edgeids.detect.kinds import Kind
-from edgeids.jit import Array, Record
+from edgeids.kernels import Array, Record
 
 
 class Case(NamedTuple):

@@ -5,7 +5,7 @@ import numpy as np
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.observation import ONGOING, Observations
 from edgeids.flows.outcome import ANSWERED
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 
 def only_rows(observations: Observations) -> Observations:

@@ -4,12 +4,13 @@ A weight of 1 opens an incident at normal sensitivity. Lighter signs have to add
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from edgeids.capture.batch import SECOND
 from edgeids.detect.contacts import (
+    CONTACT,
     LOPSIDED,
     NOBODY,
     OUTWARD,
@@ -32,14 +33,16 @@ from edgeids.detect.habits import (
     rhythm_step,
     was_forgotten,
 )
+from edgeids.detect.strangeness import STRANGENESS
 from edgeids.flows import services
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.flows.directory import WAYS, find_or_add, new_directory, set_rank
+from edgeids.flows.directory import SET, WAYS, find_or_add, new_directory, set_rank
 from edgeids.flows.hashing import HashKey
+from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.outcome import ANSWERED, EPHEMERAL
 from edgeids.flows.packet import ICMP, ICMPV6, TCP, UDP
-from edgeids.intrinsics import clear
-from edgeids.jit import Array, Record, inline, kernel, record, routine
+from edgeids.kernels import Array, Flags, Record, inline, kernel, lasting, record, routine
+from edgeids.kernels.intrinsics import clear
 
 # The most telling first, which is the order that a reason gives them in.
 SIGNS = ("upload", "session", "beacon", "activity", "new_service", "new_listener", "shape")
@@ -79,17 +82,18 @@ SIGN = record(
 )
 
 
+@lasting
 class Pulses(NamedTuple):
     key: HashKey
-    directory: Array
-    records: Array
+    directory: Annotated[Array, SET]
+    records: Annotated[Array, PULSE]
 
 
 class Batch(NamedTuple):
-    flows: Array
-    contacts: Array
-    strangeness: Array
-    usable: Array  # the trees, their incidents and the allow rules have nothing to say
+    flows: Annotated[Array, OBSERVATION]
+    contacts: Annotated[Array, CONTACT]
+    strangeness: Annotated[Array, STRANGENESS]
+    usable: Flags  # the trees, their incidents and the allow rules have nothing to say
 
 
 def pulses_for(rhythms: int) -> int:
@@ -325,7 +329,7 @@ def _against_habits(
 
 
 @kernel
-def find_signs(pulses: Pulses, habits: Habits, batch: Batch, signs: Array) -> int:
+def find_signs(pulses: Pulses, habits: Habits, batch: Batch, signs: Annotated[Array, SIGN]) -> int:
     """Fill `signs`, which has room for each sign of every row, and return how many there are."""
     count = 0
     for row in range(len(batch.flows)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgeids.detect.reference import to_grid
 from edgeids.flows.catalogue import COLUMNS, CONNECTION_FEATURES, CONTEXT_FEATURES
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 # Each feature counts in a unit below which differences do not matter, so that small flows, which
 # are most of them, share a few cells.

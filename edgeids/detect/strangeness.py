@@ -9,7 +9,7 @@ from edgeids.detect.neighbours import build_index, nearest
 from edgeids.detect.reference import GRID, Reference, new_scorer, score_flows
 from edgeids.detect.space import EXCESS, is_activity, to_points, units_of
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.jit import Array, record
+from edgeids.kernels import Array, record
 
 NEAREST_NORMAL = 5
 STRANGENESS = record(

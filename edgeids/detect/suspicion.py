@@ -5,7 +5,7 @@ address, and because many devices that start to do the same thing share one inci
 """
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -47,12 +47,12 @@ from edgeids.detect.signs import (
     Batch,
     is_guarded,
 )
-from edgeids.flows.directory import find_or_add, new_directory, remember, set_rank, unseen_for
+from edgeids.flows.directory import SET, find_or_add, new_directory, remember, set_rank, unseen_for
 from edgeids.flows.hashing import HashKey, derive_key, same_host
 from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.packet import ENDPOINT
-from edgeids.intrinsics import clear
-from edgeids.jit import Array, Record, inline, kernel, record, routine
+from edgeids.kernels import Array, Record, inline, kernel, lasting, record, routine
+from edgeids.kernels.intrinsics import clear
 
 # A known attack's first flows are strange too, so the trees get this long to claim them.
 HOLD = 20 * SECOND
@@ -71,15 +71,16 @@ CASE = record(number="i8", serial="i8", hosts="i8")
 MARK = record(case="i8", signs="i8", is_known="?", is_strange="?")
 
 
+@lasting
 class Suspicion(NamedTuple):
     """The three arrays in the middle have a row for each slot of the table."""
 
     table: IncidentTable
-    cases: Array
-    findings: Array  # [slot, `_place_of` the sign]; a weight of 0 marks a free place
-    hosts: Array  # [slot, the first few]
-    seen: Array
-    reported: Array  # services and beacons, by a key and a clock that outlast a restart
+    cases: Annotated[Array, CASE]
+    findings: Annotated[Array, FINDING, 2]  # [slot, `_place_of` the sign]; free if its weight is 0
+    hosts: Annotated[Array, HOST, 2]  # [slot, the first few]
+    seen: Annotated[Array, SET]
+    reported: Annotated[Array, SET]  # services and beacons; its key and clock outlast a restart
 
 
 def new_reported() -> Array:
@@ -242,8 +243,8 @@ def gather(
     suspicion: Suspicion,
     policy: Policy,
     batch: Batch,
-    signs: Array,
-    marks: Array,
+    signs: Annotated[Array, SIGN],
+    marks: Annotated[Array, MARK],
     at: int,
     now: int,
     closing_all: bool,

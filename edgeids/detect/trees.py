@@ -4,11 +4,12 @@ import functools
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from edgeids.jit import Array, inline, kernel, record
+from edgeids.flows.observation import OBSERVATION
+from edgeids.kernels import Array, FloatRows, Floats, Ints, inline, kernel, lasting, record
 
 LEAF = -1
 NODE = np.dtype(
@@ -46,7 +47,7 @@ class Tree:
         splits = np.flatnonzero(nodes["feature"] != LEAF)
         children = np.stack([nodes["left"][splits], nodes["right"][splits]])
         in_order = np.all((children > splits) & (children < len(nodes)))
-        if not in_order or len(np.unique(children)) != children.size:
+        if not in_order or len({*children.flat}) != children.size:
             raise ValueError("a tree has a cycle or a missing node")
         if np.any((nodes["feature"] < LEAF) | (nodes["feature"] >= len(self.features))):
             raise ValueError("a tree tests a feature that it does not list")
@@ -57,14 +58,15 @@ class Tree:
             raise ValueError("a tree has an impossible threshold or confidence")
 
 
+@lasting
 class Forest(NamedTuple):
     """Trees in one array, each node pointing at a column of the rows to be judged."""
 
-    nodes: Array
-    roots: Array  # of the tree with the highest ceiling first
-    ceilings: Array  # the highest rank that each tree can give
-    precedence: Array  # of each verdict; a leaf's rank is this plus its confidence
-    gates: Array
+    nodes: Annotated[Array, NODE]
+    roots: Ints  # of the tree with the highest ceiling first
+    ceilings: Floats  # the highest rank that each tree can give
+    precedence: Floats  # of each verdict; a leaf's rank is this plus its confidence
+    gates: Annotated[Array, GATE]
 
 
 def _ceiling(tree: Tree, precedence: Array) -> float:
@@ -92,7 +94,7 @@ def plant(
 
     A `preferred` verdict, by its new number, outranks any other however confident.
     """
-    precedence = np.isin(np.arange(max(verdicts) + 1), [*preferred]).astype(np.float64)
+    precedence = np.array([at in preferred for at in range(max(verdicts) + 1)], np.float64)
     ceiling = functools.partial(_ceiling, precedence=precedence[[*verdicts]])
     trees = sorted(trees, key=ceiling, reverse=True)
     roots = np.cumsum([0, *(len(tree.nodes) for tree in trees)])[:-1]
@@ -131,7 +133,7 @@ def _walk(nodes: Array, at: int, row: Array) -> int:
 
 
 @kernel
-def judge(forest: Forest, values: Array, verdicts: Array, confidences: Array) -> None:
+def judge(forest: Forest, values: FloatRows, verdicts: Ints, confidences: Floats) -> None:
     """Give each row the highest-ranked verdict of attack, or 0 if no tree has one."""
     for index in range(len(values)):
         verdict, confidence, best = 0, 0.0, 0.0
@@ -157,7 +159,9 @@ def predict(forest: Forest, values: Array) -> Array:
 
 
 @kernel
-def keep_attack_verdicts(flows: Array, verdicts: Array, verdict_in_slot: Array) -> None:
+def keep_attack_verdicts(
+    flows: Annotated[Array, OBSERVATION], verdicts: Ints, verdict_in_slot: Ints
+) -> None:
     """Replace a benign verdict by the flow's latest other one, if it has had any."""
     for at in range(len(flows)):
         slot = flows[at].slot

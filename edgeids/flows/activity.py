@@ -5,7 +5,7 @@ from edgeids.flows.connection import is_open
 from edgeids.flows.outcome import ANSWERED, UNADDRESSED
 from edgeids.flows.packet import HINT_PING, NEIGHBOUR_LOOKUP, SYN, TCP
 from edgeids.flows.tally import GAUGES, Event, Gauge, count
-from edgeids.jit import Record, inline
+from edgeids.kernels import Record, inline
 
 STALL_AFTER = 3 * SECOND
 PATIENCE = 14 * SECOND

@@ -14,7 +14,7 @@ from edgeids.flows.outcome import (
 )
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP, TCP, UDP
 from edgeids.flows.tally import SCOPES, Event, Scope, count, count_distinct
-from edgeids.jit import Array, Record, inline, routine
+from edgeids.kernels import Array, Record, inline, routine
 
 # Facts in the `seen` directory, and a kind of tally, beside those named by `Scope`.
 ALIVE, WORKED, SUBNET, BOUND, REPLIER = range(SCOPES, SCOPES + 5)

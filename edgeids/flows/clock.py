@@ -4,8 +4,11 @@ Engine time plus `offset` is the time since 1970. The offset absorbs steps of th
 clock, so that timers never run backwards.
 """
 
+from typing import Annotated
+
 from edgeids.capture.batch import NO_TIME, SECOND
-from edgeids.jit import Array, Record, inline, kernel, record
+from edgeids.flows.packet import PACKET
+from edgeids.kernels import Array, Record, inline, kernel, record
 
 START = 1_000_000 * SECOND  # so that a zeroed table entry reads as long ago
 REORDERING = 5 * SECOND  # a packet this late is out of order; a later one means the clock stepped
@@ -28,7 +31,9 @@ def _move(clock: Record, stamp: int) -> None:
 
 
 @kernel
-def stamp_packets(clocks: Array, packets: Array, count: int, last_call: bool) -> int:
+def stamp_packets(
+    clocks: Annotated[Array, CLOCK], packets: Annotated[Array, PACKET], count: int, last_call: bool
+) -> int:
     """Replace capture times by engine times; return how many packets are ready.
 
     A jump is believed only if the next packet does not come back from it, so the last packet
@@ -52,6 +57,6 @@ def stamp_packets(clocks: Array, packets: Array, count: int, last_call: bool) ->
 
 
 @kernel
-def move_clock(clocks: Array, stamp: int) -> None:
+def move_clock(clocks: Annotated[Array, CLOCK], stamp: int) -> None:
     """Follow the system clock while a live link is quiet."""
     _move(clocks[0], stamp)

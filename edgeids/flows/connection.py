@@ -18,7 +18,7 @@ from edgeids.flows.packet import (
     SYN,
     TCP,
 )
-from edgeids.jit import Record, inline, record
+from edgeids.kernels import Record, inline, record
 
 COPY_DELAY = SECOND // 20  # shorter than any retransmission timer
 MOST_MIRRORED = 8  # copies of one packet

@@ -1,6 +1,6 @@
 """Host context: what each flow adds to the tallies of its client, server and port."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from edgeids.flows import services
 from edgeids.flows.activity import count_states, count_traffic
 from edgeids.flows.attempts import DAY, REPLIER, count_attempt, count_newcomer, fact
 from edgeids.flows.connection import is_answered
-from edgeids.flows.directory import ABSENT, find, new_directory, set_rank
+from edgeids.flows.directory import ABSENT, SET, find, new_directory, set_rank
 from edgeids.flows.hashing import HashKey, combine, host_hash
 from edgeids.flows.home import Home, new_home, place_hosts
 from edgeids.flows.outcome import began_with_reply, client_and_server, is_guarded, outcome_of
@@ -30,8 +30,8 @@ from edgeids.flows.tally import (
     open_tally,
     rank_tally,
 )
-from edgeids.intrinsics import clear
-from edgeids.jit import Array, Record, inline, record, routine, table_of
+from edgeids.kernels import Array, Record, inline, record, routine, table_of
+from edgeids.kernels.intrinsics import clear
 
 CROWD = 2000  # distinct clients of one server in ten seconds: mostly forged, and seen once
 NEWCOMERS = 1 << 13
@@ -53,12 +53,12 @@ class Context(NamedTuple):
     key: HashKey
     home: Home
     tallies: Tallies
-    seen: Array
-    failed: Array  # channels that failed, apart so that ordinary traffic does not push them out
-    newcomers: Array
-    snapshot: Array  # a copy of each scope's tally, for the flow being observed
-    snapshot_words: Array  # the same memory as floats
-    scratch: Array
+    seen: Annotated[Array, SET]
+    failed: Annotated[Array, SET]  # channels that failed, apart so that others do not push them out
+    newcomers: Annotated[Array, np.int32]
+    snapshot: Annotated[Array, TALLY]  # a copy of each scope's tally, for the flow being observed
+    snapshot_words: Annotated[Array, np.float32]  # the same memory as floats
+    scratch: Annotated[Array, SCRATCH]
 
 
 def new_context(key: HashKey, memory: int) -> Context:

@@ -1,9 +1,10 @@
 """Frames to packet records: joins the decoders of each layer."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from edgeids.capture.batch import FRAME
 from edgeids.capture.octets import be16, be32, be64, u8
 from edgeids.flows import dns, layers
 from edgeids.flows.hashing import HashKey, combine, flow_hash, host_hash
@@ -24,8 +25,19 @@ from edgeids.flows.payload import payload_hints
 from edgeids.flows.transport import decode_transport, read_ports
 from edgeids.flows.tunnels import open_tunnel
 from edgeids.flows.unread import READ, UNREAD, unread_kind
-from edgeids.intrinsics import clear
-from edgeids.jit import Array, Record, inline, kernel, record, routine
+from edgeids.kernels import (
+    READ_ONLY,
+    Array,
+    Ints,
+    Octets,
+    Record,
+    inline,
+    kernel,
+    lasting,
+    record,
+    routine,
+)
+from edgeids.kernels.intrinsics import clear
 
 MAX_TUNNELS = 4
 FRAGMENT_SLOTS = 8192
@@ -46,12 +58,13 @@ DECODER_STATE = record(
 )
 
 
+@lasting
 class Decoder(NamedTuple):
     key: HashKey
     index_key: HashKey
-    state: Array
-    problems: Array  # a count for each of `layers.CAUSES`
-    first_fragments: Array
+    state: Annotated[Array, DECODER_STATE]
+    problems: Ints  # a count for each of `layers.CAUSES`
+    first_fragments: Annotated[Array, FIRST_FRAGMENT]
 
 
 def new_decoder(key: HashKey, index_key: HashKey | None = None) -> Decoder:
@@ -197,7 +210,13 @@ def _decode_frame(decoder: Decoder, data: Array, frame: Record, packets: Array, 
 
 
 @kernel
-def decode_frames(decoder: Decoder, data: Array, frames: Array, packets: Array, count: int) -> int:
+def decode_frames(
+    decoder: Decoder,
+    data: Octets,
+    frames: Annotated[Array, FRAME, 1, READ_ONLY],
+    packets: Annotated[Array, PACKET],
+    count: int,
+) -> int:
     """Append to the first `count` packets, at most PACKETS_PER_FRAME each; return the new count."""
     state, first = decoder.state[0], count
     for frame in frames:

@@ -7,8 +7,8 @@ What hosts inside do is *guarded*: it outranks the rest by GUARD seconds, so tha
 traffic from outside pushes it out. In return it keeps to GUARDED_WAYS of each set.
 """
 
-from edgeids.intrinsics import clear, lowest_position, position, prefetch
-from edgeids.jit import Array, inline, record, routine, table_of
+from edgeids.kernels import Array, inline, record, routine, table_of
+from edgeids.kernels.intrinsics import clear, lowest_position, position, prefetch
 
 WAYS, GUARDED_WAYS = 8, 6
 GUARD = 12 * 3600

@@ -7,7 +7,7 @@ over IPv6, so they are the same on cut and whole packets.
 from edgeids.capture.octets import be16, u8
 from edgeids.flows.hashing import HashKey, combine
 from edgeids.flows.packet import DOMAIN_BYTES, HINT_DNS_QUERY, HINT_REPLY
-from edgeids.jit import Array, Record, inline, routine
+from edgeids.kernels import Array, Record, inline, routine
 
 PORT = 53
 HEADER = 12

@@ -19,7 +19,7 @@ from edgeids.flows.catalogue import (
 from edgeids.flows.outcome import ANSWERED, REFUSED, STRAY
 from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, TCP, UDP
 from edgeids.flows.tally import Gauge
-from edgeids.jit import Array, Record, inline, routine
+from edgeids.kernels import Array, Record, inline, routine
 
 SPREAD = np.dtype([(name, "f8") for name in ("mean", "std", "least", "most")])
 

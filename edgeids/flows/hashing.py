@@ -3,8 +3,8 @@
 import hashlib
 from typing import NamedTuple
 
-from edgeids.intrinsics import mix
-from edgeids.jit import Record, inline
+from edgeids.kernels import Record, inline
+from edgeids.kernels.intrinsics import mix
 
 ODD_CONSTANT = 0x2545F4914F6CDD1D  # for hashes that need no key
 

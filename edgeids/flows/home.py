@@ -5,19 +5,19 @@ with a forged hop limit, once the host that it is sent to is known to be inside.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from edgeids.config import Config, parse_network
 from edgeids.config.settings import MOST_HOME_NETWORKS, PRIVATE_NETWORKS
 from edgeids.flows.connection import is_answered
-from edgeids.flows.directory import new_directory, remember, unseen_for
+from edgeids.flows.directory import SET, new_directory, remember, unseen_for
 from edgeids.flows.hashing import HashKey, combine
 from edgeids.flows.networks import PREFIX, contains, pack_networks
 from edgeids.flows.outcome import is_group
 from edgeids.flows.packet import HINT_REPLY, NEIGHBOUR_LOOKUP
-from edgeids.jit import Array, Record, inline, record, routine
+from edgeids.kernels import Array, Record, inline, record, routine
 
 LEARNED_NETWORKS = 4096
 LEARNED_FOR = 7 * 86400  # seconds: a provider may hand the prefix to someone else
@@ -27,9 +27,9 @@ HOME_STATE = record(listed="i8", learns="?", has_learned="?")
 
 
 class Home(NamedTuple):
-    listed: Array
-    learned: Array
-    state: Array
+    listed: Annotated[Array, PREFIX]
+    learned: Annotated[Array, SET]
+    state: Annotated[Array, HOME_STATE]
 
 
 def new_home() -> Home:

@@ -3,7 +3,7 @@
 from edgeids.capture.octets import be16, be32, be48, be64, u8
 from edgeids.flows import layers
 from edgeids.flows.packet import HINT_REPLY, IPV4_PREFIX, NEIGHBOUR_LOOKUP
-from edgeids.jit import Array, Record, inline, record, routine
+from edgeids.kernels import Array, Record, inline, record, routine
 
 MAX_EXTENSION_HEADERS = 16
 HOP_BY_HOP, ROUTING, FRAGMENT, AUTHENTICATION, DESTINATION_OPTIONS = 0, 43, 44, 51, 60

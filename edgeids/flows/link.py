@@ -7,7 +7,7 @@ from edgeids.capture import link_types
 from edgeids.capture.octets import be16, be32, be48, le16, le32, u8
 from edgeids.flows import layers
 from edgeids.flows.layers import NOT_IP, TRUNCATED_LINK_HEADER
-from edgeids.jit import Array, Record, inline, routine
+from edgeids.kernels import Array, Record, inline, routine
 
 MAX_LINK_HEADERS = 16
 LARGEST_802_3_LENGTH = 1500

@@ -12,8 +12,8 @@ from edgeids.flows.observation import has_news
 from edgeids.flows.table import FlowTable
 from edgeids.flows.tally import SCOPES, Scope, expect_tally
 from edgeids.flows.timers import NO_FLOW
-from edgeids.intrinsics import prefetch
-from edgeids.jit import Array, Record, inline, record
+from edgeids.kernels import Array, Record, inline, record
+from edgeids.kernels.intrinsics import prefetch
 
 PACKET_AHEAD, INDEX_AHEAD, FLOW_AHEAD = 36, 24, 12  # packets
 STAGE_GAP = 3  # looks

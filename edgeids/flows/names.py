@@ -15,7 +15,7 @@ from edgeids.flows.tally import (
     open_tally,
     rank_tally,
 )
-from edgeids.jit import Record, routine
+from edgeids.kernels import Record, routine
 
 
 @routine

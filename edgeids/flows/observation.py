@@ -1,6 +1,6 @@
 """An observation: one flow at one instant, with its feature values. The meter's output."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from edgeids.flows.context import Context, update_context, view_context
 from edgeids.flows.features import VALUES, write_connection, write_context, write_row
 from edgeids.flows.outcome import client_and_server, is_guarded, outcome_of
 from edgeids.flows.packet import DOMAIN_BYTES, ENDPOINT, NEIGHBOUR_LOOKUP
-from edgeids.jit import Array, Record, inline, record, routine
+from edgeids.kernels import Array, Ints, Record, inline, record, routine
 
 END_REASONS = ("", "closed", "idle", "evicted", "shutdown", "row_limit")
 ONGOING, CLOSED, IDLE, EVICTED, SHUTDOWN, ROW_LIMIT = range(len(END_REASONS))
@@ -64,9 +64,9 @@ class Observations(NamedTuple):
 
 
 class Output(NamedTuple):
-    flows: Array
-    values: Array
-    filled: Array
+    flows: Annotated[Array, OBSERVATION]
+    values: Annotated[Array, VALUES]
+    filled: Ints
 
     def take(self) -> Observations:
         """Empty the buffer. The result is valid until the meter runs again."""

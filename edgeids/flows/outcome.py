@@ -14,7 +14,7 @@ from edgeids.flows.packet import (
     TCP,
 )
 from edgeids.flows.services import has_ports, is_service_port
-from edgeids.jit import Record, inline
+from edgeids.kernels import Record, inline
 
 # ABANDONED: the server accepted, and the client never completed the handshake.
 # UNADDRESSED: no answer was due, as for a broadcast or a packet that ran out of hops.

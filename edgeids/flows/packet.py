@@ -1,6 +1,6 @@
 """A decoded packet: all that later stages know about a frame."""
 
-from edgeids.jit import record
+from edgeids.kernels import record
 
 ICMP, IP_IN_IP, TCP, UDP, IPV6_IN_IP, GRE, ICMPV6, SCTP = 1, 4, 6, 17, 41, 47, 58, 132
 # ARP and neighbour discovery are followed like flows, from the asker to the address asked for,

@@ -2,7 +2,7 @@
 
 from edgeids.capture.octets import be16, be32, u8
 from edgeids.flows.packet import HINT_HTTP_REQUEST, HINT_LOGIN, HINT_REJECTION, HINT_TLS_HANDSHAKE
-from edgeids.jit import Array, inline, routine
+from edgeids.kernels import Array, inline, routine
 
 PREFIX_BYTES = 20  # all that is read, so that a 128-byte snap length hides none of it
 

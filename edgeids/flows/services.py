@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgeids.flows.packet import HINT_HTTP_REQUEST, HINT_LOGIN, SCTP, TCP, UDP
-from edgeids.jit import inline
+from edgeids.kernels import inline
 
 UNKNOWN, KNOWN, WEB, DNS, LOGIN, ACCOUNT, TRACEROUTE = range(7)
 

@@ -2,7 +2,7 @@
 
 from edgeids.capture.batch import SECOND
 from edgeids.flows.packet import ACK, CWR, ECE, FIN, PSH, RST, SYN, TCP, URG
-from edgeids.jit import Record, inline, record
+from edgeids.kernels import Record, inline, record
 
 ROW_SPAN = 120 * SECOND  # times within a row are counted from its start, and so fit 32 bits
 IDLE_GAP = 5 * SECOND

@@ -1,6 +1,6 @@
 """The flow table: a fixed pool of flows, and a keyed index into it."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -9,19 +9,19 @@ from edgeids.flows.connection import FLOW
 from edgeids.flows.hashing import same_host
 from edgeids.flows.statistics import ROW
 from edgeids.flows.timers import NO_FLOW
-from edgeids.intrinsics import clear, prefetch
-from edgeids.jit import Array, Record, inline, record, table_of
+from edgeids.kernels import Array, Record, inline, record, table_of
+from edgeids.kernels.intrinsics import clear, prefetch
 
 INDEX_ENTRY = record(tag="i4", slot="i4")  # a tag of 0 marks an empty entry
 POOL = record(used="i8", spare="i8")
 
 
 class FlowTable(NamedTuple):
-    flows: Array
-    rows: Array  # apart, so that their memory is never touched when nothing needs them
-    entries: Array
-    spare_slots: Array
-    pool: Array
+    flows: Annotated[Array, FLOW]
+    rows: Annotated[Array, ROW]  # apart, so that their memory is untouched when nothing needs them
+    entries: Annotated[Array, INDEX_ENTRY]
+    spare_slots: Annotated[Array, np.int32]
+    pool: Annotated[Array, POOL]
 
 
 def capacity_of(memory: int) -> int:

@@ -2,14 +2,14 @@
 
 import math
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from edgeids import lanes
 from edgeids.flows.directory import (
     ABSENT,
     NEVER,
+    SET,
     WAYS,
     claim,
     find,
@@ -18,8 +18,8 @@ from edgeids.flows.directory import (
     set_rank,
     weakest,
 )
-from edgeids.intrinsics import clear, prefetch
-from edgeids.jit import Array, Record, inline, record, routine, table_of
+from edgeids.kernels import Array, Ints, Record, inline, lanes, record, routine, table_of
+from edgeids.kernels.intrinsics import clear, prefetch
 
 # Each event counts exp(-age / horizon), so a steady rate reads as that rate times the horizon.
 HORIZONS = {"10s": 10.0, "5m": 300.0, "4h": 14400.0}
@@ -98,9 +98,9 @@ def word_of(scope: Scope, horizon: str, event: int) -> int:
 
 
 class Tallies(NamedTuple):
-    directory: Array
-    records: Array
-    forgotten: Array  # for want of room, within five minutes of their last use: unguarded, guarded
+    directory: Annotated[Array, SET]
+    records: Annotated[Array, TALLY]
+    forgotten: Ints  # for want of room, within five minutes of their last use: unguarded, guarded
 
 
 def new_tallies(memory: int) -> Tallies:
@@ -110,7 +110,7 @@ def new_tallies(memory: int) -> Tallies:
 
 _FADE_SECONDS = 1024
 _FADES = np.exp(-np.arange(_FADE_SECONDS)[:, None] / HORIZON_SECONDS).astype(np.float32)
-_NEGLIGIBLE = np.float32(1e-6)  # rounded to 0, since subnormal floats are slow
+_NEGLIGIBLE = 1e-6  # rounded to 0, since subnormal floats are slow
 # A tally's counts are worked on as vectors. The last overlaps the one before, so it is read first.
 _LAST_VECTOR = len(HORIZONS) * EVENTS - lanes.WIDTH
 _IN_HORIZON = np.eye(len(HORIZONS), dtype=np.float32).repeat(EVENTS, axis=1)

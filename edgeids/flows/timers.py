@@ -4,13 +4,13 @@ Every flow waits in exactly one queue. Each queue has one fixed delay, so it is 
 due time, and a timer costs one push and one pop.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from edgeids.capture.batch import SECOND
-from edgeids.intrinsics import prefetch
-from edgeids.jit import Array, Record, inline, record, table_of
+from edgeids.kernels import Array, Flags, Record, inline, record, table_of
+from edgeids.kernels.intrinsics import prefetch
 
 NO_FLOW = -1
 NOT_DUE = 1 << 62
@@ -28,10 +28,10 @@ BYTES_A_FLOW = len(DELAYS) * TIMER.itemsize + 1
 
 
 class Timers(NamedTuple):
-    rings: Array
-    queues: Array
-    earliest: Array
-    stirred: Array  # for each flow: a packet came since its last look
+    rings: Annotated[Array, TIMER, 2]
+    queues: Annotated[Array, QUEUE]
+    earliest: Annotated[Array, EARLIEST]
+    stirred: Flags  # for each flow: a packet came since its last look
 
 
 def new_timers(capacity: int) -> Timers:

@@ -1,6 +1,6 @@
 """The kernel that adds packets to flows, and observes flows as their timers fire."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from edgeids.flows.connection import (
     start_flow,
 )
 from edgeids.flows.context import Context
-from edgeids.flows.lookahead import expect_look, expect_packets
+from edgeids.flows.lookahead import COMING, expect_look, expect_packets
 from edgeids.flows.names import count_question
 from edgeids.flows.observation import (
     CLOSED,
@@ -38,12 +38,13 @@ from edgeids.flows.packet import (
     HINT_TIME_EXCEEDED,
     HINT_UNREACHABLE,
     NEIGHBOUR_LOOKUP,
+    PACKET,
 )
 from edgeids.flows.statistics import ROW_SPAN, add_to_row
 from edgeids.flows.table import FlowTable
 from edgeids.flows.timers import NEW, NO_FLOW, SETTLED, UNANSWERED, YOUNG, Timers
-from edgeids.intrinsics import clear
-from edgeids.jit import Array, Record, inline, kernel, record, routine
+from edgeids.kernels import Array, Record, inline, kernel, lasting, record, routine
+from edgeids.kernels.intrinsics import clear
 
 YOUNG_AGE = 5 * SECOND
 BURST_PACKETS = 256  # this many are observed after a second, not left to the flow's timer
@@ -65,13 +66,14 @@ TRACKER_STATE = record(
 )
 
 
+@lasting
 class Tracker(NamedTuple):
     table: FlowTable
     timers: Timers
-    coming: Array
+    coming: Annotated[Array, COMING]
     context: Context
     output: Output
-    state: Array
+    state: Annotated[Array, TRACKER_STATE]
 
 
 @inline
@@ -213,7 +215,9 @@ def _fire_timer(tracker: Tracker, queue: int, now: int, forced_end: int) -> None
 
 
 @kernel
-def track(tracker: Tracker, packets: Array, now: int, finishing: bool) -> tuple[int, bool]:
+def track(
+    tracker: Tracker, packets: Annotated[Array, PACKET], now: int, finishing: bool
+) -> tuple[int, bool]:
     """Add the packets, then fire the timers due before `now`, or end every flow if `finishing`.
 
     Stops early when the output is full. Returns the packets used, and whether all was done.

@@ -15,7 +15,7 @@ from edgeids.flows.packet import (
     TCP,
     UDP,
 )
-from edgeids.jit import Array, Record, inline, routine
+from edgeids.kernels import Array, Record, inline, routine
 
 # Request and reply types, as Community ID pairs them.
 ICMP_PAIRS = {

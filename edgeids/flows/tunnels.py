@@ -4,7 +4,7 @@ from edgeids.capture.octets import be16, u8
 from edgeids.flows import layers
 from edgeids.flows.link import Step, by_ethertype
 from edgeids.flows.packet import GRE, IP_IN_IP, IPV6_IN_IP, UDP
-from edgeids.jit import Array, inline
+from edgeids.kernels import Array, inline
 
 VXLAN_PORTS = (4789, 8472)  # the standard one, and Linux's default
 GENEVE_PORT, TZSP_PORT = 6081, 37008

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from edgeids.flows.packet import GRE, UDP
-from edgeids.jit import Record, inline
+from edgeids.kernels import Record, inline
 
 _UDP_PORTS = {
     "sFlow": (6343,),

@@ -17,7 +17,7 @@ from edgeids.detect.suspicion import MARK
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.meter import FlowMeter, TrafficCounts
 from edgeids.flows.packet import ENDPOINT, NEIGHBOUR_LOOKUP
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.site.notes import Notebook
 from edgeids.learn.top_outliers import Choices, Ranked, Ranker, Spool, TooFewRowsError
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgeids.detect.trees import LEAF, NODE, Tree
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 
 def _raw_thresholds(thresholds: Array, per_unit: Array) -> Array:

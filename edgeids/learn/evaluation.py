@@ -13,7 +13,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from edgeids.errors import InputError
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.metrics import Outcome, confusion
 from edgeids.learn.selection import Scaling, best_first, score_features
 from edgeids.learn.tables.table import Table

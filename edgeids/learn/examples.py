@@ -13,7 +13,7 @@ from edgeids.flows.meter import FlowMeter
 from edgeids.flows.networks import pack_networks
 from edgeids.flows.observation import Observations
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.labels import LabelledCapture
 
 BENIGN_ROWS, ORDINARY_ROWS, ATTACK_ROWS, FIRST_ROWS = 600, 100, 200, 20

@@ -8,13 +8,13 @@ grown on the attacks that the earlier ones miss.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from edgeids.detect.trees import LEAF, NODE, Tree
 from edgeids.flows.catalogue import COLUMNS, FEATURES
-from edgeids.jit import Array, kernel, record
+from edgeids.kernels import Array, Flags, Ints, kernel, record
 from edgeids.learn.candidates import Candidate
 from edgeids.learn.ncmd import class_means, ncmd_terms
 
@@ -56,7 +56,12 @@ STAKE = record(worth="f8", rows="i8", needed="i8", flagged="i8", is_attack="?")
 
 @kernel
 def _best_cut(
-    values: Array, order: Array, inside: Array, groups: Array, stakes: Array, strictness: float
+    values: Annotated[Array, np.float32],
+    order: Annotated[Array, np.int32],
+    inside: Flags,
+    groups: Ints,
+    stakes: Annotated[Array, STAKE],
+    strictness: float,
 ) -> tuple[float, float, float]:
     """Flag rows from the highest value down. The threshold is midway between two that matter."""
     total, best, threshold, previous = 0.0, -np.inf, -np.inf, np.nan

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeids.detect.neighbours import build_index, nearest
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 ANOMALOUS = -1
 TIGHTNESS_NEIGHBOURS = 5

@@ -8,15 +8,15 @@ For each c the best k has the highest T. The best c is the one whose T is least 
 noncentral t distribution, centred on what an average k achieves.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import nctdtr
 
 from edgeids.detect.neighbours import build_index, nearest
 from edgeids.detect.outliers import DEFAULT_FLOOR
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 NEIGHBOUR_GRID = (10, 15, 20, 25, 30, 40, 50)
 CONTAMINATION_GRID = (0.005, 0.01, 0.02, 0.03, 0.05, 0.1)
@@ -54,6 +54,15 @@ def _separation(gap: Array, variance: Array, m: int) -> Array:
     return gap / np.sqrt(np.maximum(variance, LEAST_VARIANCE) / m)
 
 
+def noncentral_t_cdf(t: float, freedom: int, centre: float) -> float:
+    """P(Z + centre <= t S), for normal Z and S = sqrt(chi-squared / freedom), summed over log S."""
+    reach = 7 / math.sqrt(freedom)  # beyond these ends the weights are below 1e-16
+    logs = np.linspace(-reach - 40 / freedom, reach, 8001)
+    weights = np.exp(freedom * (logs - np.expm1(2 * logs) / 2))
+    above = [math.erfc(gap) / 2 for gap in (t * np.exp(logs) - centre) / math.sqrt(2)]
+    return 1 - float(np.average(above, weights=weights))
+
+
 def _best_k(falling: Array, m: int) -> tuple[float, int]:
     """The probability that ranks this m, and the row of the k that separates it best."""
     outside, inside = falling[:, :m], falling[:, m : 2 * m]
@@ -61,10 +70,7 @@ def _best_k(falling: Array, m: int) -> tuple[float, int]:
     variances = outside.var(axis=1, ddof=1) + inside.var(axis=1, ddof=1)
     scores = _separation(gaps, variances, m)
     centre = _separation(gaps.mean(), variances.mean(), m)
-    probability = nctdtr(2 * m - 2, centre, scores.max())
-    # Far out in a tail the series does not converge, and the side is all that matters.
-    known = probability if np.isfinite(probability) else scores.max() > centre
-    return float(known), int(scores.argmax())
+    return noncentral_t_cdf(scores.max(), 2 * m - 2, float(centre)), int(scores.argmax())
 
 
 def tune(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 
 def confusion(truth: Array, predicted: Array, classes: int) -> Array:

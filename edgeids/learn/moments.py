@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 ROUNDING = 1e-12  # a feature whose range is this small a share of its size is constant
 

@@ -5,7 +5,7 @@ nCMD(j) = sum over attack classes c of |mean(c, j) - mean(benign, j)|, on min-ma
 
 import numpy as np
 
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 
 def class_means(values: Array, labels: Array, weights: Array | None = None) -> Array:

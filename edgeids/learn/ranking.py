@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.moments import Moments, Scaled, grown, side_by_side
 from edgeids.learn.selection import (
     FROM_MOMENTS,

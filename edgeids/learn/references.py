@@ -6,7 +6,7 @@ import numpy as np
 
 from edgeids.detect.outliers import DEFAULT_NEIGHBOURS
 from edgeids.detect.reference import Reference
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 MOST_ROWS, LEAST_ROWS = 2048, 3
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.moments import Moments, Scaled, varies
 
 BINS = 32

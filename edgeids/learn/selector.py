@@ -9,7 +9,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.moments import Moments
 from edgeids.learn.selection import best_first, ncmd_by_class
 from edgeids.learn.tables.classes import USUAL_BENIGN, class_key

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from edgeids.errors import InputError
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.moments import varies
 from edgeids.learn.selection import Scaling, best_first, score_features
 from edgeids.learn.tables.features import equivalent

@@ -11,7 +11,7 @@ from edgeids.detect.outliers import fit_density, score_points
 from edgeids.detect.reference import GRID, to_grid
 from edgeids.detect.trees import plant, predict
 from edgeids.errors import InputError
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.tables.cic import Equivalent
 from edgeids.learn.tables.columns import TableFile
 from edgeids.learn.tables.dialects import DIALECTS, OTHER, Dialect

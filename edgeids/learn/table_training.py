@@ -10,7 +10,7 @@ from edgeids.detect.model import Model, TableFit
 from edgeids.detect.reference import Reference
 from edgeids.detect.trees import Tree, plant, predict
 from edgeids.errors import InputError
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.conversion import convert_tree
 from edgeids.learn.evaluation import SEED, folds
 from edgeids.learn.metrics import Outcome, confusion

@@ -14,7 +14,7 @@ from edgeids.detect.model import Model
 from edgeids.detect.outliers import DEFAULT_NEIGHBOURS, fit_density, score_points
 from edgeids.errors import InputError
 from edgeids.flows.hashing import ODD_CONSTANT
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.lof_tuning import CONTAMINATION_GRID, NEIGHBOUR_GRID, tune
 
 MOST_REFERENCE = 8192

@@ -11,7 +11,7 @@ from edgeids.detect.reference import Reference, to_grid
 from edgeids.detect.trees import Tree
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS, FEATURES
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.candidates import GENERAL, candidates
 from edgeids.learn.examples import Examples
 from edgeids.learn.growing import ROWS_TO_ALERT, Rows, grow_trees

@@ -12,7 +12,7 @@ from edgeids.detect.model import Model
 from edgeids.flows.addresses import pack_address, split_address
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.observation import Observations
-from edgeids.jit import Array, record
+from edgeids.kernels import Array, record
 
 if TYPE_CHECKING:
     from edgeids.detect.baseline import Baseline

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 MOST_BINS = 4096
 MOST_COLUMNS = 360

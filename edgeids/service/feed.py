@@ -3,7 +3,7 @@
 from collections import deque
 from typing import TYPE_CHECKING, NamedTuple
 
-if TYPE_CHECKING:  # `edgeids status` reads FAULTS, and should not wait for Numba
+if TYPE_CHECKING:  # `edgeids status` reads FAULTS, and should not wait for NumPy
     from edgeids.pipeline import Pipeline
 
 SAMPLE_SECONDS, SAMPLES = 60, 10

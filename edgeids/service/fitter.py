@@ -9,8 +9,8 @@ from pathlib import Path
 
 from edgeids.detect.baseline import Baseline, load_baseline
 from edgeids.errors import InputError
+from edgeids.kernels.memory import release_freed
 from edgeids.learn.site.refit import FROZEN
-from edgeids.memory import release_freed
 from edgeids.service.baseline_files import BaselineFiles
 
 LONGEST_FIT = 3600.0

@@ -14,10 +14,10 @@ from edgeids.detect.baseline import Baseline, load_baseline
 from edgeids.detect.detector import Scores
 from edgeids.errors import InputError
 from edgeids.flows.observation import Observations
+from edgeids.kernels.memory import release_freed
 from edgeids.learn.site import schedule
 from edgeids.learn.site.notes import LEAST_FLOWS, Notebook
 from edgeids.learn.site.size import outgrown
-from edgeids.memory import release_freed
 from edgeids.pipeline import Pipeline
 from edgeids.service import requests
 from edgeids.service.baseline_files import BaselineFiles

@@ -16,15 +16,12 @@ from edgeids.capture.live import LATENCY, LiveCapture, check_filter
 from edgeids.config import Config
 from edgeids.detect.model import Model, load_model
 from edgeids.errors import InputError
-from edgeids.learn.site.warm_up import load_baseline_kernels
-from edgeids.memory import release_compiler
 from edgeids.pipeline import Pipeline
 from edgeids.service.evidence import Evidence
 from edgeids.service.learning import Learning
 from edgeids.service.reported import Reported
 from edgeids.service.tallies import Tallies
 from edgeids.service.wall_clock import WallClock
-from edgeids.warm_up import load_live_kernels
 
 IDLE = SECOND // 2
 TICK_LAG = int(LATENCY * SECOND)  # the engine must not pass packets that the kernel still holds
@@ -41,9 +38,6 @@ class Sensor:
         self.tallies = Tallies()
         self.dispatcher = Dispatcher(state_directory / "spool")
         sinks = self.dispatcher.prepare(config.sinks)
-        load_live_kernels(model)
-        load_baseline_kernels()
-        release_compiler()
         self._prefixes = own_prefixes()
         keyed = replace(config, hash_key=config.hash_key or secrets.randbits(64))
         names: list[str] = []

@@ -9,7 +9,7 @@ import numpy as np
 from edgeids.alerts.eve import Event
 from edgeids.detect.detector import Scores
 from edgeids.flows.observation import Observations
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.service.status import Distribution
 
 SCORE_BOUNDS = (0.5, 1.0, 1.25, 1.5, 2.0, 3.0, 5.0, 10.0, 30.0)

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from edgeids.capture.batch import SECOND
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 SMALLEST_STEP = SECOND // 2  # the engine's clock rides out smaller ones
 LONGEST_BACKLOG = 10 * SECOND

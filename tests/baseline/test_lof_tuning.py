@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from sklearn.neighbors import LocalOutlierFactor
 
-from edgeids.learn.lof_tuning import lof_at_each, tune
+from edgeids.learn.lof_tuning import lof_at_each, noncentral_t_cdf, tune
 
 KS, SHARES = (10, 20, 30, 50), (0.01, 0.02, 0.05)
 
@@ -50,6 +50,14 @@ def test_known_outliers_are_found_and_counted(seed):
     tuning = tune(ball_with_outliers(seed))
     assert tuning.contamination == 0.02
     assert sorted(tuning.outliers) == list(range(980, 1000))
+
+
+@pytest.mark.parametrize("freedom", [2, 4, 30, 1000, 20_000])
+def test_the_noncentral_t_distribution_is_scipys(freedom):
+    for centre in (0, 1.5, 8, 40):
+        for share in (0.001, 0.2, 0.5, 0.9, 1 - 1e-9):
+            t = stats.nct.ppf(share, freedom, centre)
+            assert 1 - noncentral_t_cdf(t, freedom, centre) == pytest.approx(1 - share, rel=1e-5)
 
 
 def test_a_known_contamination_is_kept():

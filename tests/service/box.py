@@ -11,6 +11,8 @@ from pathlib import Path
 
 from lab import ROOT, wait_for
 
+from edgeids.kernels.compiler.build import CACHE
+
 PACKAGES = "systemd,systemd-sysv,dbus,python3-venv,libstdc++6,libpcap0.8,ca-certificates"
 NSPAWN = (
     *("systemd-nspawn", "--boot", "--private-network", "--register=no", "--keep-unit"),
@@ -27,6 +29,7 @@ def build_root(root):
     subprocess.run([*bootstrap, "", root, *mirrors], check=True, timeout=400)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     wanted = project["project"]["dependencies"] + project["build-system"]["requires"]
+    wanted += project["project"]["optional-dependencies"]["build"]
     version = (root / "usr/bin/python3").readlink().name.removeprefix("python")
     download = [sys.executable, "-m", "pip", "download", "-qq", "--only-binary=:all:"]
     subprocess.run(
@@ -35,6 +38,8 @@ def build_root(root):
     (root / "etc/pip.conf").write_text("[global]\nno-index = true\nfind-links = /wheels\n")
     ignored = shutil.ignore_patterns(".*", "__pycache__", "build", "*.egg-info")
     shutil.copytree(ROOT, root / "clone", ignore=ignored)
+    if CACHE.exists():  # which spares the box minutes of compiling, though not the linking
+        shutil.copytree(CACHE, root / "kernels")
 
 
 def _cgroups():
@@ -80,6 +85,7 @@ class Box:
         """The output of a shell script that root runs in the box."""
         spaces = ("--mount", "--uts", "--ipc", "--net", "--pid", "--root", "--wd")
         command = ["nsenter", "--target", self._init, *spaces, "env", "-i", "HOME=/root"]
+        command += ["EDGEIDS_BUILD_CACHE=/kernels"]
         command += ["PATH=/usr/local/bin:/usr/sbin:/usr/bin", "sh", "-ec", script]
         done = subprocess.run(command, capture_output=True, text=True, timeout=600)
         assert done.returncode == status, done.stdout + done.stderr

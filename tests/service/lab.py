@@ -10,7 +10,6 @@ import itertools
 import json
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
@@ -116,11 +115,6 @@ def as_nobody(command, folder, capabilities="+net_raw"):
     Python and the checkout may lie in a closed folder, such as root's home. In a mount namespace of
     the command's own, that folder is replaced by an open one that holds nothing else.
     """
-    from edgeids.jit import cache_directory
-
-    shutil.copytree(
-        cache_directory(), folder / "cache" / cache_directory().name, dirs_exist_ok=True
-    )
     subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", folder], check=True)
     places = (sys.base_prefix, sys.prefix, ROOT / "edgeids", ROOT / "models", folder)
     needed = sorted({Path(path).resolve() for path in places})
@@ -143,7 +137,7 @@ def as_nobody(command, folder, capabilities="+net_raw"):
         *("unshare", "--mount", "sh", "-ec", "; ".join([*steps, 'cd /; exec "$@"']), "sh"),
         *("setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--no-new-privs"),
         *(f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"),
-        *("env", f"HOME={folder}", f"EDGEIDS_CACHE_DIR={folder / 'cache'}", *command),
+        *("env", f"HOME={folder}", *command),
     ]
 
 

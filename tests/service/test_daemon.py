@@ -3,7 +3,6 @@
 import contextlib
 import datetime
 import json
-import re
 import signal
 import socket
 import sys
@@ -90,7 +89,6 @@ def test_ordinary_requests_raise_nothing_and_end_on_a_silent_link(start_daemon, 
     program += "atexit.register(lambda: print([n for n, m in sys.modules.items() if m], "
     program += "file=sys.stderr)); main()"
     daemon = start_daemon("-i", "eth0", program=("-c", program))
-    kernels = sorted((daemon.settings.parent / "cache").rglob("*"))
     with server.inside():
         site = Webhook((SERVER, 80))
     with site, client.inside():
@@ -103,14 +101,11 @@ def test_ordinary_requests_raise_nothing_and_end_on_a_silent_link(start_daemon, 
     assert daemon.metric("edgeids_lof_score_count") >= 12
     assert daemon.metric("edgeids_latency_seconds_count") >= 1
     assert server.get(daemon.PORT, "/healthz")[0] == 200
-    mappings = Path(f"/proc/{daemon.process.pid}/smaps").read_text()
-    kilobytes = re.findall(r"libllvmlite\.so\n(?:.*\n)*?Rss: +(\d+)", mappings)
-    assert 0 < sum(map(int, kilobytes)) < 30_000
     daemon.stop()
     assert daemon.events() == []
-    assert sorted((daemon.settings.parent / "cache").rglob("*")) == kernels
-    assert "'numba'" in daemon.log
-    assert not [name for name in ("'scapy'", "'scipy'", "'sklearn'") if name in daemon.log]
+    assert "'numpy'" in daemon.log
+    unwanted = ("llvmlite", "numba", "scapy", "scipy", "sklearn")
+    assert not [name for name in unwanted if f"'{name}'" in daemon.log]
 
 
 def test_a_reload_keeps_flows_and_incidents_and_a_bad_one_keeps_all(

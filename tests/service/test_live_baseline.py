@@ -3,7 +3,6 @@
 import json
 import socket
 import sys
-from pathlib import Path
 
 from lab import SERVER, wait_for
 
@@ -33,9 +32,6 @@ def test_it_learns_alerts_and_survives_a_kill(start_daemon, client, server, tmp_
     command = (sys.executable, "-m", "edgeids")
     server.run(*command, "baseline", "freeze", "--state-dir", tmp_path / "state")
     assert "provisional, frozen: 2 devices" in server.run(*command, "status")
-    assert "scipy" not in Path(f"/proc/{daemon.process.pid}/maps").read_text().replace(
-        "scipy_open", ""
-    )
     daemon.process.kill()
     daemon.process.wait()
 

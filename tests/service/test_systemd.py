@@ -49,7 +49,8 @@ def install(box):
     process = box.run(f"cat /proc/{box.show('MainPID')}/status")
     assert f"Uid:\t{box.run('id -u edgeids').strip()}\t" in process
     assert "CapEff:\t0000000000002000" in process
-    assert "compiling" not in box.journal()
+    assert box.show("MemoryDenyWriteExecute") == "yes"
+    assert int(box.run("du -s --block-size=1000000 /opt/edgeids").split()[0]) < 150
     assert box.run(f"stat -c '%U %G %a' {SETTINGS}") == "root edgeids 640\n"
     assert "no problems found" in box.run("runuser -u nobody edgeids status")
     box.run("grep -q complete /usr/local/share/bash-completion/completions/edgeids")
@@ -113,12 +114,12 @@ def freeze(box):
 
 def upgrade(box):
     settings = box.run(f"cat {SETTINGS}")
-    box.run("touch /var/lib/edgeids/kept; mkdir /var/cache/edgeids/stale")
+    box.run("touch /var/lib/edgeids/kept; mkdir -p /var/cache/edgeids/stale")
     box.run("""sed -i 's/^__version__.*/__version__ = "99.0"/' /clone/edgeids/__init__.py""")
     box.run("/clone/scripts/install")
     assert "version 99.0" in box.run("edgeids status")
     assert box.run(f"cat {SETTINGS}") == settings
-    box.run("test -e /var/lib/edgeids/kept; test ! -e /var/cache/edgeids/stale")
+    box.run("test -e /var/lib/edgeids/kept; test ! -e /var/cache/edgeids")
 
 
 def stop(box):

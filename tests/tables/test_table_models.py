@@ -244,4 +244,4 @@ def test_replay_imports_no_table_library(train, compiled, tmp_path):
     command += ["--model", train(cicids2017()).model, write_pcap(tmp_path / "c.pcap", MIXED)]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     imported = {line.split("|")[-1].strip() for line in lines}
-    assert imported & {"numba", "pyarrow", "sklearn", "matplotlib", "joblib"} == {"numba"}
+    assert imported & {"numpy", "pyarrow", "sklearn", "matplotlib", "joblib"} == {"numpy"}

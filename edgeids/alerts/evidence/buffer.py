@@ -21,7 +21,7 @@ from edgeids.flows.addresses import pack_address, split_address
 from edgeids.flows.decode import PACKETS_PER_FRAME, decode_frames, new_decoder
 from edgeids.flows.hashing import derive_key
 from edgeids.flows.packet import PACKET
-from edgeids.jit import Array, record
+from edgeids.kernels import Array, record
 
 SNAP_LENGTH = 256  # as in live capture
 RING_PACKETS = 256

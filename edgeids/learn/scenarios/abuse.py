@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeids.flows.packet import SYN, TCP, UDP
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.scenarios.traffic import EPOCH
 
 RATE = 100_000

@@ -12,7 +12,7 @@ from edgeids.detect.space import to_points
 from edgeids.flows.addresses import mac_text, protocol_name
 from edgeids.flows.outcome import EPHEMERAL
 from edgeids.flows.services import has_ports
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn import kmeans
 
 LISTED = 5

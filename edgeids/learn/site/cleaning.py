@@ -1,7 +1,7 @@
 """Which of the journal's cells are normal: the improved k-means, with a cut that spares habits."""
 
 from edgeids.detect.neighbours import build_index, nearest
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn import kmeans
 
 # The published cuts, 1 and 1, set aside most of any site's ordinary flows.

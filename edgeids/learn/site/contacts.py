@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeids.detect.contacts import address_ids
 from edgeids.detect.signs import LEAST_RUN, LEAST_SESSION, LEAST_UPLOAD, STRANGE_UPLOAD_SHARE
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 HOUR, DAY = 3600, 86400
 REGULAR_SHARE = 0.25  # of a device's time on the site, from the first use to the last

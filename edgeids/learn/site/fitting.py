@@ -13,7 +13,7 @@ from edgeids.detect.reference import GRID
 from edgeids.detect.signs import LEAST_RUN
 from edgeids.detect.space import KEPT, select, to_points
 from edgeids.errors import InputError
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn import kmeans, lof_tuning
 from edgeids.learn.site import cleaning
 from edgeids.learn.site.behaviours import host_names, mine_behaviours

@@ -13,7 +13,7 @@ from edgeids.detect.habits import (
     hash_habits,
 )
 from edgeids.detect.signs import LEAST_SESSION, LEAST_UPLOAD, PLAIN, STRANGE_UPLOAD_SHARE, WEB
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.site.contacts import DAY
 from edgeids.learn.site.size import MOST_CONTACTS
 

@@ -15,7 +15,7 @@ import numpy as np
 from edgeids.detect.contacts import NOBODY, OUTWARD, SERVED
 from edgeids.detect.habits import ANYONE, HABIT, SEVERAL, rhythm_id
 from edgeids.detect.signs import LEAST_SHARED, is_guarded
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.site.contacts import (
     DAY,
     HOUR,

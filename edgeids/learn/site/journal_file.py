@@ -22,7 +22,7 @@ from edgeids.detect.journal import CELL, ENTRY, USERS
 from edgeids.detect.space import KEPT
 from edgeids.detect.suspicion import new_reported
 from edgeids.errors import InputError
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.site.forgetting import CELL_ROOMS, CONTACT_ROOMS, GENERATION, GENERATIONS
 
 FORMAT, VERSION = "edgeids-journal", 2

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from edgeids.detect.baseline import MOST_RULES, Baseline, Behaviour
 from edgeids.detect.habits import HABIT
 from edgeids.detect.space import select, to_points
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.site.fitting import count_devices, fit_flows, with_habits
 from edgeids.learn.site.journal_file import Notes
 

@@ -14,6 +14,8 @@ from edgeids.detect.journal import (
     CELL,
     CLOCK,
     ENTRY,
+    CellTable,
+    ContactTable,
     Grid,
     Journal,
     index_journal,
@@ -32,7 +34,7 @@ from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.hashing import HashKey
 from edgeids.flows.observation import Observations
-from edgeids.jit import Array, Record
+from edgeids.kernels import Array, Record
 from edgeids.learn.site import forgetting
 from edgeids.learn.site.journal_file import Notes, Snapshot, read_snapshot
 
@@ -170,8 +172,9 @@ class Notebook:
             new_table(entries, forgetting.room_for(len(entries), rooms, was_full))
             for entries, rooms, was_full in zip(tables, all_rooms, were_full, strict=True)
         )
-        values, self._forgotten = with_room(notes.values, len(cells.entries)), notes.forgotten
-        self._journal = Journal(self._key, self._clock, self._grid, contacts, cells, values)
+        both = ContactTable(*contacts), CellTable(*cells)
+        values, self._forgotten = with_room(notes.values, len(both[1].entries)), notes.forgotten
+        self._journal = Journal(self._key, self._clock, self._grid, *both, values)
         index_journal(self._journal)
 
     def _make_room(self) -> None:

@@ -21,20 +21,8 @@ def _give_way() -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
 
 
-def _load_kernels() -> None:
-    """First, so that the compiler's memory is given back before the data take theirs."""
-    sys.modules["scipy"] = None  # type: ignore[assignment]  # or Numba would import much of it
-    from edgeids.learn.site.warm_up import load_fitting_kernels
-    from edgeids.memory import release_compiler
-
-    load_fitting_kernels()
-    release_compiler()
-    del sys.modules["scipy"]
-
-
 def main(journal: str, output: str, quarantine: str, base: str = "") -> None:
     _give_way()
-    _load_kernels()
     from msgspec.structs import replace
 
     from edgeids.detect.baseline import load_baseline

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgeids.detect.model import TABLE_PREFIX
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.tables.cic import Equivalent
 from edgeids.learn.tables.dialects import Dialect
 from edgeids.learn.tables.table import Table

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgeids.jit import Array
+from edgeids.kernels import Array
 
 
 class LeakWatch:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from edgeids.errors import InputError
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.tables.cells import POINT
 from edgeids.learn.tables.delimited import SAMPLE_ROWS
 from edgeids.learn.tables.source import MAX_COLUMNS, Block, Texts, to_numbers

@@ -9,7 +9,7 @@ import numpy as np
 from edgeids.alerts.wording import listing, plural
 from edgeids.capture.stream import expand
 from edgeids.errors import InputError
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.tables.cells import quoted
 from edgeids.learn.tables.classes import USUAL_BENIGN, class_key, class_name
 from edgeids.learn.tables.columns import EMPTY, IDENTIFIER, LEAK, TableFile

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from edgeids.errors import InputError
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.tables.cells import Notation, quoted
 
 MAX_COLUMNS = 10_000

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.tables.dialects import Dialect
 from edgeids.learn.tables.options import TableOptions
 from edgeids.learn.tables.reader import Chunk, TableReader

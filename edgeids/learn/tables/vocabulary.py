@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from edgeids.jit import Array
+from edgeids.kernels import Array
 from edgeids.learn.tables.source import Texts
 
 

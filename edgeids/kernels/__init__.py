@@ -1,0 +1,32 @@
+"""Kernels: Python functions that Numba compiles into a native library when edgeids is built."""
+
+from edgeids.kernels.arrays import (
+    READ_ONLY,
+    Array,
+    Flags,
+    FloatRows,
+    Floats,
+    Ints,
+    Octets,
+    Record,
+    record,
+)
+from edgeids.kernels.decorators import inline, kernel, lasting, routine
+from edgeids.kernels.memory import table_of
+
+__all__ = [
+    "READ_ONLY",
+    "Array",
+    "Flags",
+    "FloatRows",
+    "Floats",
+    "Ints",
+    "Octets",
+    "Record",
+    "inline",
+    "kernel",
+    "lasting",
+    "record",
+    "routine",
+    "table_of",
+]

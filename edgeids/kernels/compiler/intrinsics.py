@@ -1,0 +1,70 @@
+"""The instructions behind `edgeids.kernels.intrinsics`."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from edgeids.kernels import intrinsics
+from edgeids.kernels.compiler.lowering import LONG, WORD, address, implements, repeated
+
+_WORDS = ir.VectorType(WORD, 8)
+
+
+@implements(intrinsics.mix)
+def _mix(builder: Any, left: Any, right: Any) -> Any:
+    wide = ir.IntType(128)
+    product = builder.mul(builder.zext(left, wide), builder.zext(right, wide))
+    high = builder.trunc(builder.lshr(product, wide(64)), LONG)
+    return builder.xor(high, builder.trunc(product, LONG))
+
+
+def _eight_words(builder: Any, data: Any) -> Any:
+    return builder.load(builder.bitcast(data, _WORDS.as_pointer()), align=4)
+
+
+def _first_equal(builder: Any, words: Any, value: Any) -> Any:
+    equal = builder.icmp_signed("==", words, repeated(builder, value, _WORDS))
+    first = builder.cttz(builder.bitcast(equal, ir.IntType(8)), cgutils.false_bit)
+    return builder.zext(first, LONG)
+
+
+@implements(intrinsics.position)
+def _position(builder: Any, data: Any, value: Any) -> Any:
+    return _first_equal(builder, _eight_words(builder, data), builder.trunc(value, WORD))
+
+
+@implements(intrinsics.lowest_position)
+def _lowest_position(builder: Any, data: Any) -> Any:
+    words = _eight_words(builder, data)
+    shape, name = ir.FunctionType(WORD, [_WORDS]), "llvm.vector.reduce.smin.v8i32"
+    lowest = cgutils.get_or_insert_function(builder.module, shape, name)
+    return _first_equal(builder, words, builder.call(lowest, [words]))
+
+
+def _size(record: Any) -> int:
+    return record.type.pointee.count  # to LLVM, a record is an array of bytes
+
+
+@implements(intrinsics.clear)
+def _clear(builder: Any, record: Any) -> None:
+    cgutils.memset(builder, record, LONG(_size(record)), 0)
+
+
+@implements(intrinsics.prefetch)
+def _prefetch(builder: Any, record: Any) -> None:
+    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, WORD, WORD, WORD])
+    hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    start = builder.bitcast(record, cgutils.voidptr_t)
+    for offset in range(0, _size(record), 64):
+        builder.call(hint, [builder.gep(start, [WORD(offset)]), WORD(0), WORD(3), WORD(1)])
+
+
+@implements(intrinsics.load_acquire)
+def _load_acquire(builder: Any, data: Any, at: Any) -> Any:
+    return builder.zext(builder.load_atomic(address(builder, data, at, WORD), "acquire", 4), LONG)
+
+
+@implements(intrinsics.store_release)
+def _store_release(builder: Any, data: Any, at: Any, value: Any) -> None:
+    builder.store_atomic(builder.trunc(value, WORD), address(builder, data, at, WORD), "release", 4)
