@@ -26,8 +26,8 @@ from edgeids.detect.reference import Reference
 from edgeids.errors import InputError
 from edgeids.learn.assessment import kind_of, openings
 from edgeids.learn.scenarios.long_running import DAY, HOUR, SITES, Plan
+from edgeids.learn.scenarios.packets import Host
 from edgeids.learn.scenarios.site import Site
-from edgeids.learn.scenarios.traffic import Host
 from edgeids.learn.scenarios.untaught import BEHAVIOURS
 from edgeids.learn.site import schedule
 from edgeids.learn.site.captures import attach_notebook, take_notes

@@ -18,8 +18,8 @@ from edgeids.alerts.terminal import alert_text
 from edgeids.cli import replay
 from edgeids.config import AllowRule, Config, sinks
 from edgeids.config.section import Section
-from edgeids.detect.kinds import KINDS
 from edgeids.flows.layers import CAUSES
+from edgeids.kinds import KINDS
 from edgeids.service.feed import FAULTS
 
 ROOT = Path(__file__).parent.parent
@@ -109,8 +109,8 @@ def test_api_examples(tmp_path, monkeypatch):
 def test_alert_page_has_every_field_and_kind_and_true_examples():
     text, event = page("alerts.md"), alerts(port_scan(1000))[-1]
     assert [name for name in event["alert"]["context"] if f"`{name}`" not in text] == []
-    stated = {name: int(row[0]) for name, row in table("alerts.md", "Kinds").items()}
-    assert stated == {kind.name: kind.signature_id for kind in KINDS.values()}
+    stated = {name: (int(row[0]), row[2]) for name, row in table("alerts.md", "Kinds").items()}
+    assert stated == {kind.name: (kind.signature_id, kind.advice) for kind in KINDS.values()}
     assert re.sub(r"\x1b\[\d+m", "", alert_text(event)) in text
     (settings,) = re.findall(r"```toml\n(.*?)```", text, re.DOTALL)
     assert Config.read(tomllib.loads(settings)).allow

@@ -14,8 +14,8 @@ from edgeids.alerts.flow_rows import eve_lines
 from edgeids.alerts.terminal import alert_text
 from edgeids.config import Config
 from edgeids.detect.detector import Detector
-from edgeids.detect.kinds import KINDS
 from edgeids.flows.meter import FlowMeter
+from edgeids.kinds import KINDS
 from edgeids.pipeline import flow_rows, replay
 
 SIX = {"src": "fd00::1", "dst": "fd00::2"}

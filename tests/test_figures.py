@@ -11,7 +11,7 @@ from tiny_model import alerts, contexts, model_of
 from traffic import connection, merged, spaced, tcp, udp
 
 from edgeids.alerts.records import Alert
-from edgeids.detect.distinct import LIMIT
+from edgeids.flows.distinct import LIMIT
 from edgeids.pipeline import replay
 from edgeids.report.wireshark import display_filter
 

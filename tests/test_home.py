@@ -1,12 +1,11 @@
 """Working out the home networks from the traffic."""
 
-import struct
-
 import pytest
 from tiny_model import alerts, contexts
-from traffic import SMALL, connection, merged, port_scan, sent_by, spaced
+from traffic import SMALL, connection, host, merged, port_scan, sent_by, spaced
 
 from edgeids.config import Config
+from edgeids.learn.scenarios.packets import arp_frame
 
 ROUTER = "02:00:00:00:00:fe"
 PC4, PC6, FAR4, FAR6 = "198.51.100.7", "2001:db8:1:2::7", "203.0.113.9", "2001:db8:99::9"
@@ -26,12 +25,6 @@ def visit(src, dst):
     return spaced(connection(src=src, dst=dst, sport=5555))
 
 
-def arp_request(sender):
-    mac, address = bytes.fromhex("020000000007"), bytes(map(int, sender.split(".")))
-    header = struct.pack(">3H2BH", 0x0806, 1, 0x0800, 6, 4, 1)
-    return b"\xff" * 6 + mac + header + mac + address + bytes(6) + address[:3] + b"\1"
-
-
 @pytest.mark.parametrize(("src", "dst"), [(PC4, "198.51.100.8"), (PC6, "2001:db8:1:2::8")])
 def test_neighbours_with_public_addresses_are_inside(src, dst):
     assert direction(port_scan(20, src=src, dst=dst)) == "internal"
@@ -47,7 +40,10 @@ def test_the_nearer_end_of_a_conversation_is_inside(near, far, beyond_a_router):
 
 def test_whoever_asks_by_arp_is_inside():
     scan = routed(port_scan(20, 9, open_ports=(), src=PC4, dst=FAR4), FAR4)
-    assert (direction(scan), direction([(0, arp_request(PC4)), *scan])) == ("external", "outbound")
+    assert (
+        direction(scan),
+        direction([(0, arp_frame(host(PC4), host("198.51.100.1"))), *scan]),
+    ) == ("external", "outbound")
 
 
 def test_a_forged_hop_limit_brings_nobody_inside():

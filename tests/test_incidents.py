@@ -24,8 +24,8 @@ from traffic import (
 from edgeids.config import AllowRule, Config
 from edgeids.detect.incident import NAMED
 from edgeids.detect.incidents import MOST_OPEN, OUTSIDERS_A_DAY
-from edgeids.detect.kinds import KINDS
 from edgeids.errors import InputError
+from edgeids.kinds import KINDS
 from edgeids.pipeline import Pipeline
 
 OUTSIDER, OTHER_OUTSIDER = "203.0.113.9", "198.51.100.7"
@@ -67,7 +67,7 @@ def test_long_attack_is_updated_at_growing_gaps():
 
 
 def test_incident_closes_on_a_silent_link():
-    pipeline, quiet = Pipeline(TINY, SMALL), KINDS["port_scan"].quiet_seconds
+    pipeline, quiet = Pipeline(TINY, SMALL), KINDS["port_scan"].quiet_minutes * 60
     events = pipeline.feed(batch(port_scan(50))) + pipeline.tick(microseconds(quiet - 1))
     assert (len(contexts(events, "open")), contexts(events, "close")) == (1, [])
     (closed,) = contexts(pipeline.tick(microseconds(quiet + 60)))

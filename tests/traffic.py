@@ -1,4 +1,4 @@
-"""Builds packets and capture files quickly, and runs them through the engine.
+"""Short ways to write packets and capture files, and to run them through the engine.
 
 A capture is a list of (seconds after START, frame) pairs.
 """
@@ -13,6 +13,7 @@ from edgeids.alerts.flow_rows import csv_header, csv_lines
 from edgeids.capture.batch import FRAME, FrameBatch
 from edgeids.config import Config
 from edgeids.flows.meter import FlowMeter
+from edgeids.learn.scenarios import packets
 from edgeids.pipeline import flow_rows
 
 START = 1_700_000_000
@@ -21,44 +22,37 @@ FLAGS = "FSRPAUEC"
 SMALL = Config(memory_mb=8)
 
 
-def _mac(address):
-    return b"\x02\x00" + address.packed[-4:]
+def host(address):
+    """With a MAC address made from it."""
+    packed = ipaddress.ip_address(address).packed
+    return packets.Host(packed, b"\x02\x00" + packed[-4:])
 
 
 def ip(protocol, payload, src=CLIENT, dst=SERVER):
-    """An Ethernet frame with IPv4 or IPv6, as the addresses say. Checksums are left at 0."""
-    src, dst = ipaddress.ip_address(src), ipaddress.ip_address(dst)
-    if src.version == 4:
-        header = struct.pack(">HBBHIBBH", 0x0800, 0x45, 0, 20 + len(payload), 0, 64, protocol, 0)
-    else:
-        header = struct.pack(">HIHBB", 0x86DD, 6 << 28, len(payload), protocol, 64)
-    return _mac(dst) + _mac(src) + header + src.packed + dst.packed + payload
+    return packets.ip_headers(host(src), host(dst), protocol, len(payload)) + payload
 
 
 def tcp(flags, payload=b"", *, src=CLIENT, dst=SERVER, sport=40000, dport=80, back=False, **fields):
     """`back` swaps the ends. `fields` are seq, ack, window and options."""
     if back:
         src, dst, sport, dport = dst, src, dport, sport
-    options = fields.get("options", b"")
-    header = struct.pack(
-        ">HHIIBBHI",
-        *(sport, dport, fields.get("seq", 1), fields.get("ack", 0)),
-        (5 + len(options) // 4) << 4,
-        sum(1 << FLAGS.index(flag) for flag in flags),
-        *(fields.get("window", 8192), 0),
+    bits = sum(1 << FLAGS.index(flag) for flag in flags)
+    numbers, window = (fields.get("seq", 1), fields.get("ack", 0)), fields.get("window", 8192)
+    header = packets.tcp_header(
+        (sport, dport), bits, numbers, window, 0, fields.get("options", b"")
     )
-    return ip(6, header + options + payload, src, dst)
+    return ip(6, header + payload, src, dst)
 
 
 def udp(payload=b"", *, src=CLIENT, dst=SERVER, sport=40000, dport=80, back=False):
     if back:
         src, dst, sport, dport = dst, src, dport, sport
-    return ip(17, struct.pack(">4H", sport, dport, 8 + len(payload), 0) + payload, src, dst)
+    return ip(17, packets.udp_header((sport, dport), len(payload)) + payload, src, dst)
 
 
 def dns_query(name, **ends):
-    labels = b"".join(bytes([len(label)]) + label for label in name.encode().split(b"."))
-    return udp(struct.pack(">6H", 1, 0x100, 1, 0, 0, 0) + labels + b"\0\0\1\0\1", dport=53, **ends)
+    header = struct.pack(">6H", 1, 0x100, 1, 0, 0, 0)
+    return udp(header + packets.dns_name(name) + b"\0\1\0\1", dport=53, **ends)
 
 
 def sent_by(mac, address, capture, hops=0):
@@ -102,9 +96,9 @@ def port_scan(ports=1000, start=0.0, gap=0.002, open_ports=(22, 80), **ends):
     return capture
 
 
-def syn_flood(packets, start=0.0, gap=0.0001, dst=SERVER):
+def syn_flood(count, start=0.0, gap=0.0001, dst=SERVER):
     """Every packet from another public address."""
-    sources = (0x0B000000 + at * 7919 % 0x50000000 for at in range(packets))
+    sources = (0x0B000000 + at * 7919 % 0x50000000 for at in range(count))
     frames = [tcp("S", src=src, dst=dst, sport=1024 + src % 60000, seq=src) for src in sources]
     return spaced(frames, start, gap)
 
@@ -118,12 +112,8 @@ def microseconds(seconds):
 
 
 def pcap(capture, link_type=1, snap_length=1 << 20):
-    parts = [struct.pack("<IHH4I", 0xA1B2C3D4, 2, 4, 0, 0, snap_length, link_type)]
-    for seconds, frame in capture:
-        kept = frame[:snap_length]
-        stamp = divmod(microseconds(seconds), 10**6)
-        parts += [struct.pack("<4I", *stamp, len(kept), len(frame)), kept]
-    return b"".join(parts)
+    frames = ((microseconds(seconds), frame, len(frame)) for seconds, frame in capture)
+    return b"".join(packets.pcap(frames, snap_length, link_type))
 
 
 def write_pcap(path, capture, **options):

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from edgeids.alerts.community_id import community_id
-from edgeids.alerts.explain import host, reason, source_role
 from edgeids.alerts.scope import inside_sources, scope
 from edgeids.capture.batch import LATEST_TIME, SECOND
 from edgeids.detect.incident import LISTED, PHASES
@@ -19,6 +18,7 @@ from edgeids.flows.addresses import address_bytes, is_ipv4, mac_text, protocol_n
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
 from edgeids.kernels import Record
+from edgeids.kinds.phrases import host, probing_digest
 
 Event = dict[str, Any]
 EPOCH = datetime.datetime(1970, 1, 1)
@@ -28,6 +28,7 @@ DIRECTIONS = {
     (False, True): "inbound",
     (False, False): "external",
 }
+MANY_SOURCES = 4
 COUNTS = ("flows", "packets", "bytes", "sources", "targets", "ports", "answered")
 
 
@@ -119,13 +120,15 @@ class AlertWriter:
         inside = [
             2 * incident[end] > incident["observations"] for end in ("from_inside", "to_inside")
         ]
+        kind, is_of_scanners = report.kind, incident["is_digest"] and report.kind.is_probing
         open_ports = incident["listed_ports"][: min(incident["open_ports"], LISTED)]
         return {
             "incident_id": hashlib.sha256(ascii(identity).encode()).hexdigest()[:16],
             "phase": PHASES[incident["phase"]],
-            "reason": reason(report),
+            "reason": (probing_digest if is_of_scanners else kind.reason)(incident),
+            "advice": kind.advice,
             "direction": DIRECTIONS[bool(inside[0]), bool(inside[1])],
-            "source_role": source_role(report),
+            "source_role": _source_role(report),
             "digest": bool(incident["is_digest"]),
             "first_seen": timestamp(incident["first"] + incident["example"]["clock_offset"]),
             "last_seen": timestamp(incident["last"] + offset),
@@ -152,6 +155,14 @@ class AlertWriter:
                 tested = {name: round(values[name], 3) for name in rule.bounds}
                 return {"rule": " and ".join(rule.conditions()), "features": tested}
         return {}
+
+
+def _source_role(report: Report) -> str:
+    """Whether the sender's address is that of the attacker."""
+    incident = report.incident
+    if not report.kind.may_be_forged or incident["sources"] < MANY_SOURCES:
+        return "attacker"
+    return "reflector" if 2 * incident["strays"] > incident["flows"] else "possibly_spoofed"
 
 
 def _grounds(case: Case) -> Event:

@@ -8,8 +8,6 @@ import msgspec
 import numpy as np
 
 from edgeids.alerts.eve import Origin, flow_fields, flow_id, timestamp
-from edgeids.alerts.explain import host, service
-from edgeids.alerts.wording import size
 from edgeids.capture.batch import SECOND
 from edgeids.flows.addresses import address_text
 from edgeids.flows.catalogue import COLUMNS, FEATURES
@@ -17,6 +15,8 @@ from edgeids.flows.observation import CLOSED, END_REASONS
 from edgeids.flows.outcome import ANSWERED
 from edgeids.flows.packet import ICMP, ICMPV6
 from edgeids.kernels import Array
+from edgeids.kinds.phrases import host, service
+from edgeids.wording import size
 
 IDENTITY_COLUMNS = (
     *("flow_id", "start", "src_ip", "src_port", "dst_ip", "dst_port", "protocol"),

@@ -12,11 +12,11 @@ import msgspec
 
 from edgeids.alerts.records import Alert, Count, Moment, microseconds
 from edgeids.alerts.scratch import Incidents, Scratch
-from edgeids.alerts.wording import plural
 from edgeids.capture.files import STANDARD_INPUT
 from edgeids.capture.stream import expand
 from edgeids.capture.unpacking import STREAM_ERRORS, FormatError, Unpacked, describe_failure
 from edgeids.errors import InputError
+from edgeids.wording import plural
 
 LONGEST_EVENT = 1_000_000
 

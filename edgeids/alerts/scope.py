@@ -4,14 +4,14 @@ import ipaddress
 
 import numpy as np
 
-from edgeids.alerts.explain import domain_of
 from edgeids.config.values import protocol
 from edgeids.detect.incident import LISTED, NAMED
-from edgeids.detect.kinds import SAME_DOMAIN
 from edgeids.detect.report import Report
 from edgeids.flows.addresses import address_text, mac_text
 from edgeids.flows.packet import IPV4_PREFIX, NEIGHBOUR_LOOKUP
 from edgeids.kernels import Array, Record
+from edgeids.kinds.kind import SAME_DOMAIN
+from edgeids.kinds.phrases import domain_of
 
 
 def scope(report: Report) -> dict[str, list[str]]:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from edgeids.alerts.records import Alert, Scope
-from edgeids.alerts.wording import plural
 from edgeids.config.values import port_range
 from edgeids.errors import InputError
 from edgeids.flows.addresses import pack_address
+from edgeids.wording import plural
 
 WHOLLY, PERHAPS_PARTLY = "hidden", "perhaps in part"
 Span = tuple[Any, Any]  # the first and the last, of addresses, ports or names

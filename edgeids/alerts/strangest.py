@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeids.alerts.eve import Event
-from edgeids.alerts.explain import host, service
-from edgeids.alerts.wording import duration, size
 from edgeids.detect.detector import Scores
-from edgeids.detect.kinds import BY_VICTIM, kind_named
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.observation import Observations
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP
+from edgeids.kinds import kind_named
+from edgeids.kinds.kind import BY_VICTIM
+from edgeids.kinds.phrases import host, service
+from edgeids.wording import duration, size
 
 ORDINARY_LOF = 1.5
 

@@ -7,7 +7,7 @@ import textwrap
 import click
 
 from edgeids.alerts.eve import Event
-from edgeids.alerts.wording import printable
+from edgeids.wording import printable
 
 SEVERITIES = {1: ("HIGH", "red"), 2: ("MEDIUM", "yellow"), 3: ("LOW", "cyan")}
 ROLES = {"reflector": " (a reflector)", "possibly_spoofed": " (possibly spoofed)"}

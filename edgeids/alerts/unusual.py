@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from edgeids.alerts.explain import host, service
-from edgeids.alerts.wording import duration, listing, plural, size
 from edgeids.detect.contacts import SERVED
 from edgeids.detect.incident import LISTED
 from edgeids.detect.report import Case
 from edgeids.detect.signs import SHAPE, SIGNS, STRONG
 from edgeids.flows.catalogue import FEATURES, Feature
 from edgeids.kernels import Array, Record
+from edgeids.kinds.phrases import host, service
+from edgeids.wording import duration, listing, plural, size
 
 MOST_TOLD = 3
 

@@ -11,10 +11,10 @@ from edgeids.alerts.logs import AlertLog
 from edgeids.alerts.records import SEVERITY_NAMES, Alert
 from edgeids.alerts.scratch import Incidents
 from edgeids.alerts.silencing import Silencer, loose_keys
-from edgeids.alerts.wording import listing, plural, printable
 from edgeids.cli import options
 from edgeids.cli.main import complain
 from edgeids.errors import InputError
+from edgeids.wording import listing, plural, printable
 
 SHORTEST_ID = 4
 NOUNS = {"source": "sender", "destination": "target", "port": "port"}

@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 import click
 
-from edgeids.alerts.explain import host, service
 from edgeids.alerts.unusual import period, quantity
-from edgeids.alerts.wording import duration, plural, size
 from edgeids.cli import tabular
 from edgeids.cli.reading import Reading
 from edgeids.config import Config
@@ -20,8 +18,10 @@ from edgeids.flows.addresses import protocol_name
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.flows.services import has_ports
 from edgeids.kernels import Array, Record
+from edgeids.kinds.phrases import host, service
 from edgeids.learn.capture_outliers import Leads, find_leads, with_shape
 from edgeids.learn.top_outliers import Choices, Selection, stored_ranking
+from edgeids.wording import duration, plural, size
 
 ENDS = ("src_ip", "src_port", "dst_ip", "dst_port", "protocol")
 HEADER = ("list", *ENDS, "lof", "ldof", "alike", "detail")

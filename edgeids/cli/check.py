@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgeids.alerts.wording import printable
 from edgeids.cli import service_options
 from edgeids.errors import InputError
 from edgeids.service.setup import Setup
+from edgeids.wording import printable
 
 if TYPE_CHECKING:
     from edgeids.service.checks import Finding

@@ -4,8 +4,8 @@ import json
 
 import click
 
-from edgeids.alerts.wording import printable
 from edgeids.cli import options
+from edgeids.wording import printable
 
 
 @click.command("inspect")

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from edgeids.alerts.unusual import quantity
-from edgeids.alerts.wording import duration, plural
 from edgeids.detect.baseline import Behaviour, load_baseline
 from edgeids.detect.space import SHAPE, units_of
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.learn.site.size import outgrown
+from edgeids.wording import duration, plural
 
 VERBS = {"client_bytes": "sends", "server_bytes": "receives", "age": "lasts"}
 

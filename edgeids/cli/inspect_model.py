@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from edgeids.alerts.wording import plural
 from edgeids.detect.model import read_model, shipped_model_path
 from edgeids.detect.rules import attack_rules
 from edgeids.flows.catalogue import FEATURES
+from edgeids.wording import plural
 
 MOST_RULES_SHOWN = 50  # for one tree; one from a table can have thousands
 

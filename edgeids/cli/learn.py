@@ -51,8 +51,8 @@ def command(
 
 
 def _summary(baseline: "Baseline", attacks: Counter[str], config: "Config", path: str) -> list[str]:
-    from edgeids.alerts.wording import duration, plural, printable
     from edgeids.learn.site.size import outgrown
+    from edgeids.wording import duration, plural, printable
 
     facts, kinds = baseline.facts, ", ".join(f"{n:,} {kind}" for kind, n in attacks.most_common())
     lines = [f"left out {plural(attacks.total(), 'incident')}: {kinds}"] if attacks else []

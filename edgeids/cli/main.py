@@ -8,8 +8,8 @@ import sys
 import click
 
 from edgeids import __version__
-from edgeids.alerts.wording import printable
 from edgeids.errors import InputError, KernelError
+from edgeids.wording import printable
 
 # Each is the `command` of the module of its name. Help lists them without importing any.
 COMMANDS = {

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import click
 
-from edgeids.alerts.wording import plural
 from edgeids.capture.batch import FrameBatch
 from edgeids.capture.stream import CaptureStream, expand
 from edgeids.cli.main import complain
@@ -16,6 +15,7 @@ from edgeids.errors import InputError
 from edgeids.flows.layers import CAUSES, IN_FLOW_CAUSES
 from edgeids.flows.meter import TrafficCounts
 from edgeids.flows.unread import mostly_unread
+from edgeids.wording import plural
 
 PROGRESS_FROM_BYTES = 5_000_000
 

@@ -10,9 +10,9 @@ from edgeids.alerts.eve import Event
 from edgeids.alerts.records import Alert
 from edgeids.alerts.strangest import StrangeFlow
 from edgeids.alerts.terminal import alert_text
-from edgeids.alerts.wording import plural
 from edgeids.cli.reading import Reading
 from edgeids.cli.replay_job import STRANGEST, Job, Outcome
+from edgeids.wording import plural
 
 if TYPE_CHECKING:
     from edgeids.alerts.evidence.folder import EvidenceFolder

@@ -29,12 +29,12 @@ def command(
       edgeids report alerts.json --baseline site.npz -o report.html
     """
     from edgeids.alerts.logs import AlertLog
-    from edgeids.alerts.wording import plural, printable
     from edgeids.detect.baseline import load_baseline
     from edgeids.detect.model import load_model
     from edgeids.report.contents import of_log
     from edgeids.report.normal import stored_samples
     from edgeids.report.page import write_page
+    from edgeids.wording import plural, printable
 
     log = AlertLog(logs)
     if output != "-":

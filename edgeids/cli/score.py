@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from edgeids.alerts.wording import plural
 from edgeids.cli import options, tabular
 from edgeids.cli.main import complain
 from edgeids.learn.tables.options import TableOptions
+from edgeids.wording import plural
 
 if TYPE_CHECKING:
     from edgeids.learn.tables.columns import TableFile

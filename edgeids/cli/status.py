@@ -7,7 +7,6 @@ import click
 import msgspec
 
 from edgeids.alerts.sinks.sink import describe
-from edgeids.alerts.wording import printable
 from edgeids.cli import service_options
 from edgeids.config.settings import METRICS_ADDRESS, MetricsSettings
 from edgeids.config.values import Address
@@ -15,6 +14,7 @@ from edgeids.errors import InputError
 from edgeids.service.setup import Setup
 from edgeids.service.status import Status
 from edgeids.service.summary import facts, problems
+from edgeids.wording import printable
 
 LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 LONGEST_REPLY = 1_000_000

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from edgeids.alerts.wording import printable
 from edgeids.cli import options
 from edgeids.learn.tables.options import TableOptions
+from edgeids.wording import printable
 
 if TYPE_CHECKING:
     from edgeids.learn.tables.reader import Chunk, TableReader

@@ -7,12 +7,12 @@ import click
 from edgeids.alerts.sinks.dispatcher import open_sink
 from edgeids.alerts.sinks.notices import trial_alert
 from edgeids.alerts.sinks.sink import Message, describe
-from edgeids.alerts.wording import listing, printable
 from edgeids.cli import service_options
 from edgeids.cli.main import complain
 from edgeids.config.sinks import SinkSettings, StdoutSettings, SyslogSettings
 from edgeids.errors import InputError
 from edgeids.service.setup import Setup
+from edgeids.wording import listing, printable
 
 
 @click.command("test-alert")

@@ -8,12 +8,12 @@ import numpy as np
 from edgeids.capture.batch import SECOND
 from edgeids.config import AllowRule, parse_network
 from edgeids.config.values import protocol_number
-from edgeids.detect.kinds import ANOMALY
 from edgeids.flows.dns import same_domain
 from edgeids.flows.networks import PREFIX, contains, pack_networks
 from edgeids.flows.packet import DOMAIN_BYTES, ICMP, ICMPV6
 from edgeids.flows.services import has_ports
 from edgeids.kernels import Array, Record, inline, record
+from edgeids.kinds.kind import ANOMALY
 
 ANY = -1
 NO_RULE = -1

@@ -12,7 +12,6 @@ from edgeids.detect.correlation import Judged
 from edgeids.detect.habits import HABIT, index_habits
 from edgeids.detect.incident import CLOSE, LOW, OPEN
 from edgeids.detect.incidents import Policy
-from edgeids.detect.kinds import ANOMALY, BY_VICTIM, KINDS
 from edgeids.detect.report import Case, Report
 from edgeids.detect.signs import (
     ACTIVITY,
@@ -31,6 +30,8 @@ from edgeids.detect.suspicion import MARK, gather, new_suspicion
 from edgeids.flows.hashing import HashKey
 from edgeids.flows.observation import OBSERVATION
 from edgeids.kernels import Array, Record
+from edgeids.kinds import KINDS
+from edgeids.kinds.kind import ANOMALY, BY_VICTIM
 
 ATTACKS_REMEMBERED = 1024
 NO_FLOWS = Batch(*(np.zeros(0, dtype) for dtype in (OBSERVATION, CONTACT, STRANGENESS, np.bool_)))

@@ -33,11 +33,11 @@ from edgeids.detect.incidents import (
     report,
     subject_of,
 )
-from edgeids.detect.kinds import BY_VICTIM, SAME_CLIENT, SAME_PORT, SAME_SERVER
 from edgeids.detect.members import is_another_service
 from edgeids.flows.directory import ABSENT, find, find_or_add, guard_of, set_rank
 from edgeids.flows.observation import OBSERVATION
 from edgeids.kernels import Array, Flags, FloatRows, Floats, Ints, Record, inline, kernel, routine
+from edgeids.kinds.kind import BY_VICTIM, SAME_CLIENT, SAME_PORT, SAME_SERVER
 
 # A host under attack fails its customers too, and the trees flag their retries. A further attack
 # on the same service must show this many times the evidence, with no longer pause.

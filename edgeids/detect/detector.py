@@ -10,7 +10,6 @@ from edgeids.detect.allow import hits_by_rule, pack_rules
 from edgeids.detect.correlation import Judged, correlate
 from edgeids.detect.incident import KIND_RULES
 from edgeids.detect.incidents import Policy, new_incident_table
-from edgeids.detect.kinds import ANOMALY, BENIGN, KINDS, kind_named
 from edgeids.detect.model import Model
 from edgeids.detect.reference import new_scorer, score_flows
 from edgeids.detect.report import Report
@@ -21,6 +20,8 @@ from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.flows.hashing import derive_key
 from edgeids.flows.observation import OBSERVATION, Observations
 from edgeids.kernels import Array
+from edgeids.kinds import BENIGN, KINDS, kind_named
+from edgeids.kinds.kind import ANOMALY
 
 if TYPE_CHECKING:
     from edgeids.detect.anomalies import AnomalyWatch
@@ -46,7 +47,7 @@ class Scores(NamedTuple):
 
 
 def kinds_of(model: Model) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([BENIGN, *KINDS, *model.kinds]))
+    return tuple(dict.fromkeys([BENIGN, "anomaly", *KINDS, *model.kinds]))
 
 
 def build_policy(kinds: tuple[str, ...], config: Config) -> Policy:
@@ -63,7 +64,10 @@ def build_policy(kinds: tuple[str, ...], config: Config) -> Policy:
         sensitivity = config.sensitivity.get(kind.name, "normal")
         row["keyed"], row["shares"], row["is_probing"] = kind.keyed, kind.shares, kind.is_probing
         row["splits"] = kind.splits
-        row["quiet"], row["packets_a_verdict"] = kind.quiet_seconds * SECOND, kind.packets_a_verdict
+        row["quiet"], row["packets_a_verdict"] = (
+            kind.quiet_minutes * 60 * SECOND,
+            kind.packets_a_verdict,
+        )
         row["evidence_needed"], row["enabled"] = EVIDENCE_NEEDED[sensitivity], sensitivity != "off"
     rules["evidence_needed"][ANOMALY] = WEIGHT_NEEDED[config.sensitivity.get("anomaly", "normal")]
     return Policy(rules, pack_rules(config.allow, kinds))

@@ -1,11 +1,11 @@
 """One incident: its record, its severity, and when it is due to be reported."""
 
 from edgeids.capture.batch import SECOND
-from edgeids.detect.kinds import BY_SOURCE
 from edgeids.flows.catalogue import FEATURES
 from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP
 from edgeids.kernels import Record, inline, record
+from edgeids.kinds.kind import BY_SOURCE
 
 PHASES = ("open", "update", "close")
 OPEN, UPDATE, CLOSE = range(3)

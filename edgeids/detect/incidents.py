@@ -19,7 +19,6 @@ from edgeids.detect.incident import (
     note_flagged,
     reach,
 )
-from edgeids.detect.kinds import BY_SOURCE
 from edgeids.detect.members import (
     MEMBERS,
     Counted,
@@ -32,8 +31,10 @@ from edgeids.detect.members import (
 from edgeids.flows.directory import SET, WAYS, new_directory
 from edgeids.flows.hashing import HashKey, combine, host_hash
 from edgeids.flows.observation import OBSERVATION
+from edgeids.intrinsics import clear
 from edgeids.kernels import Array, Record, inline, lasting, record, routine
 from edgeids.kernels.intrinsics import clear
+from edgeids.kinds.kind import BY_SOURCE
 
 MOST_OPEN = 32  # of one kind from one side; further ones fold into a digest
 MOST_DIGESTS = 32  # of one kind from inside, each of as many senders as its alerts can name

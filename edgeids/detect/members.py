@@ -3,16 +3,7 @@
 from typing import Annotated, NamedTuple
 
 from edgeids.capture.batch import SECOND
-from edgeids.detect.distinct import DISTINCT, LIMIT, add_distinct, has_distinct
 from edgeids.detect.incident import LISTED, NAMED, NAMED_INSIDE, SENDERS, SERVICES, TARGETS, reach
-from edgeids.detect.kinds import (
-    ONE_SIDED,
-    SAME_CLIENT,
-    SAME_DOMAIN,
-    SAME_PORT,
-    SAME_PROTOCOL,
-    SAME_SERVER,
-)
 from edgeids.flows.directory import (
     ABSENT,
     SET,
@@ -23,12 +14,21 @@ from edgeids.flows.directory import (
     new_directory,
     set_rank,
 )
+from edgeids.flows.distinct import DISTINCT, LIMIT, add_distinct, has_distinct
 from edgeids.flows.dns import same_domain
 from edgeids.flows.hashing import HashKey, combine, host_hash
 from edgeids.flows.outcome import ABANDONED, ANSWERED, REFUSED, STRAY
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP
 from edgeids.flows.services import has_ports
 from edgeids.kernels import Array, Record, inline, record, routine, table_of
+from edgeids.kinds.kind import (
+    ONE_SIDED,
+    SAME_CLIENT,
+    SAME_DOMAIN,
+    SAME_PORT,
+    SAME_PROTOCOL,
+    SAME_SERVER,
+)
 
 COUNTED_FLOWS = 32768
 PORT_WORDS = (65536 + 512) // 64  # a protocol with no ports counts as one, past the real ones

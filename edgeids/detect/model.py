@@ -14,12 +14,12 @@ import msgspec
 import numpy as np
 
 from edgeids.detect.archive import check_version, read_archive, reporting_damage, write_archive
-from edgeids.detect.kinds import BENIGN
 from edgeids.detect.reference import MAX_POINTS, Reference
 from edgeids.detect.trees import Tree
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.kernels import Array
+from edgeids.kinds import BENIGN
 
 FORMAT, VERSION = "edgeids-model", 1
 ENGINE_DIALECT = "edgeids"

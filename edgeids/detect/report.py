@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from edgeids.detect.kinds import Kind
 from edgeids.kernels import Array, Record
+from edgeids.kinds.kind import Kind
 
 
 class Case(NamedTuple):

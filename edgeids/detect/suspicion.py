@@ -32,7 +32,6 @@ from edgeids.detect.incidents import (
     new_incident_table,
     open_incident,
 )
-from edgeids.detect.kinds import ANOMALY
 from edgeids.detect.signs import (
     ACTIVITY,
     BEACON,
@@ -51,8 +50,10 @@ from edgeids.flows.directory import SET, find_or_add, new_directory, remember, s
 from edgeids.flows.hashing import HashKey, derive_key, same_host
 from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.packet import ENDPOINT
+from edgeids.intrinsics import clear
 from edgeids.kernels import Array, Record, inline, kernel, lasting, record, routine
 from edgeids.kernels.intrinsics import clear
+from edgeids.kinds.kind import ANOMALY
 
 # A known attack's first flows are strange too, so the trees get this long to claim them.
 HOLD = 20 * SECOND

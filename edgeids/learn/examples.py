@@ -7,35 +7,17 @@ import numpy as np
 
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config, Network
-from edgeids.detect.kinds import kind_named
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.flows.meter import FlowMeter
 from edgeids.flows.networks import pack_networks
 from edgeids.flows.observation import Observations
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP
 from edgeids.kernels import Array
+from edgeids.kinds import kind_named
 from edgeids.learn.labels import LabelledCapture
 
 BENIGN_ROWS, ORDINARY_ROWS, ATTACK_ROWS, FIRST_ROWS = 600, 100, 200, 20
 EXTREMES = 4  # rows kept for each feature's highest benign values, where false alerts come from
-
-
-class Onset(NamedTuple):
-    """An attack's first flows look benign because they are. Its label starts after this much."""
-
-    amount: int
-    of: tuple[str, ...] = ("first",)  # fields of the observations to add up, or one feature
-
-
-ONSETS = {
-    "port_scan": Onset(16),
-    "host_sweep": Onset(22),
-    "flood": Onset(500, ("new_one_sided",)),
-    "brute_force": Onset(14, ("first", "new_rejections")),
-    "http_flood": Onset(160, ("new_turns",)),
-    "slow_http": Onset(60),
-    "dns_tunnel": Onset(14, ("domain_names_4h",)),
-}
 
 
 class Examples(NamedTuple):
@@ -106,7 +88,7 @@ def collect_examples(capture: LabelledCapture, config: Config | None = None) -> 
     benign, ordinary = _Sample(BENIGN_ROWS), _Sample(ORDINARY_ROWS)
     attack, first, unclear = _Sample(ATTACK_ROWS), _Sample(FIRST_ROWS), _Sample(ATTACK_ROWS)
     extremes = benign.rows
-    onset, progress, labelled = ONSETS.get(capture.kinds[0], Onset(0)), 0, 0
+    onset, progress, labelled = kind_named(capture.kinds[0]).onset, 0, 0
     warnings: list[str] = []
     stream = CaptureStream([capture.path], on_warning=warnings.append)
     for observations in FlowMeter(config).run(stream):

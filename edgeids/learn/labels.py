@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgeids.config import Network, parse_network
-from edgeids.detect.kinds import BENIGN, KINDS
 from edgeids.detect.model import KIND_NAME
 from edgeids.errors import InputError
+from edgeids.kinds import BENIGN, KINDS
 from edgeids.learn.tables.cells import plain_key
 from edgeids.learn.tables.classes import USUAL_BENIGN
 from edgeids.learn.tables.files import is_parquet, pieces

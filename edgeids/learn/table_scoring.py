@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.alerts.wording import listing
 from edgeids.detect.model import ENGINE_DIALECT, TABLE_PREFIX, Model
 from edgeids.detect.outliers import fit_density, score_points
 from edgeids.detect.reference import GRID, to_grid
@@ -18,6 +17,7 @@ from edgeids.learn.tables.dialects import DIALECTS, OTHER, Dialect
 from edgeids.learn.tables.features import equivalents, in_model_units
 from edgeids.learn.tables.source import Block, Texts, without_infinities
 from edgeids.learn.tables.vocabulary import symbol_key
+from edgeids.wording import listing
 
 MOST_NAMED = 12
 

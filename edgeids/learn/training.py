@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from edgeids.detect.kinds import BENIGN
 from edgeids.detect.model import MAX_KINDS, Model, tested_features
 from edgeids.detect.reference import Reference, to_grid
 from edgeids.detect.trees import Tree
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.kernels import Array
+from edgeids.kinds import BENIGN
 from edgeids.learn.candidates import GENERAL, candidates
 from edgeids.learn.examples import Examples
 from edgeids.learn.growing import ROWS_TO_ALERT, Rows, grow_trees

@@ -11,11 +11,11 @@ from edgeids.alerts.logs import AlertLog
 from edgeids.alerts.records import Alert
 from edgeids.alerts.scratch import Incidents, Tally
 from edgeids.alerts.strangest import StrangeFlow
-from edgeids.alerts.wording import plural, size
 from edgeids.flows.addresses import address_text, protocol_name
 from edgeids.report.normal import Sample
 from edgeids.report.timeline import MOST_BINS, Timeline
 from edgeids.report.traffic import NO_PORT, Traffic
+from edgeids.wording import plural, size
 
 ROWS = 10
 LEAST_SERVICE_BYTES = 1000  # or a scan's ports would fill the list

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from edgeids.alerts.eve import timestamp
 from edgeids.alerts.records import Alert, microseconds
-from edgeids.alerts.wording import duration
 from edgeids.capture.batch import SECOND
 from edgeids.report.timeline import Axis, Timeline
+from edgeids.wording import duration
 
 TICKS = 5
 NARROWEST_MARK = 0.6

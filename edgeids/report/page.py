@@ -9,13 +9,13 @@ import jinja2
 from edgeids import __version__
 from edgeids.alerts.records import SEVERITY_NAMES, microseconds
 from edgeids.alerts.terminal import ROLES
-from edgeids.alerts.wording import duration, listing, plural, printable, size
 from edgeids.capture.files import STANDARD_INPUT
 from edgeids.report import drawing
 from edgeids.report.contents import Contents
 from edgeids.report.gauges import NO_NORMAL, flags, gauges
 from edgeids.report.normal import IN_BASELINE
 from edgeids.report.wireshark import display_filter
+from edgeids.wording import duration, listing, plural, printable, size
 
 MOST_INCIDENTS = 500
 

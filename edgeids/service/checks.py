@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from edgeids.alerts.sinks.dispatcher import open_sink
-from edgeids.alerts.wording import listing, plural
 from edgeids.capture import interfaces, link_types
 from edgeids.capture.filters import compile_filter
 from edgeids.capture.live import check_filter, choose_method
@@ -17,6 +16,7 @@ from edgeids.config.sinks import FileSettings, NetworkSettings
 from edgeids.detect.detector import build_policy, kinds_of
 from edgeids.detect.model import load_model
 from edgeids.errors import InputError
+from edgeids.wording import listing, plural
 
 MENDS = {
     interfaces.DOWN: "bring it up with: ip link set {name} up",

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from edgeids import __version__
 from edgeids.alerts.sinks.sink import describe
-from edgeids.alerts.wording import plural
 from edgeids.errors import InputError
 from edgeids.service import feed, systemd
 from edgeids.service.reporter import Reporter
@@ -16,6 +15,7 @@ from edgeids.service.sensor import Sensor
 from edgeids.service.server import StatusServer
 from edgeids.service.setup import Setup
 from edgeids.service.summary import drop_count
+from edgeids.wording import plural
 
 log = logging.getLogger(__name__)
 

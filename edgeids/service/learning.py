@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 from edgeids.alerts.sinks.sink import describe
-from edgeids.alerts.wording import duration, plural
 from edgeids.config import Config
 from edgeids.config.settings import DAY
 from edgeids.detect.baseline import Baseline, load_baseline
@@ -23,6 +22,7 @@ from edgeids.service import requests
 from edgeids.service.baseline_files import BaselineFiles
 from edgeids.service.fitter import FitError, Fitter
 from edgeids.service.status import BaselineStatus
+from edgeids.wording import duration, plural
 
 # To spare an SD card, a small journal is saved hourly and a large one as seldom as daily.
 SAVES_A_FIT, BYTES_A_FIT = 24, 4e6

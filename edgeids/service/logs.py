@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 
 from edgeids.alerts.sinks.local import write_all
-from edgeids.alerts.wording import printable
+from edgeids.wording import printable
 
 STDERR = 2
 MOST_WAITING = 1000

@@ -18,7 +18,7 @@ from edgeids.alerts.records import Alert
 from edgeids.alerts.silencing import Silencer
 from edgeids.capture.batch import SECOND
 from edgeids.detect.detector import Allowances, Detector
-from edgeids.detect.kinds import kind_named
+from edgeids.kinds import kind_named
 
 ALLOWANCES = "outsiders.v1.json"
 INCIDENT = ".incident.v1.json"
@@ -67,7 +67,7 @@ class Reported:
             self._write(ALLOWANCES, self._detector.allowances())
 
     def _earlier_part(self, alert: Alert) -> str | None:
-        quiet = datetime.timedelta(seconds=kind_named(alert.kind).quiet_seconds)
+        quiet = datetime.timedelta(minutes=kind_named(alert.kind).quiet_minutes)
         for earlier in (
             self._interrupted if alert.context.first_seen < self._started + quiet else ()
         ):

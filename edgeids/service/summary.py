@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from edgeids.alerts.wording import duration, plural, size
 from edgeids.service.feed import FAULTS
 from edgeids.service.status import BaselineStatus, Status
+from edgeids.wording import duration, plural, size
 
 LONG_SILENCE = 600
 

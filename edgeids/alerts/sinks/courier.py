@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from edgeids.alerts.sinks.backlog import Backlog
 from edgeids.alerts.sinks.sink import Message, RejectedError, Sink, describe
-from edgeids.alerts.wording import plural
+from edgeids.wording import plural
 
 INBOX = 4096
 FIRST_RETRY, LONGEST_RETRY = 0.5, 30.0

@@ -15,7 +15,6 @@ from edgeids.alerts.sinks.sink import Message, Sink
 from edgeids.alerts.sinks.spool import Spool
 from edgeids.alerts.sinks.syslog import SyslogSink
 from edgeids.alerts.sinks.webhook import WebhookSink
-from edgeids.alerts.wording import plural
 from edgeids.config.sinks import (
     FileSettings,
     NetworkSettings,
@@ -23,6 +22,7 @@ from edgeids.config.sinks import (
     SyslogSettings,
     WebhookSettings,
 )
+from edgeids.wording import plural
 
 LOCAL_BACKLOG_MB = 16  # counted as on disk; it takes about a third of that in memory
 CLOSING_SECONDS = 5.0

@@ -1,6 +1,5 @@
 """Traffic meant to exhaust a detector: millions of packets, so made as arrays. IPv4 only."""
 
-import struct
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,11 +7,12 @@ import numpy as np
 
 from edgeids.flows.packet import SYN, TCP, UDP
 from edgeids.kernels import Array
+from edgeids.learn.scenarios.packets import pcap
 from edgeids.learn.scenarios.traffic import EPOCH
 
 RATE = 100_000
 VICTIM = bytes([192, 0, 2, 1])
-RAW_IP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 128, 101)
+RAW_IP = 101
 RECORD = np.dtype(
     [
         *((name, "<u4") for name in ("seconds", "microseconds", "captured", "length")),
@@ -86,5 +86,5 @@ ABUSES: tuple[Callable[[int], Array], ...] = (
 
 def write(path: Path, packets: Array) -> None:
     with path.open("wb") as file:
-        file.write(RAW_IP_HEADER)
+        file.writelines(pcap((), 128, RAW_IP))
         file.write(packets.data)

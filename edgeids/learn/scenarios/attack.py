@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from edgeids.learn.scenarios.traffic import Host
+from edgeids.learn.scenarios.packets import Host
 
 
 class Attack(NamedTuple):

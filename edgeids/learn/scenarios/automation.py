@@ -1,9 +1,9 @@
 """Ordinary traffic of pollers, schedulers and management tools."""
 
 from edgeids.learn.scenarios import protocols
+from edgeids.learn.scenarios.packets import Host
 from edgeids.learn.scenarios.protocols import SSH_BANNER, UNAUTHORISED, WebConnection, start_ssh
 from edgeids.learn.scenarios.site import CLOSED, FILTERED, OPEN, REJECTED, Site
-from edgeids.learn.scenarios.traffic import Host
 
 
 def _check(site: Site, time: float, poller: Host, host: Host, port: int, is_up: bool) -> None:

@@ -2,9 +2,9 @@
 
 from edgeids.flows.packet import ACK, FIN, RST
 from edgeids.learn.scenarios import protocols
+from edgeids.learn.scenarios.packets import Host
 from edgeids.learn.scenarios.protocols import WebConnection
 from edgeids.learn.scenarios.site import AAAA, CLOSED, FILTERED, HTTPS, OPEN, REJECTED, A, Site
-from edgeids.learn.scenarios.traffic import Host
 
 
 def browse(

@@ -3,10 +3,10 @@
 from edgeids.flows.packet import ACK, FIN, RST, SYN
 from edgeids.learn.scenarios import protocols
 from edgeids.learn.scenarios.attack import Attack, named
+from edgeids.learn.scenarios.packets import Host
 from edgeids.learn.scenarios.protocols import GET, POST, WebConnection
 from edgeids.learn.scenarios.servers import serve_web
 from edgeids.learn.scenarios.site import CLOSED, FILTERED, OPEN, Site
-from edgeids.learn.scenarios.traffic import Host
 
 AMPLIFIERS = (19, 53, 123, 161, 389, 1900, 3702, 11211)
 

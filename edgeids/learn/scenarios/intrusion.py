@@ -4,9 +4,9 @@ import textwrap
 
 from edgeids.learn.scenarios import protocols
 from edgeids.learn.scenarios.attack import Attack
+from edgeids.learn.scenarios.packets import Host
 from edgeids.learn.scenarios.protocols import BASE32, BASE64, HEX, TLS_HANDSHAKE, UNAUTHORISED
 from edgeids.learn.scenarios.site import CNAME, MX, NULL, SRV, TXT, A, Connection, Site
-from edgeids.learn.scenarios.traffic import Host
 
 # A service's port, and how it says no where that is readable.
 LOGIN_SERVICES = {

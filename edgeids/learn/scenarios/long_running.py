@@ -9,6 +9,7 @@ import random
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from edgeids.learn.scenarios.packets import Host
 from edgeids.learn.scenarios.protocols import start_ssh
 from edgeids.learn.scenarios.site import (
     FILTERED,
@@ -19,7 +20,6 @@ from edgeids.learn.scenarios.site import (
     Connection,
     Site,
 )
-from edgeids.learn.scenarios.traffic import Host
 
 HOUR, DAY = 3600, 86400
 LEASE_DAYS = 5

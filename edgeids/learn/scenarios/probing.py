@@ -4,8 +4,8 @@ from edgeids.flows.packet import ACK, FIN, PSH, RST, SYN, URG
 from edgeids.flows.services import PORT_CLASSES
 from edgeids.learn.scenarios.attack import Attack, named
 from edgeids.learn.scenarios.clients import clutter
+from edgeids.learn.scenarios.packets import Host
 from edgeids.learn.scenarios.site import CLOSED, FILTERED, OPEN, REJECTED, Site
-from edgeids.learn.scenarios.traffic import Host
 
 TCP_PROBES = {"syn": SYN, "fin": FIN, "null": 0, "xmas": FIN | PSH | URG, "ack": ACK}
 POPULAR_PORTS = (

@@ -2,8 +2,8 @@
 
 import string
 
+from edgeids.learn.scenarios.packets import Host
 from edgeids.learn.scenarios.site import Connection, Site
-from edgeids.learn.scenarios.traffic import Host
 
 GET, POST = b"GET /index", b"POST /api/"
 OK, UNAUTHORISED = b"HTTP/1.1 200 OK\r\n", b"HTTP/1.1 401 Unauthorized"

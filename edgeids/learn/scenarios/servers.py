@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from edgeids.learn.scenarios import protocols
+from edgeids.learn.scenarios.packets import Host
 from edgeids.learn.scenarios.protocols import WebConnection
 from edgeids.learn.scenarios.site import AAAA, CLOSED, FILTERED, MX, OPEN, PTR, TXT, A, Site
-from edgeids.learn.scenarios.traffic import Host
 
 
 def page_sizes(site: Site) -> Callable[[], int]:

@@ -6,7 +6,8 @@ import struct
 from collections.abc import Iterator
 
 from edgeids.flows.packet import ACK, FIN, PSH, RST, SYN
-from edgeids.learn.scenarios.traffic import Host, Traffic
+from edgeids.learn.scenarios.packets import Host, dns_name
+from edgeids.learn.scenarios.traffic import Traffic
 
 GATEWAY_MAC = bytes.fromhex("020000000001")
 PUBLIC_FIRST_OCTETS = (*range(11, 100), *range(128, 169), *range(173, 192), *range(199, 223))
@@ -133,10 +134,7 @@ class Site(random.Random):
         delay: float | None = 0.01,
     ) -> None:
         """A DNS question, answered after `delay` unless that is None."""
-        labels = b"".join(
-            bytes([len(label)]) + label for label in name.encode("latin-1").split(b".")
-        )
-        number, question = self.getrandbits(16), labels + struct.pack(">BHH", 0, record_type, 1)
+        number, question = self.getrandbits(16), dns_name(name) + struct.pack(">HH", record_type, 1)
         message = struct.pack(">6H", number, 0x0100, 1, 0, 0, 0) + question
         self.traffic.udp(time, ends, len(message), message)
         if delay is not None:

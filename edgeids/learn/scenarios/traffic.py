@@ -1,34 +1,15 @@
 """Packets being put together into a capture file."""
 
-import ipaddress
-import struct
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from edgeids.flows.packet import ICMP, ICMPV6, TCP, UDP
+from edgeids.learn.scenarios import packets
+from edgeids.learn.scenarios.packets import BROADCAST_MAC, Host
 
 SNAP_LENGTH = 128
 EPOCH = 1_767_225_600  # 2026-01-01
-BROADCAST_MAC = b"\xff" * 6
-_IPV4 = struct.Struct(">HBBHHHBBH")
-_IPV6 = struct.Struct(">HIHBB")
-_TCP = struct.Struct(">HHIIBBHHH")
-_FOUR_SHORTS = struct.Struct(">HHHH")
-_RECORD = struct.Struct("<IIII")
-
-
-class Host(NamedTuple):
-    address: bytes
-    mac: bytes
-    hop_limit: int = 64
-
-    def __str__(self) -> str:
-        return str(ipaddress.ip_address(self.address))
-
-    @property
-    def is_ipv6(self) -> bool:
-        return len(self.address) == 16
 
 
 class Frame(NamedTuple):
@@ -46,12 +27,7 @@ class Traffic:
 
     def ip(self, time: float, src: Host, dst: Host, protocol: int, head: bytes, size: int) -> bytes:
         """Add a packet with `size` bytes of payload that start with `head`; return its start."""
-        if len(src.address) == 16:
-            header = _IPV6.pack(0x86DD, 6 << 28, size, protocol, src.hop_limit)
-        else:
-            number = len(self.frames) & 0xFFFF
-            header = _IPV4.pack(0x0800, 0x45, 0, 20 + size, number, 0, src.hop_limit, protocol, 0)
-        content = b"".join((dst.mac, src.mac, header, src.address, dst.address, head))
+        content = packets.ip_headers(src, dst, protocol, size, self._mark) + head
         self.frames.append(Frame(time, src.address, content, len(content) - len(head) + size))
         return content[14:]
 
@@ -65,15 +41,13 @@ class Traffic:
         head: bytes = b"",
         window: int = 64240,
     ) -> bytes:
-        sequence, acknowledged = numbers[0] & 0xFFFFFFFF, numbers[1] & 0xFFFFFFFF
-        filler = len(self.frames) & 0xFFFF  # stands in for the checksum, which tells packets apart
-        header = _TCP.pack(ends[1], ends[3], sequence, acknowledged, 0x50, flags, window, filler, 0)
+        header = packets.tcp_header((ends[1], ends[3]), flags, numbers, window, self._mark)
         return self.ip(time, ends[0], ends[2], TCP, header + head[:size], 20 + size)
 
     def udp(
         self, time: float, ends: tuple[Host, int, Host, int], size: int, head: bytes = b""
     ) -> bytes:
-        header = _FOUR_SHORTS.pack(ends[1], ends[3], 8 + size, len(self.frames) & 0xFFFF)
+        header = packets.udp_header((ends[1], ends[3]), size, self._mark)
         return self.ip(time, ends[0], ends[2], UDP, header + head[:size], 8 + size)
 
     def ping(self, time: float, src: Host, dst: Host, size: int = 56, reply: bool = False) -> None:
@@ -96,9 +70,9 @@ class Traffic:
             if answered:
                 self._icmp(time + 0.0005, target, asker, 136, 0, target.address, 16)
             return
-        self._arp(time, asker, target._replace(mac=BROADCAST_MAC), 1)
+        self._arp(time, asker, target._replace(mac=BROADCAST_MAC), is_reply=False)
         if answered:
-            self._arp(time + 0.0005, target, asker, 2)
+            self._arp(time + 0.0005, target, asker, is_reply=True)
 
     def keep(self, wanted: Callable[[Frame], bool]) -> None:
         self.frames = [*filter(wanted, self.frames)]
@@ -109,21 +83,20 @@ class Traffic:
 
     def write(self, path: str | Path, snap_length: int = SNAP_LENGTH) -> None:
         self.frames.sort(key=lambda frame: frame.time)
+        stamped = ((EPOCH * 10**6 + int(f.time * 1e6), f.content, f.length) for f in self.frames)
         with Path(path).open("wb") as file:
-            file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, snap_length, 1))
-            for time, _, content, length in self.frames:
-                kept = min(length, snap_length)
-                seconds, microseconds = divmod(int(time * 1e6), 1_000_000)
-                header = _RECORD.pack(EPOCH + seconds, microseconds, kept, length)
-                file.write(header + content[:kept].ljust(kept, b"\0"))
+            file.writelines(packets.pcap(stamped, snap_length))
+
+    @property
+    def _mark(self) -> int:
+        return len(self.frames) & 0xFFFF
 
     def _icmp(
         self, time: float, src: Host, dst: Host, kind: int, code: int, body: bytes, size: int
     ) -> None:
-        header = _FOUR_SHORTS.pack(kind << 8 | code, len(self.frames) & 0xFFFF, 0, 0)
+        header = packets.icmp_header(kind, code, self._mark)
         self.ip(time, src, dst, ICMPV6 if src.is_ipv6 else ICMP, header + body, 8 + size)
 
-    def _arp(self, time: float, src: Host, dst: Host, operation: int) -> None:
-        header = bytes.fromhex("0806 0001 0800 06 04 00") + bytes([operation])
-        content = dst.mac + src.mac + header + src.mac + src.address + dst.mac + dst.address
+    def _arp(self, time: float, src: Host, dst: Host, *, is_reply: bool) -> None:
+        content = packets.arp_frame(src, dst, is_reply=is_reply)
         self.frames.append(Frame(time, src.address, content, len(content)))

@@ -2,8 +2,8 @@
 
 from edgeids.learn.scenarios import automation, clients, probing, protocols, servers
 from edgeids.learn.scenarios.long_running import DAY
+from edgeids.learn.scenarios.packets import Host
 from edgeids.learn.scenarios.site import CLOSED, FILTERED, OPEN, Site
-from edgeids.learn.scenarios.traffic import Host
 
 LAST_START = DAY - 4000  # so that the slowest scan ends within the day
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from edgeids.learn.scenarios.long_running import converse, pour
+from edgeids.learn.scenarios.packets import Host
 from edgeids.learn.scenarios.site import Site
-from edgeids.learn.scenarios.traffic import Host
 
 
 def upload(site: Site, time: float, host: Host) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgeids.alerts.explain import host
 from edgeids.detect.baseline import Behaviour
 from edgeids.detect.contacts import OUTWARD, SERVED
 from edgeids.detect.space import to_points
@@ -13,6 +12,7 @@ from edgeids.flows.addresses import mac_text, protocol_name
 from edgeids.flows.outcome import EPHEMERAL
 from edgeids.flows.services import has_ports
 from edgeids.kernels import Array
+from edgeids.kinds.phrases import host
 from edgeids.learn import kmeans
 
 LISTED = 5

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from edgeids.alerts.wording import plural
 from edgeids.detect.baseline import Baseline, Facts
 from edgeids.detect.habits import ANYONE, NO_FILTER
 from edgeids.detect.outliers import fit_density, score_points
@@ -21,6 +20,7 @@ from edgeids.learn.site.forgetting import MEMORY
 from edgeids.learn.site.habits import learn_habits
 from edgeids.learn.site.journal_file import Notes
 from edgeids.learn.site.notes import LEAST_FLOWS
+from edgeids.wording import plural
 
 MOST_REFERENCE, LEAST_REFERENCE = 4096, 8
 NEIGHBOUR_GRID = (3, 5, 10, 15, 20, 30)

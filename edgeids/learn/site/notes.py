@@ -24,7 +24,6 @@ from edgeids.detect.journal import (
     note_flows,
     with_room,
 )
-from edgeids.detect.kinds import BY_VICTIM, KINDS
 from edgeids.detect.model import Model
 from edgeids.detect.report import Report
 from edgeids.detect.signs import BEACON
@@ -35,6 +34,8 @@ from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.hashing import HashKey
 from edgeids.flows.observation import Observations
 from edgeids.kernels import Array, Record
+from edgeids.kinds import KINDS
+from edgeids.kinds.kind import BY_VICTIM
 from edgeids.learn.site import forgetting
 from edgeids.learn.site.journal_file import Notes, Snapshot, read_snapshot
 
@@ -151,7 +152,7 @@ class Notebook:
         notes, self._incidents, self.accepted, name, self.reported = read_snapshot(path)
         # An incident that was cut short must open again if its behaviour goes on.
         stopped = notes.contacts["pulse"]["last"].max(initial=0)
-        quiet_since = (stopped - KINDS["anomaly"].quiet_seconds * SECOND) // MINUTE
+        quiet_since = (stopped - KINDS["anomaly"].quiet_minutes * MINUTE) // MINUTE
         was_open = self.reported["ranks"] >= quiet_since
         self.reported["tags"][was_open] = self.reported["ranks"][was_open] = 0
         self.name = name or self.name

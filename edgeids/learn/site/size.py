@@ -1,6 +1,6 @@
 """How large a site a baseline holds. Commands can say so without loading the engine."""
 
-from edgeids.alerts.wording import plural
+from edgeids.wording import plural
 
 MOST_CONTACTS = 32768
 

@@ -3,28 +3,19 @@
 import re
 from collections.abc import Sequence
 
-from edgeids.detect.kinds import BENIGN
 from edgeids.detect.model import KIND_NAME, MAX_KINDS
 from edgeids.errors import InputError
+from edgeids.kinds import BENIGN, KINDS
 from edgeids.learn.tables.classes import class_key
 from edgeids.learn.tables.dialects import Dialect
 
-# The published data sets' classes that the engine has its own wording and grouping for.
-_KNOWN = {
-    "port_scan": r".*portscan|portsweep|nmap",
-    "host_sweep": r"ipsweep",
-    "brute_force": r".*(patator|bruteforce)|bruteforceweb|guesspasswd",
-    "slow_http": r".*(slowloris|slowhttptest)",
-    "http_flood": r".*(hulk|goldeneye|loichttp|hoic)|webddos",
-    "flood": r"ddos|.*loicudp|neptune|smurf",
-}
 _RESERVED = (BENIGN, "anomaly")  # an anomaly is raised only against a site's baseline
 
 
 def _kind(name: str, number: int, dialect: Dialect) -> str:
-    for kind, pattern in _KNOWN.items():
-        if re.fullmatch(pattern, class_key(name)):
-            return kind
+    for kind in KINDS.values():
+        if re.fullmatch(kind.table_classes, class_key(name)):
+            return kind.name
     if dialect.name == "cicddos2019":
         return "flood"  # its classes are named after the protocol that was abused
     words = "_".join(re.findall(r"[a-z0-9]+", name.lower()))[:56]

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.alerts.wording import listing, plural
 from edgeids.capture.stream import expand
 from edgeids.errors import InputError
 from edgeids.kernels import Array
@@ -18,6 +17,7 @@ from edgeids.learn.tables.leaks import LeakWatch
 from edgeids.learn.tables.options import TableOptions
 from edgeids.learn.tables.source import Block, Texts, bad_cell, without_infinities
 from edgeids.learn.tables.vocabulary import Vocabulary, symbol_key
+from edgeids.wording import listing, plural
 
 MAX_CLASSES = 1000
 MAX_SYMBOLS = 500  # a column with more different words is an identifier

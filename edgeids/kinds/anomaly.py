@@ -1,0 +1,17 @@
+"""A host behaves as it has not before, by the site's baseline. No tree is taught this."""
+
+from edgeids.kinds import phrases
+from edgeids.kinds.kind import (
+    UNCLASSIFIED,
+    Kind,
+)
+
+KIND = Kind(
+    name="anomaly",
+    signature_id=9_100_008,
+    title="Unusual behaviour",
+    category=UNCLASSIFIED,
+    advice="Ask what changed on that host. If it is in order, run: edgeids baseline accept",
+    reason=phrases.like_training,  # the findings of its case replace this
+    quiet_minutes=240,
+)

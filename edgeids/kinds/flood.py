@@ -1,0 +1,64 @@
+"""A host gets a mass of packets that are part of no conversation."""
+
+from edgeids.flows.addresses import protocol_name
+from edgeids.kernels import Record
+from edgeids.kinds.kind import (
+    BY_VICTIM,
+    DENIAL,
+    ONE_SIDED,
+    SAME_PROTOCOL,
+    SAME_SERVER,
+    Kind,
+    Onset,
+)
+from edgeids.kinds.phrases import (
+    rate,
+    senders,
+    took,
+    victim_service,
+)
+from edgeids.wording import plural, size
+
+
+def reason(incident: Record) -> str:
+    packets, protocol = incident["packets"], protocol_name(int(incident["example"]["protocol"]))
+    if 2 * incident["strays"] > incident["flows"]:
+        effect = "they are replies to requests that it was not seen to send"
+    elif incident["abandoned"]:
+        effect = f"it accepted {plural(incident['abandoned'], 'connection')}, left half open"
+    elif incident["refused"] > incident["answered"]:
+        effect = "it is refusing them"
+    elif incident["replies"]:
+        effect = f"it sent {plural(incident['replies'], 'packet')} back"
+    else:
+        effect = "it was not seen to answer"
+    carrying = f" with {size(incident['bytes'])}" if incident["bytes"] else ""
+    return (
+        f"{senders(incident)}sent {plural(packets, f'{protocol} packet')}{carrying} to "
+        f"{victim_service(incident)} {took(incident)}{rate(incident, packets)}; {effect}"
+    )
+
+
+KIND = Kind(
+    name="flood",
+    signature_id=9_100_003,
+    title="Flood",
+    category=DENIAL,
+    advice="If it comes from outside, ask your provider to filter it and turn on SYN cookies. "
+    "If from inside, unplug the sender.",
+    reason=reason,
+    keyed=BY_VICTIM,
+    shares=SAME_SERVER | ONE_SIDED,
+    splits=SAME_PROTOCOL,
+    quiet_minutes=2,
+    may_be_forged=True,
+    onset=Onset(500, ("new_one_sided",)),
+    features=(
+        *("server_one_sided_packets_10s", "server_one_sided_bytes_10s", "server_sources_10s"),
+        *("server_strays_10s", "server_repliers_10s", "server_failures_10s", "service_lapsed"),
+        *("service_failures_10s", "service_one_sided_packets_10s", "service_abandoned"),
+        *("client_packet_size", "is_one_sided", "is_refused", "is_stray"),
+        *("is_tcp", "is_udp", "is_icmp", "is_dns"),
+    ),
+    table_classes="ddos|.*loicudp|neptune|smurf",
+)

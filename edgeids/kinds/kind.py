@@ -1,0 +1,48 @@
+"""All that there is to declare about a kind of incident."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from edgeids.kernels import Record
+
+# Suricata's classifications, which SIEM rules match on.
+SCAN = "Detection of a Network Scan"
+DENIAL = "Detection of a Denial of Service Attack"
+LOGIN = "Attempted User Privilege Gain"
+COMMAND_AND_CONTROL = "Malware Command and Control Activity Detected"
+UNCLASSIFIED = "Potentially Bad Traffic"
+
+BY_SOURCE, BY_VICTIM = range(2)
+# What a flow can have in common with an incident.
+SAME_CLIENT, SAME_SERVER, SAME_PORT, SAME_PROTOCOL, SAME_DOMAIN, ONE_SIDED = 1, 2, 4, 8, 16, 32
+ANOMALY = 1  # its number among a detector's kinds; 0 is benign
+
+
+class Onset(NamedTuple):
+    """An attack's first flows look benign because they are. Its label starts after this much."""
+
+    amount: int = 0
+    of: tuple[str, ...] = ("first",)  # fields of the observations to add up, or one feature
+
+
+class Kind(NamedTuple):
+    name: str
+    signature_id: int
+    title: str
+    category: str
+    advice: str
+    reason: Callable[[Record], str]  # given an incident
+
+    # What makes one incident:
+    keyed: int = BY_SOURCE
+    shares: int = SAME_CLIENT | SAME_SERVER | SAME_PORT  # joins a flow that no tree flagged
+    splits: int = 0  # a flagged flow that differs in this opens another
+    quiet_minutes: int = 30  # the least silence that closes it
+    packets_a_verdict: int = 100  # one long flow is as much evidence as several short ones
+    is_probing: bool = False  # so of low severity from outside, unless something answers
+    may_be_forged: bool = False  # it works without a reply, so any sender's address will do
+
+    # How it is learned:
+    onset: Onset = Onset()
+    features: tuple[str, ...] = ()  # how the names of those that its trees may use begin
+    table_classes: str = "(?!)"  # a pattern for its names in published data sets

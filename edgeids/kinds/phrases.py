@@ -1,0 +1,95 @@
+"""Parts of an incident's reason: a sentence that an operator can check against a capture."""
+
+import string
+
+from edgeids.capture.batch import SECOND
+from edgeids.flows.addresses import address_text, protocol_name
+from edgeids.flows.distinct import LIMIT
+from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
+from edgeids.kernels import Record
+from edgeids.wording import duration, listing, plural
+
+_NAME_BYTES = frozenset((string.ascii_letters + string.digits + "-_").encode())
+
+
+def host(endpoint: Record) -> str:
+    return address_text(int(endpoint["high"]), int(endpoint["low"]))
+
+
+def service(flow: Record) -> str:
+    protocol = int(flow["protocol"])
+    if protocol in (TCP, UDP, SCTP):
+        return f"{protocol_name(protocol)} port {flow['server']['port']}"
+    if protocol == NEIGHBOUR_LOOKUP:
+        return "neighbour discovery" if ":" in host(flow["server"]) else "ARP"
+    return "ICMP" if protocol in (ICMP, ICMPV6) else f"IP protocol {protocol}"
+
+
+def domain_of(flow: Record) -> str:
+    """Bytes that no host name has become "?", since a stranger chose them."""
+    labels, wire = [], flow["domain"].tobytes().rstrip(b"\0")
+    while wire:
+        label, wire = wire[1 : 1 + wire[0]], wire[1 + wire[0] :]
+        labels.append("".join(chr(byte) if byte in _NAME_BYTES else "?" for byte in label))
+    return ".".join(labels).lower()
+
+
+def _seconds(incident: Record) -> float:
+    return max(0, int(incident["last"] - incident["first"])) / SECOND
+
+
+def took(incident: Record) -> str:
+    return f"in {duration(_seconds(incident))}"
+
+
+def rate(incident: Record, count: int) -> str:
+    pace = count / _seconds(incident) if _seconds(incident) >= 1 else 0
+    return f" ({pace:,.0f} a second)" if pace >= 2 else ""
+
+
+def host_count(count: int, noun: str) -> str:
+    if count <= LIMIT:
+        return plural(count, noun)
+    return f"about {plural(round(int(count), 2 - len(str(count))), noun)}"
+
+
+def victims(incident: Record) -> str:
+    others = int(incident["targets"]) - 1
+    first = host(incident["example"]["server"])
+    return f"{first} and {host_count(others, 'other host')}" if others > 0 else first
+
+
+def victim_service(incident: Record) -> str:
+    where = service(incident["example"]) if incident["ports"] == 1 else None
+    return f"{victims(incident)} ({where or plural(incident['ports'], 'port')})"
+
+
+def senders(incident: Record) -> str:
+    return f"{host_count(incident['sources'], 'address')} " if incident["sources"] > 1 else ""
+
+
+def open_ports(incident: Record) -> str:
+    total = int(incident["open_ports"])
+    ports = sorted(incident["listed_ports"][:total].tolist())
+    return f"{listing(ports, total)} answered" if total else "none was seen to accept"
+
+
+def accepted(incident: Record) -> str:
+    missed = int(incident["flows"] - incident["answered"])
+    return f"{plural(missed, 'connection')} failed" if missed else "it accepted every connection"
+
+
+def probing_digest(incident: Record) -> str:
+    return (
+        f"{host_count(incident['sources'], 'more scanner')} sent "
+        f"{plural(incident['packets'], 'packet')} to {plural(incident['ports'], 'port')} on "
+        f"{victims(incident)} {took(incident)}; {open_ports(incident)}"
+    )
+
+
+def like_training(incident: Record) -> str:
+    return (
+        f"{senders(incident)}made {plural(incident['flows'], 'flow')} to "
+        f"{victim_service(incident)} {took(incident)} like those that the model was trained on; "
+        f"{incident['answered']:,} answered"
+    )

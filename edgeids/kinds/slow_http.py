@@ -1,0 +1,44 @@
+"""Many connections keep a web server waiting."""
+
+from edgeids.kernels import Record
+from edgeids.kinds.kind import (
+    BY_VICTIM,
+    DENIAL,
+    SAME_PORT,
+    Kind,
+    Onset,
+)
+from edgeids.kinds.phrases import (
+    accepted,
+    senders,
+    took,
+    victim_service,
+)
+from edgeids.wording import plural
+
+
+def reason(incident: Record) -> str:
+    return (
+        f"{senders(incident)}opened {plural(incident['flows'], 'connection')} to "
+        f"{victim_service(incident)} {took(incident)} and kept it waiting on them; "
+        f"{accepted(incident)}"
+    )
+
+
+KIND = Kind(
+    name="slow_http",
+    signature_id=9_100_006,
+    title="Slow HTTP attack",
+    category=DENIAL,
+    advice="Shorten the server's request timeouts, and limit connections for each client.",
+    reason=reason,
+    keyed=BY_VICTIM,
+    splits=SAME_PORT,
+    quiet_minutes=5,
+    onset=Onset(60),
+    features=(
+        *("channel_unserved", "channel_dribbling", "channel_served", "service_dribbling"),
+        *("is_stalled", "is_web"),
+    ),
+    table_classes=".*(slowloris|slowhttptest)",
+)
