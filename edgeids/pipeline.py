@@ -26,17 +26,19 @@ from edgeids.flows.meter import FlowMeter
 from edgeids.flows.observation import ONGOING, Observations
 
 if TYPE_CHECKING:
+    from edgeids.alerts.evidence.buffer import PacketBuffer
     from edgeids.detect.baseline import Baseline
 
 Watcher = Callable[[Observations, Scores], None]
-Listener = Callable[[Report, Event], None]
+Listener = Callable[[Report, str], None]
 
 
 class Pipeline:
     """Feed it batches of frames, and it returns the alerts that they give rise to.
 
     Each of `watchers` is shown every batch of observations with its scores, and each of
-    `listeners` every alert with the report that it was written from.
+    `listeners` every report with its incident's id. With a buffer in `evidence`, `pcaps` has one
+    for each of the alerts that were returned last.
     """
 
     def __init__(
@@ -56,9 +58,11 @@ class Pipeline:
         self.writer = AlertWriter(model, self.origin)
         self.watchers = list(watchers)
         self.listeners: list[Listener] = []
+        self.evidence: PacketBuffer | None = None
+        self.pcaps: list[bytes] = []
 
     def feed(self, batch: FrameBatch) -> list[Event]:
-        return self._detect(self.meter.feed(batch))
+        return self._detect(self.meter.feed(batch, self.evidence.add if self.evidence else None))
 
     def tick(self, time: int) -> list[Event]:
         """Let flows and incidents time out on a quiet link. `time` is microseconds since 1970."""
@@ -91,14 +95,22 @@ class Pipeline:
             for watcher in self.watchers:
                 watcher(observations, scores)
         reports = self.detector.reports(self.meter.now, closing_all=closing_all)
-        if self.origin.live:  # by the clock as it is now, though a flow may predate its last step
-            for report in reports:
-                report.incident["clock_offset"] = self.meter.clock_offset
-        events = [self.writer.event(report) for report in reports]
-        for listener in self.listeners:
-            for report, event in zip(reports, events, strict=True):
-                listener(report, event)
-        return events
+        return self._announce(reports)
+
+    def _announce(self, reports: list[Report]) -> list[Event]:
+        # A live alert goes by the clock as it is now, though its flows may predate a step of it.
+        offsets = [
+            self.meter.clock_offset if self.origin.live else int(report.incident["clock_offset"])
+            for report in reports
+        ]
+        for report in reports if self.listeners else ():
+            incident_id = self.writer.incident_id(report)
+            for listener in self.listeners:
+                listener(report, incident_id)
+        self.pcaps = (
+            self.evidence.review(reports, offsets) if self.evidence else [b""] * len(reports)
+        )
+        return [*map(self.writer.event, reports, offsets)]
 
 
 def replay(

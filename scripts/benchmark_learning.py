@@ -23,7 +23,6 @@ from lab import Daemon, Host, connect
 
 from edgeids.capture.stream import CaptureStream
 from edgeids.cli.startup import start_engine
-from edgeids.config import Config
 from edgeids.learn.site.captures import attach_notebook
 from edgeids.learn.site.fitting import fit_baseline
 from edgeids.pipeline import Pipeline
@@ -34,7 +33,7 @@ SETTINGS = f"[baseline]\nfirst_after = 5\n{FILE_SINK}"
 
 def fill_state(capture: str, state: Path) -> None:
     pipeline = Pipeline()
-    notebook = attach_notebook(pipeline, Config())
+    notebook = attach_notebook(pipeline)
     list(pipeline.run(CaptureStream([capture])))
     state.mkdir()
     notebook.snapshot().save(state / "journal.npz")

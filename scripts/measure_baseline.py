@@ -135,7 +135,7 @@ def weeks():
     """As the daemon does it: a baseline a day. And with the first week's baseline frozen."""
     for plan in plans():
         pipeline, baseline = Pipeline(MODEL, CONFIG), None
-        notebook, found = attach_notebook(pipeline, CONFIG), []
+        notebook, found = attach_notebook(pipeline), []
         days = [day_file(plan, number) for number in range(7 * WEEKS)]
         for batch in CaptureStream(days):
             found += anomalies(pipeline.feed(batch))

@@ -86,11 +86,19 @@ class AlertWriter:
         self._model = model
         self._origin = origin
 
-    def event(self, report: Report) -> Event:
+    def incident_id(self, report: Report) -> str:
+        incident, flow = report.incident, report.incident["example"]
+        opened, source = int(incident["opened"] + flow["clock_offset"]), self._origin.describe(flow)
+        example = flow_fields(flow, flow["client"], flow["server"])["community_id"]
+        identity = opened, int(incident["serial"]), example, next(iter(source.values()), None)
+        return hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
+
+    def event(self, report: Report, clock_offset: int) -> Event:
+        """`clock_offset` takes the incident's latest times from the engine's clock to 1970's."""
         incident, kind = report.incident, report.kind
         flow = incident["example"]
         event: Event = {
-            "timestamp": timestamp(incident["time"] + incident["clock_offset"]),
+            "timestamp": timestamp(incident["time"] + clock_offset),
             "event_type": "alert",
             **self._origin.describe(flow),
             **flow_fields(flow, flow["client"], flow["server"]),
@@ -108,22 +116,19 @@ class AlertWriter:
             "category": kind.category,
             "severity": int(incident["severity"]),
             "metadata": {"kind": [kind.name]},
-            "context": self._context(report, event),
+            "context": self._context(report, clock_offset),
         }
         return event
 
-    def _context(self, report: Report, event: Event) -> Event:
-        incident, offset = report.incident, report.incident["clock_offset"]
-        opened = int(incident["opened"] + incident["example"]["clock_offset"])
-        source = event.get("in_iface") or event.get("pcap_filename")
-        identity = (opened, int(incident["serial"]), event["community_id"], source)
+    def _context(self, report: Report, offset: int) -> Event:
+        incident = report.incident
         inside = [
             2 * incident[end] > incident["observations"] for end in ("from_inside", "to_inside")
         ]
         kind, is_of_scanners = report.kind, incident["is_digest"] and report.kind.is_probing
         open_ports = incident["listed_ports"][: min(incident["open_ports"], LISTED)]
         return {
-            "incident_id": hashlib.sha256(ascii(identity).encode()).hexdigest()[:16],
+            "incident_id": self.incident_id(report),
             "phase": PHASES[incident["phase"]],
             "reason": (probing_digest if is_of_scanners else kind.reason)(incident),
             "advice": kind.advice,

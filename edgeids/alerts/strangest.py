@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.alerts.eve import Event
 from edgeids.detect.detector import Scores
+from edgeids.detect.incident import OPEN
+from edgeids.detect.report import Report
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.observation import Observations
 from edgeids.flows.packet import NEIGHBOUR_LOOKUP
-from edgeids.kinds import kind_named
 from edgeids.kinds.kind import BY_VICTIM
 from edgeids.kinds.phrases import host, service
 from edgeids.wording import duration, size
@@ -42,13 +42,14 @@ class Strangest:
     def flows(self) -> list[StrangeFlow]:
         return heapq.nlargest(self._count, self._best.values(), key=lambda flow: flow.lof)
 
-    def forget(self, alert: Event) -> None:
+    def forget(self, report: Report, incident_id: str) -> None:
         """Drop the host that an incident is about: its first flows were strange for that reason."""
-        by_victim = kind_named(alert["alert"]["metadata"]["kind"][0]).keyed == BY_VICTIM
+        if report.incident["phase"] != OPEN:
+            return
+        end = "server" if report.kind.keyed == BY_VICTIM else "client"
+        subject = host(report.incident["example"][end])
         self._best = {
-            channel: kept
-            for channel, kept in self._best.items()
-            if (kept.server != alert["dest_ip"] if by_victim else kept.client != alert["src_ip"])
+            key: kept for key, kept in self._best.items() if getattr(kept, end) != subject
         }
         self._bar = self._bar if len(self._best) == self._count else ORDINARY_LOF
 

@@ -1,7 +1,7 @@
 """One replay from a fresh state. It prints nothing, so it can run in another process."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -51,22 +51,14 @@ class Job:
             pipeline.meter.export_rows(True)
             pipeline.watchers.append(traffic.add)
             batches = traffic.timed(batches)
-        for event, pcap in self._alerts(pipeline, batches):
-            if event["alert"]["context"]["phase"] == "open":
-                strangest.forget(event)
-            publish(event, pcap)
-        allowed = sum(pipeline.detector.allowed_counts())
-        return Outcome(pipeline.meter.counts(), allowed, strangest.flows(), traffic)
+        pipeline.listeners.append(strangest.forget)
+        if self.with_evidence:
+            from edgeids.alerts.evidence.buffer import PacketBuffer
 
-    def _alerts(
-        self, pipeline: Pipeline, batches: Iterable[FrameBatch]
-    ) -> Iterator[tuple[Event, bytes]]:
-        if not self.with_evidence:
-            yield from ((event, b"") for event in pipeline.run(batches))
-            return
-        from edgeids.alerts.evidence.buffer import PacketBuffer
-
-        buffer = PacketBuffer(self.config)
+            pipeline.evidence = PacketBuffer(self.config)
         for batch in itertools.chain(batches, [None]):
             events = pipeline.feed(batch) if batch else pipeline.finish()
-            yield from zip(events, buffer.review(events, batch), strict=True)
+            for event, pcap in zip(events, pipeline.pcaps, strict=True):
+                publish(event, pcap)
+        allowed = sum(pipeline.detector.allowed_counts())
+        return Outcome(pipeline.meter.counts(), allowed, strangest.flows(), traffic)

@@ -31,7 +31,6 @@ from edgeids.detect.members import (
 from edgeids.flows.directory import SET, WAYS, new_directory
 from edgeids.flows.hashing import HashKey, combine, host_hash
 from edgeids.flows.observation import OBSERVATION
-from edgeids.intrinsics import clear
 from edgeids.kernels import Array, Record, inline, lasting, record, routine
 from edgeids.kernels.intrinsics import clear
 from edgeids.kinds.kind import BY_SOURCE

@@ -50,7 +50,6 @@ from edgeids.flows.directory import SET, find_or_add, new_directory, remember, s
 from edgeids.flows.hashing import HashKey, derive_key, same_host
 from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.packet import ENDPOINT
-from edgeids.intrinsics import clear
 from edgeids.kernels import Array, Record, inline, kernel, lasting, record, routine
 from edgeids.kernels.intrinsics import clear
 from edgeids.kinds.kind import ANOMALY

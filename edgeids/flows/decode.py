@@ -219,10 +219,12 @@ def decode_frames(
 ) -> int:
     """Append to the first `count` packets, at most PACKETS_PER_FRAME each; return the new count."""
     state, first = decoder.state[0], count
-    for frame in frames:
+    for number in range(len(frames)):
         state.frames += 1
-        state.bytes += frame.length
-        count = _decode_frame(decoder, data, frame, packets, count)
+        state.bytes += frames[number].length
+        before, count = count, _decode_frame(decoder, data, frames[number], packets, count)
+        for index in range(before, count):
+            packets[index].frame = number
     for index in range(first, count):
         packets[index].flow_hash = flow_hash(decoder.index_key, packets[index])
     return count

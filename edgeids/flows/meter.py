@@ -1,7 +1,7 @@
 """The flow meter: batches of frames in, batches of observations out."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,10 +22,12 @@ from edgeids.flows.table import capacity_of, new_table
 from edgeids.flows.timers import new_timers
 from edgeids.flows.tracking import TRACKER_STATE, Tracker, track
 from edgeids.flows.unread import UNREAD
+from edgeids.kernels import Array
 
 MEGABYTE = 1_000_000
 FLOW_TABLE_SHARE = 0.8  # of `memory_mb`; host context gets the rest
 OBSERVATION_BATCH = 1024
+Tap = Callable[[FrameBatch, Array], None]  # is shown frames, and the packets decoded from them
 
 
 @dataclass(frozen=True)
@@ -107,10 +109,12 @@ class FlowMeter:
         wanted = not {feature.name for feature in ROW_FEATURES}.isdisjoint(features)
         self._tracker.state["wants_statistics"] = wanted
 
-    def feed(self, batch: FrameBatch) -> Iterator[Observations]:
+    def feed(self, batch: FrameBatch, tap: Tap | None = None) -> Iterator[Observations]:
         for start in range(0, len(batch.frames), BATCH_FRAMES):
             frames = batch.frames[start : start + BATCH_FRAMES]
             count = decode_frames(self._decoder, batch.data, frames, self._packets, self._waiting)
+            if tap:
+                tap(FrameBatch(batch.data, frames), self._packets[self._waiting : count])
             ready = stamp_packets(self._clock, self._packets, count, False)
             yield from self._track(ready, finishing=False)
             self._packets[: count - ready] = self._packets[ready:count]

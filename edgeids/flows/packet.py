@@ -52,6 +52,7 @@ PACKET = record(
     quoted_hash="i8",
     signature="i4",  # equal for copies of one packet
     source="i4",
+    frame="i4",  # its place in the batch
     ip_length="i4",
     header_length="i4",  # of the transport header
     payload_length="i4",

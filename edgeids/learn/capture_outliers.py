@@ -64,7 +64,7 @@ def find_leads(
 ) -> tuple[Leads, TrafficCounts]:
     meter, columns = FlowMeter(config), [COLUMNS[name] for name in features]
     meter.measure(features)
-    notebook = Notebook(model, config, meter.key)
+    notebook = Notebook(model, meter.key)
     ends = [("client", ENDPOINT), ("server", ENDPOINT)]
     dtype = np.dtype([*ends, ("values", "f4", (len(features),)), ("protocol", "i4")])
     with contextlib.closing(Spool(dtype)) as spool:

@@ -36,7 +36,7 @@ class Learning:
         self._detector, self._settings = pipeline.detector, config.baseline
         self._files = BaselineFiles(folder)
         self._fitter = Fitter(self._files)
-        self._notebook = Notebook(pipeline.detector.model, config, pipeline.meter.key)
+        self._notebook = Notebook(pipeline.detector.model, pipeline.meter.key)
         self._baseline: Baseline | None = None
         self._is_frozen = False
         self._has_import = False  # the journal alone cannot account for the baseline
@@ -101,7 +101,8 @@ class Learning:
             settles_at_seconds=settings.settle_after,
             devices=baseline.facts.devices if baseline else 0,
             fits=self._fits.copy(),
-            error=self._error or (outgrown(forgotten) if forgotten else ""),
+            forgotten=forgotten,
+            error=self._error,
         )
 
     def _add(self, observations: Observations, scores: Scores) -> None:

@@ -9,6 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from edgeids.alerts.eve import Event, Origin
+from edgeids.alerts.evidence.buffer import PacketBuffer
+from edgeids.alerts.evidence.folder import EvidenceFolder
 from edgeids.alerts.sinks.dispatcher import Dispatcher
 from edgeids.capture.batch import SECOND, FrameBatch
 from edgeids.capture.interfaces import own_prefixes, suggested_interfaces
@@ -17,7 +19,6 @@ from edgeids.config import Config
 from edgeids.detect.model import Model, load_model
 from edgeids.errors import InputError
 from edgeids.pipeline import Pipeline
-from edgeids.service.evidence import Evidence
 from edgeids.service.learning import Learning
 from edgeids.service.reported import Reported
 from edgeids.service.tallies import Tallies
@@ -42,9 +43,10 @@ class Sensor:
         keyed = replace(config, hash_key=config.hash_key or secrets.randbits(64))
         names: list[str] = []
         self._state_directory = state_directory
-        self._evidence = self._new_evidence(config)
         self.pipeline = Pipeline(model, keyed, Origin(names, live=True), [self.tallies.add_scores])
         self.pipeline.meter.set_home(config, self._prefixes)
+        self.pipeline.listeners.append(self.tallies.add_report)
+        self._use_evidence(self._evidence_folder(config), config)
         self.learning = Learning(self.pipeline, keyed, state_directory)
         self.capture = LiveCapture(config.capture, names)
         self.dispatcher.configure(sinks)
@@ -73,10 +75,11 @@ class Sensor:
         check_filter(config.capture)
         sinks, model = self.dispatcher.prepare(config.sinks), load_model(config.model)
         is_kept = config.evidence == self.config.evidence
-        evidence = self._evidence if is_kept else self._new_evidence(config)
+        folder = None if is_kept else self._evidence_folder(config)
         is_same = model.identity == self.model_identity and model.kinds == self._model.kinds
         self.pipeline.reload(self._model if is_same else model, config, self._prefixes)
-        self._evidence = evidence
+        if not is_kept:
+            self._use_evidence(folder, config)
         self.learning.reload(config)
         self.dispatcher.configure(sinks)
         if config.capture != self.config.capture:
@@ -111,10 +114,14 @@ class Sensor:
     def _model(self) -> Model:
         return self.pipeline.detector.model
 
-    def _new_evidence(self, config: Config) -> Evidence | None:
-        if not config.evidence.enabled:
-            return None
-        return Evidence(replace(config, hash_key=secrets.randbits(64)), self._state_directory)
+    def _evidence_folder(self, config: Config) -> EvidenceFolder | None:
+        settings = config.evidence
+        path = settings.folder_in(self._state_directory)
+        return EvidenceFolder(path, settings.max_mb) if settings.enabled else None
+
+    def _use_evidence(self, folder: EvidenceFolder | None, config: Config) -> None:
+        self._evidence, keyed = folder, replace(config, hash_key=secrets.randbits(64))
+        self.pipeline.evidence = PacketBuffer(keyed) if folder else None
 
     def _follow_clock(self) -> bool:
         if step := self.clock.advance():
@@ -125,18 +132,15 @@ class Sensor:
     def _feed(self, batch: FrameBatch) -> None:
         if len(batch.frames):
             self.clock.restamp(batch.frames)
-            self._publish(self.pipeline.feed(batch), batch)
+            self._publish(self.pipeline.feed(batch))
             self.tallies.latency.add(max(0, time.time() - int(batch.frames["time"][0]) / SECOND))
 
-    def _publish(
-        self, events: list[Event], batch: FrameBatch | None = None, *, is_stopping: bool = False
-    ) -> None:
-        if self._evidence:
-            self._evidence.attach(events, batch)
-        for event in events:
+    def _publish(self, events: list[Event], *, is_stopping: bool = False) -> None:
+        for event, pcap in zip(events, self.pipeline.pcaps, strict=True):
+            if self._evidence:
+                self._evidence.attach(event, pcap)
             event["host"] = self.name
             self._reported.note(event, is_stopping=is_stopping)
-            self.tallies.add_alert(event)
             self.dispatcher.send(event)
 
 

@@ -32,6 +32,7 @@ class BaselineStatus(msgspec.Struct, kw_only=True):
     next_fit_seconds: float
     settles_at_seconds: float
     devices: int
+    forgotten: int  # contacts that there was no room for
     fits: dict[str, int]
     error: str
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from edgeids.learn.site.size import outgrown
 from edgeids.service.feed import FAULTS
 from edgeids.service.status import BaselineStatus, Status
 from edgeids.wording import duration, plural, size
@@ -83,6 +84,8 @@ def problems(status: Status) -> Iterator[str]:
             f"spool/{folder} in the state directory holds {plural(count, 'alert')}, {cause}: "
             f'to send them, give a sink takes_over = "{folder}" and reload; or delete the folder'
         )
+    if status.baseline.forgotten:
+        yield f"baseline: {outgrown(status.baseline.forgotten)}"
     if status.baseline.error:
         yield f"baseline: {status.baseline.error}"
     if status.reload_failed:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgeids.alerts.eve import Event
 from edgeids.detect.detector import Scores
+from edgeids.detect.incident import CLOSE, OPEN
+from edgeids.detect.report import Report
 from edgeids.flows.observation import Observations
 from edgeids.kernels import Array
 from edgeids.service.status import Distribution
@@ -49,7 +50,6 @@ class Tallies:
         self.lof.add_all(scores.lof)
         self.ldof.add_all(scores.ldof)
 
-    def add_alert(self, event: Event) -> None:
-        (kind,), phase = event["alert"]["metadata"]["kind"], event["alert"]["context"]["phase"]
-        self.opened[kind] += phase == "open"
-        self.closed[kind] += phase == "close"
+    def add_report(self, report: Report, incident_id: str) -> None:
+        self.opened[report.kind.name] += int(report.incident["phase"] == OPEN)
+        self.closed[report.kind.name] += int(report.incident["phase"] == CLOSE)

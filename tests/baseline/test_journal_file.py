@@ -15,7 +15,7 @@ from edgeids.pipeline import Pipeline
 
 def notebook_of(*captures):
     pipeline = Pipeline(config=SMALL)
-    notebook = attach_notebook(pipeline, SMALL)
+    notebook = attach_notebook(pipeline)
     list(pipeline.run(CaptureStream(captures)))
     return notebook
 

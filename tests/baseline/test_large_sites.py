@@ -11,8 +11,8 @@ from edgeids.detect.baseline import load_baseline
 from edgeids.detect.contacts import SERVED
 from edgeids.detect.model import load_model
 from edgeids.learn.scenarios.long_running import DAY, pour
+from edgeids.learn.scenarios.packets import Host
 from edgeids.learn.scenarios.site import FILTERED, OPEN
-from edgeids.learn.scenarios.traffic import Host
 from edgeids.learn.site.captures import attach_notebook, take_notes
 from edgeids.learn.site.fitting import fit_baseline
 from edgeids.pipeline import Pipeline
@@ -73,7 +73,7 @@ def test_past_the_size_it_says_so_and_what_it_forgot_is_not_new(edgeids, tmp_pat
     assert "more than the 32,768 contacts" in said
     baseline = load_baseline(state / "baseline.npz")
     assert baseline.facts.forgotten >= 42000 - 40960
-    assert f"{baseline.facts.forgotten:,} contacts did not fit" in Box(tmp_path).status.error
+    assert Box(tmp_path).status.forgotten == baseline.facts.forgotten
     assert replayed(path, baseline, Config()) == []
 
     day = later_day()
@@ -84,7 +84,7 @@ def test_past_the_size_it_says_so_and_what_it_forgot_is_not_new(edgeids, tmp_pat
 
 def noted(day, folder, config=SMALL):
     pipeline = Pipeline(config=config)
-    notebook = attach_notebook(pipeline, config)
+    notebook = attach_notebook(pipeline)
     events = list(pipeline.run(CaptureStream([written(day, folder)])))
     return notebook.notes(), events
 

@@ -13,8 +13,8 @@ from edgeids.pipeline import Pipeline
 
 
 def resumed(path=FOLDER / "journal.npz"):
-    pipeline = Pipeline(config=(config := Config(memory_mb=8)))
-    (notebook := attach_notebook(pipeline, config)).load(path)
+    pipeline = Pipeline(config=Config(memory_mb=8))
+    (notebook := attach_notebook(pipeline)).load(path)
     return pipeline, notebook
 
 

@@ -4,24 +4,19 @@ Each pair of hosts hashes to one of many short rings, so a busy download pushes 
 packets and those of the few pairs that share its ring.
 """
 
-import ipaddress
 import struct
 from collections.abc import Sequence
 
-import msgspec
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edgeids.alerts.disk import MEGABYTE
-from edgeids.alerts.eve import Event
-from edgeids.alerts.records import Alert, microseconds
 from edgeids.capture.batch import SECOND, FrameBatch
 from edgeids.config import Config
-from edgeids.flows.addresses import pack_address, split_address
-from edgeids.flows.decode import PACKETS_PER_FRAME, decode_frames, new_decoder
+from edgeids.detect.incident import CLOSE
+from edgeids.detect.report import Report
 from edgeids.flows.hashing import derive_key
-from edgeids.flows.packet import PACKET
-from edgeids.kernels import Array, record
+from edgeids.kernels import Array, Record, record
 
 SNAP_LENGTH = 256  # as in live capture
 RING_PACKETS = 256
@@ -42,31 +37,25 @@ class PacketBuffer:
         ring_bytes = RING_PACKETS * (SNAP_LENGTH + HEADING.itemsize)
         rings = config.evidence.buffer_mb * MEGABYTE // ring_bytes
         self._key = derive_key(config.hash_key)
-        self._decoder = new_decoder(self._key)
         self._headings = np.zeros(rings * RING_PACKETS, HEADING)
         self._contents = np.zeros((rings * RING_PACKETS, SNAP_LENGTH), np.uint8)
         self._written = np.zeros(rings, np.int64)
         self._frames_seen = 0
-        self._served: set[str] = set()  # the open incidents that have had their evidence
+        # A batch goes on past an alert, so it must not push anything out before the search.
+        self._fresh: list[tuple[Array, Array]] = []
+        self._served: set[tuple[str, int]] = set()  # open incidents that have had their evidence
 
-    def review(self, events: Sequence[Event], batch: FrameBatch | None = None) -> list[bytes]:
-        """A pcap for each event, given the batch that raised them, which is then remembered.
-
-        It is empty if the incident has had one, or if none of its packets is left.
-        """
-        # The batch goes on past an alert, so it must not push anything out before the search.
-        fresh = self._cut(batch) if batch else (self._headings[:0], self._contents[:0])
-        found = [self._evidence(msgspec.convert(event, Alert), *fresh) for event in events]
-        self._remember(*fresh)
+    def review(self, reports: Sequence[Report], clock_offsets: Sequence[int]) -> list[bytes]:
+        """A pcap for each, empty if the incident has had one or none of its packets is left."""
+        found = [*map(self._evidence, reports, clock_offsets)]
+        for headings, contents in self._fresh:
+            self._remember(headings, contents)
+        self._fresh.clear()
         return found
 
-    def _cut(self, batch: FrameBatch) -> tuple[Array, Array]:
-        frames = batch.frames.copy()
-        frames["source"] = np.arange(len(frames))  # so that each packet names its frame
-        packets = np.empty(len(frames) * PACKETS_PER_FRAME + 1, PACKET)
-        packets = packets[: decode_frames(self._decoder, batch.data, frames, packets, 0)]
-        frames, headings = frames.take(packets["source"]), np.empty(len(packets), HEADING)
-        headings["serial"] = frames["source"].astype(np.int64) + self._frames_seen + 1
+    def add(self, batch: FrameBatch, packets: Array) -> None:
+        frames, headings = batch.frames.take(packets["frame"]), np.empty(len(packets), HEADING)
+        headings["serial"] = packets["frame"].astype(np.int64) + self._frames_seen + 1
         self._frames_seen += len(batch.frames)
         headings["time"] = frames["time"].clip(0)
         headings["captured"] = frames["captured"].clip(max=SNAP_LENGTH)
@@ -77,7 +66,7 @@ class PacketBuffer:
         data = batch.data
         if frames["offset"].max(initial=0) + SNAP_LENGTH > len(data):
             data = np.pad(data, (0, SNAP_LENGTH))
-        return headings, sliding_window_view(data, SNAP_LENGTH)[frames["offset"]]
+        self._fresh.append((headings, sliding_window_view(data, SNAP_LENGTH)[frames["offset"]]))
 
     def _remember(self, headings: Array, contents: Array) -> None:
         hosts = [(headings[end]["high"] ^ headings[end]["low"]) for end in ("src", "dst")]
@@ -92,30 +81,33 @@ class PacketBuffer:
         self._headings.put(slots[stays], headings.take(order[stays]))
         self._contents[slots[stays]] = contents[order[stays]]
 
-    def _evidence(self, alert: Alert, headings: Array, contents: Array) -> bytes:
-        incident, found = alert.context.incident_id, {}
+    def _evidence(self, report: Report, clock_offset: int) -> bytes:
+        incident, found = (report.kind.name, int(report.incident["serial"])), {}
         if incident not in self._served:
-            for heads, bodies in ((self._headings, self._contents), (headings, contents)):
-                for at in _latest_of(alert, heads):
+            for heads, bodies in ((self._headings, self._contents), *self._fresh):
+                for at in _latest_of(report.incident, clock_offset, heads):
                     found[int(heads[at]["serial"])] = heads[at], bodies[at]
-        if alert.context.phase == "close":
+        if report.incident["phase"] == CLOSE:
             self._served.discard(incident)
         elif found:
             self._served.add(incident)
         return _pcap([found[serial] for serial in sorted(found)[-RING_PACKETS:]]) if found else b""
 
 
-def _latest_of(alert: Alert, headings: Array) -> Array:
-    source, destination, port = alert.parties
-    first, last = microseconds(alert.context.first_seen), microseconds(alert.timestamp)
-    times, src, dst = headings["time"], headings["src"], headings["dst"]
+def _latest_of(incident: Record, clock_offset: int, headings: Array) -> Array:
+    """By what all its flows have in common, or by its example where many sent to many."""
+    flow, times, src, dst = incident["example"], headings["time"], headings["src"], headings["dst"]
+    first, last = incident["first"] + flow["clock_offset"], incident["time"] + clock_offset
     wanted = (headings["serial"] > 0) & (first <= times) & (times <= last)
-    for address in filter(None, (source, destination)):
-        high, low = split_address(pack_address(ipaddress.ip_address(address)))
-        is_from, is_to = ((end["low"] == low) & (end["high"] == high) for end in (src, dst))
+    ends = [
+        end for end, count in (("client", "sources"), ("server", "targets")) if incident[count] <= 1
+    ]
+    for end in ends or ("client", "server"):
+        high, low = flow[end]["high"], flow[end]["low"]
+        is_from, is_to = ((each["low"] == low) & (each["high"] == high) for each in (src, dst))
         wanted &= is_from | is_to
-    if port is not None:
-        wanted &= (src["port"] == port) | (dst["port"] == port)
+    if ends and incident["ports"] == incident["real_ports"] == 1:
+        wanted &= (src["port"] == flow["server"]["port"]) | (dst["port"] == flow["server"]["port"])
     places = np.flatnonzero(wanted)
     return places[np.argsort(headings["serial"][places])[-RING_PACKETS:]]
 

@@ -12,8 +12,8 @@ from edgeids.learn.site.notes import Notebook
 from edgeids.pipeline import Pipeline
 
 
-def attach_notebook(pipeline: Pipeline, config: Config) -> Notebook:
-    notebook = Notebook(pipeline.detector.model, config, pipeline.meter.key)
+def attach_notebook(pipeline: Pipeline) -> Notebook:
+    notebook = Notebook(pipeline.detector.model, pipeline.meter.key)
     pipeline.watchers.append(notebook.add)
     pipeline.listeners.append(notebook.hear)
     return notebook
@@ -24,7 +24,7 @@ def take_notes(
 ) -> tuple[Notes, TrafficCounts, Counter[str]]:
     """With the notes come the meter's counts, and the kinds of incident that were left out."""
     pipeline = Pipeline(model, config)
-    notebook = attach_notebook(pipeline, config)
+    notebook = attach_notebook(pipeline)
     alerts = (event["alert"] for event in pipeline.run(batches))
     opened = (alert for alert in alerts if alert["context"]["phase"] == "open")
     attacks = Counter(alert["metadata"]["kind"][0] for alert in opened)

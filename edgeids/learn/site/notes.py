@@ -5,9 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeids.alerts.eve import Event
 from edgeids.capture.batch import SECOND
-from edgeids.config import Config
 from edgeids.detect.contacts import SERVED, identify
 from edgeids.detect.detector import Scores
 from edgeids.detect.journal import (
@@ -48,7 +46,7 @@ INCIDENTS_KEPT = 1000
 class Notebook:
     """Give `add` to a pipeline as a watcher, and `hear` as a listener."""
 
-    def __init__(self, model: Model, config: Config, key: HashKey) -> None:
+    def __init__(self, model: Model, key: HashKey) -> None:
         self.is_settled = False
         self.accepted: tuple[int, ...] = ()  # the cases that no baseline has taken up yet
         self._incidents: dict[str, int] = {}  # the case of each recent anomaly's incident id
@@ -95,11 +93,11 @@ class Notebook:
                 return
             self._make_room()
 
-    def hear(self, report: Report, event: Event) -> None:
+    def hear(self, report: Report, incident_id: str) -> None:
         if not report.case:
             self._strike_out(report)
             return
-        self._incidents[event["alert"]["context"]["incident_id"]] = report.case.number
+        self._incidents[incident_id] = report.case.number
         if len(self._incidents) > INCIDENTS_KEPT:
             del self._incidents[next(iter(self._incidents))]
         if not self.is_settled and len(report.case.hosts) >= SITE_WIDE:
