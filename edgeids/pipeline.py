@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from edgeids.alerts.eve import AlertWriter, Event, Origin
-from edgeids.alerts.flow_rows import FlowRows
 from edgeids.capture.batch import FrameBatch
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
@@ -22,6 +21,7 @@ from edgeids.detect.detector import Detector, Scores
 from edgeids.detect.model import Model, load_model
 from edgeids.detect.report import Report
 from edgeids.detect.trees import keep_attack_verdicts
+from edgeids.export.flow_rows import FlowRows
 from edgeids.flows.meter import FlowMeter
 from edgeids.flows.observation import ONGOING, Observations
 

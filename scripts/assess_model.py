@@ -13,12 +13,14 @@ from pathlib import Path
 
 from edgeids.config import Config
 from edgeids.detect.model import Model, load_model
-from edgeids.learn.assessment import Outcome, assess, assess_amid, kind_of, load_whole
-from edgeids.learn.gathering import SHIPPED_ROUNDS, SHIPPED_SEED, for_each, gather_examples
-from edgeids.learn.labels import LabelledCapture, read_labels
-from edgeids.learn.scenarios import probing, suite, trials
-from edgeids.learn.scenarios.site import Site
-from edgeids.learn.training import fit_model
+from edgeids.learn.site import trials
+from edgeids.learn.trees import suite
+from edgeids.learn.trees.assessment import Outcome, assess, assess_amid, kind_of, load_whole
+from edgeids.learn.trees.gathering import SHIPPED_ROUNDS, SHIPPED_SEED, for_each, gather_examples
+from edgeids.learn.trees.labels import LabelledCapture, read_labels
+from edgeids.learn.trees.training import fit_model
+from edgeids.scenarios import probing
+from edgeids.scenarios.site import Site
 
 FOLDS = 7
 TEST_SEED, TEST_ROUNDS = 1001, 10

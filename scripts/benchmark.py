@@ -24,19 +24,19 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 
 import edgeids
-from edgeids.capture.batch import SECOND
 from edgeids.capture.pcap import LAYOUTS
 from edgeids.capture.stream import CaptureStream
 from edgeids.capture.unpacking import WINDOW_BITS, zstd
+from edgeids.decode.packet import NEIGHBOUR_LOOKUP
 from edgeids.detect.model import load_model
 from edgeids.detect.outliers import fit_density, score_points
 from edgeids.detect.reference import GRID, to_grid
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.meter import FlowMeter
-from edgeids.flows.packet import NEIGHBOUR_LOOKUP
-from edgeids.learn.assessment import load_whole
-from edgeids.learn.scenarios import abuse
+from edgeids.learn.trees.assessment import load_whole
 from edgeids.pipeline import Pipeline
+from edgeids.scenarios import abuse
+from edgeids.units import SECOND
 
 EDGEIDS = [sys.executable, "-m", "edgeids", "replay"]
 NFSTREAM = (

@@ -1,6 +1,6 @@
 """Measures the daemon while it fits a baseline under load, from a journal that CAPTURE fills.
 
-Run it as root, with tests and tests/service on PYTHONPATH. The capture is only read.
+Run it as root, with tests/support on PYTHONPATH. The capture is only read.
 """
 
 import contextlib

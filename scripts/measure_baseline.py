@@ -18,22 +18,23 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from edgeids.capture.batch import SECOND, FrameBatch
+from edgeids.capture.batch import FrameBatch
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
 from edgeids.detect.model import load_model
 from edgeids.detect.reference import Reference
 from edgeids.errors import InputError
-from edgeids.learn.assessment import kind_of, openings
-from edgeids.learn.scenarios.long_running import DAY, HOUR, SITES, Plan
-from edgeids.learn.scenarios.packets import Host
-from edgeids.learn.scenarios.site import Site
-from edgeids.learn.scenarios.untaught import BEHAVIOURS
 from edgeids.learn.site import schedule
 from edgeids.learn.site.captures import attach_notebook, take_notes
 from edgeids.learn.site.fitting import WHOLE_METHOD, Method, fit_baseline
 from edgeids.learn.site.notes import LEAST_FLOWS
+from edgeids.learn.trees.assessment import kind_of, openings
 from edgeids.pipeline import Pipeline
+from edgeids.scenarios.long_running import SITES, Plan
+from edgeids.scenarios.packets import Host
+from edgeids.scenarios.site import Site
+from edgeids.scenarios.untaught import BEHAVIOURS
+from edgeids.units import DAY_SECONDS, HOUR_SECONDS, SECOND
 
 CORPUS = Path(os.environ.get("EDGEIDS_CORPUS") or Path(__file__).parents[2] / "shared") / "captures"
 CONFIG, MODEL = Config(memory_mb=24), load_model()
@@ -74,7 +75,7 @@ def between(path, since, until):
 def first_halves(split):
     found = []
     for row in manifest():
-        if row["set"] == "benign" and float(row["active_s"] or 0) >= HOUR:
+        if row["set"] == "benign" and float(row["active_s"] or 0) >= HOUR_SECONDS:
             path = CORPUS / row["path"]
             times = np.concatenate([batch.frames["time"].copy() for batch in CaptureStream([path])])
             middle = np.median(times) if split == "packets" else (times.min() + times.max()) / 2
@@ -99,7 +100,7 @@ def halves(method=WHOLE_METHOD, adjust=lambda baseline: baseline):
             tally.update(learned=1, silent=not found, incidents=len(found), seconds=int(active))
         print(
             f"  halves by {split}: {tally['silent']} of {tally['learned']} silent, "
-            f"{tally['incidents']} incidents in {tally['seconds'] / DAY:.1f} days of activity; "
+            f"{tally['incidents']} incidents in {tally['seconds'] / DAY_SECONDS:.1f} active days; "
             f"{tally['refused']} refused, with at most {tally['most']} flows"
         )
 
@@ -175,7 +176,7 @@ def spliced_file(plan, name, trial):
     day, hosts = next_monday(plan)
     dice, host = Site(path.name), hosts[trial % len(hosts)]
     if not path.exists():
-        BEHAVIOURS[name](dice, day.start + dice.uniform(8, 14) * HOUR, host)
+        BEHAVIOURS[name](dice, day.start + dice.uniform(8, 14) * HOUR_SECONDS, host)
         dice.traffic.frames += day.traffic.frames
         dice.traffic.write(path)
     return path, str(host)

@@ -1,4 +1,4 @@
-"""Fixtures that several test files share. `traffic.py` builds packets and capture files."""
+"""Fixtures that several test files share. More are in `support/`, with the helpers."""
 
 import csv
 import json
@@ -11,9 +11,11 @@ from pathlib import Path
 import hypothesis
 import jsonschema
 import pytest
+from tiny_model import TINY
 
 from edgeids.kernels import library
 
+pytest_plugins = ["daemon_fixtures", "home_fixtures", "table_fixtures"]
 ROOT = Path(__file__).parent.parent
 
 hypothesis.settings.register_profile(
@@ -86,3 +88,9 @@ def edgeids(compiled):
         return done
 
     return run
+
+
+@pytest.fixture
+def in_a_folder_with_a_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TINY.save("tiny.npz")

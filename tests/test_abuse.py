@@ -9,15 +9,15 @@ import struct
 import pytest
 from traffic import CLIENT, SERVER, batch, metered, packets_in, pcap, port_scan, tcp, write_pcap
 
-from edgeids.capture.batch import SECOND
 from edgeids.capture.unpacking import zstd
 from edgeids.config import Config, parse_network
 from edgeids.detect.model import load_model
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.learn.assessment import assess_amid, load_whole
-from edgeids.learn.labels import LabelledCapture
-from edgeids.learn.scenarios import abuse
+from edgeids.learn.trees.assessment import assess_amid, load_whole
+from edgeids.learn.trees.labels import LabelledCapture
 from edgeids.pipeline import Pipeline
+from edgeids.scenarios import abuse
+from edgeids.units import SECOND
 
 SCAN = pcap(port_scan(100))
 ZEROS = bytes(1 << 24)  # as pcap records, a million empty packets

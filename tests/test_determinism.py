@@ -6,11 +6,11 @@ import pytest
 from tiny_model import TINY
 from traffic import connection, merged, port_scan, spaced, syn_flood, udp, write_pcap
 
-from edgeids.alerts.flow_rows import csv_lines
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
 from edgeids.detect.detector import Detector
 from edgeids.detect.model import load_model
+from edgeids.export.flow_rows import csv_lines
 from edgeids.flows.meter import FlowMeter
 from edgeids.pipeline import Pipeline, flow_rows
 

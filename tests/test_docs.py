@@ -13,16 +13,16 @@ import pytest
 from tiny_model import alerts
 from traffic import port_scan, write_pcap
 
-from edgeids.alerts.flow_rows import IDENTITY_COLUMNS, SCORE_COLUMNS
 from edgeids.alerts.terminal import alert_text
-from edgeids.cli import replay
+from edgeids.cli.captures import replay
 from edgeids.config import AllowRule, Config, sinks
 from edgeids.config.section import Section
-from edgeids.flows.layers import CAUSES
+from edgeids.decode.layers import CAUSES
+from edgeids.export.flow_rows import IDENTITY_COLUMNS, SCORE_COLUMNS
 from edgeids.kinds import KINDS
 from edgeids.service.feed import FAULTS
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
 
 
@@ -127,6 +127,6 @@ def test_links_lead_somewhere():
 
 
 def test_demo_capture_raises_alerts(edgeids, tmp_path):
-    generator = [sys.executable, "-m", "edgeids.learn.scenarios.demo"]
+    generator = [sys.executable, "-m", "edgeids.scenarios.demo"]
     subprocess.run([*generator, tmp_path / "demo.pcap"], check=True)
     assert '"phase": "open"' in edgeids("replay", tmp_path / "demo.pcap").stdout

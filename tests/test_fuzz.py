@@ -17,12 +17,12 @@ from edgeids.capture.batch import BATCH_FRAMES, FRAME, FrameBatch
 from edgeids.capture.blocks import SOURCE, BlockReader
 from edgeids.capture.files import CaptureFile
 from edgeids.capture.link_types import SUPPORTED
+from edgeids.decode.frames import PACKETS_PER_FRAME, decode_frames, new_decoder
+from edgeids.decode.packet import PACKET
 from edgeids.detect.model import load_model
 from edgeids.errors import InputError
-from edgeids.flows.decode import PACKETS_PER_FRAME, decode_frames, new_decoder
-from edgeids.flows.hashing import derive_key
-from edgeids.flows.packet import PACKET
 from edgeids.pipeline import Pipeline
+from edgeids.structures.hashing import derive_key
 
 pytestmark = pytest.mark.parsing
 SCALE = int(os.environ.get("EDGEIDS_FUZZ_SCALE", "1"))

@@ -17,7 +17,7 @@ from traffic import port_scan, write_pcap
 from edgeids.kernels.compiler.build import CACHE
 from edgeids.kernels.targets import shipped
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).resolve().parents[1]
 # The build tools and dependencies are this environment's, so that no network is needed.
 OFFLINE = ("--quiet", "--no-deps", "--no-index", "--no-build-isolation")
 

@@ -4,8 +4,8 @@ import base64
 import hashlib
 import struct
 
-from edgeids.flows.packet import ICMP, ICMPV6, SCTP, TCP, UDP
-from edgeids.flows.transport import ICMP_PAIRS
+from edgeids.decode.packet import ICMP, ICMPV6, SCTP, TCP, UDP
+from edgeids.decode.transport import ICMP_PAIRS
 
 SEED = 0
 

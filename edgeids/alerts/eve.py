@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 
 from edgeids.alerts.community_id import community_id
 from edgeids.alerts.scope import inside_sources, scope
-from edgeids.capture.batch import LATEST_TIME, SECOND
-from edgeids.detect.incident import LISTED, PHASES
+from edgeids.capture.batch import LATEST_TIME
+from edgeids.decode.addresses import address_bytes, is_ipv4, mac_text, protocol_name
+from edgeids.decode.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
+from edgeids.detect.incidents.record import LISTED, PHASES
 from edgeids.detect.model import Model
 from edgeids.detect.report import Case, Report
 from edgeids.detect.rules import Rule, attack_rules
-from edgeids.flows.addresses import address_bytes, is_ipv4, mac_text, protocol_name
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
 from edgeids.kernels import Record
 from edgeids.kinds.phrases import host, probing_digest
+from edgeids.units import SECOND
 
 Event = dict[str, Any]
 EPOCH = datetime.datetime(1970, 1, 1)
@@ -171,7 +172,7 @@ def _source_role(report: Report) -> str:
 
 
 def _grounds(case: Case) -> Event:
-    from edgeids.alerts.unusual import anomaly_context  # which imports all of the baseline
+    from edgeids.alerts.anomaly_reason import anomaly_context  # which imports all of the baseline
 
     return anomaly_context(case)
 

@@ -5,10 +5,10 @@ import ipaddress
 import numpy as np
 
 from edgeids.config.values import protocol
-from edgeids.detect.incident import LISTED, NAMED
+from edgeids.decode.addresses import address_text, mac_text
+from edgeids.decode.packet import IPV4_PREFIX, NEIGHBOUR_LOOKUP
+from edgeids.detect.incidents.record import LISTED, NAMED
 from edgeids.detect.report import Report
-from edgeids.flows.addresses import address_text, mac_text
-from edgeids.flows.packet import IPV4_PREFIX, NEIGHBOUR_LOOKUP
 from edgeids.kernels import Array, Record
 from edgeids.kinds.kind import SAME_DOMAIN
 from edgeids.kinds.phrases import domain_of

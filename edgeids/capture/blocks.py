@@ -9,11 +9,12 @@ from typing import Annotated
 import numpy as np
 
 from edgeids.capture import link_types
-from edgeids.capture.batch import BATCH_FRAMES, FRAME, SECOND, FrameBatch
+from edgeids.capture.batch import BATCH_FRAMES, FRAME, FrameBatch
 from edgeids.capture.octets import le16, le32
 from edgeids.capture.window import MAX_RECORD
 from edgeids.kernels import Array, Record, inline, kernel, record
 from edgeids.kernels.intrinsics import load_acquire, store_release
+from edgeids.units import SECOND
 
 BLOCK_STATUS, BLOCK_FRAMES, BLOCK_FIRST_FRAME = 8, 12, 16
 NEXT_FRAME, SECONDS, NANOSECONDS, CAPTURED, LENGTH, STATUS = range(0, 24, 4)

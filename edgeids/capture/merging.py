@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.capture.batch import SECOND, FrameBatch
+from edgeids.capture.batch import FrameBatch
 from edgeids.kernels import Array
+from edgeids.units import SECOND
 
 MOST_OPEN = 16  # each takes a buffer, and perhaps a decompressor
 STRAY_LEAP = 30 * SECOND

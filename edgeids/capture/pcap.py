@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Annotated, NamedTuple
 
 from edgeids.capture import link_types
-from edgeids.capture.batch import FRAME, SECOND
+from edgeids.capture.batch import FRAME
 from edgeids.capture.octets import u32
 from edgeids.capture.unpacking import FormatError
 from edgeids.capture.window import MAX_RECORD, Window
 from edgeids.kernels import Array, Octets, kernel
+from edgeids.units import SECOND
 
 FILE_HEADER = 24
 LINK_TYPE_MASK = 0xFFFF  # the upper bits describe a frame check sequence

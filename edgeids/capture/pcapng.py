@@ -6,11 +6,12 @@ from typing import Annotated
 
 import numpy as np
 
-from edgeids.capture.batch import FRAME, LATEST_TIME, NO_TIME, SECOND
+from edgeids.capture.batch import FRAME, LATEST_TIME, NO_TIME
 from edgeids.capture.octets import u16, u32
 from edgeids.capture.unpacking import FormatError
 from edgeids.capture.window import MAX_RECORD, Window
 from edgeids.kernels import Array, Octets, Record, inline, kernel, record
+from edgeids.units import SECOND
 
 MAGIC = b"\x0a\x0d\x0d\x0a"
 SECTION, INTERFACE, OLD_PACKET, SIMPLE_PACKET, ENHANCED_PACKET = 0x0A0D0D0A, 1, 2, 3, 6

@@ -12,12 +12,13 @@ import scapy.layers.inet6  # noqa: F401 (registers the link types of tunnels and
 from scapy.config import conf
 from scapy.error import Scapy_Exception
 
-from edgeids.capture.batch import FRAME, SECOND, FrameBatch
+from edgeids.capture.batch import FRAME, FrameBatch
 from edgeids.capture.filters import SNAP_LENGTH
 from edgeids.capture.interfaces import Interface
 from edgeids.capture.ring import SOL_PACKET, drops_of
 from edgeids.config import CaptureSettings
 from edgeids.kernels import Array
+from edgeids.units import SECOND
 
 BATCH = 256
 IGNORE_OUTGOING = 23

@@ -6,10 +6,11 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from edgeids.capture.batch import BATCH_FRAMES, NO_TIME, SECOND, FrameBatch
+from edgeids.capture.batch import BATCH_FRAMES, NO_TIME, FrameBatch
 from edgeids.capture.files import STANDARD_INPUT, CaptureFile
 from edgeids.capture.merging import Capture, merge
 from edgeids.errors import InputError
+from edgeids.units import SECOND
 
 OVERLAP_TOLERANCE = SECOND  # a capture with several threads rotates slightly out of order
 _OVERLAP = (

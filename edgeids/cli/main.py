@@ -4,6 +4,7 @@ import importlib
 import logging
 import os
 import sys
+from pathlib import Path
 
 import click
 
@@ -49,7 +50,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return importlib.import_module(f"edgeids.cli.{cmd_name.replace('-', '_')}").command
+        (path,) = Path(__file__).parent.glob(f"*/{cmd_name.replace('-', '_')}.py")
+        return importlib.import_module(f"edgeids.cli.{path.parent.name}.{path.stem}").command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

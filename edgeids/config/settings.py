@@ -11,6 +11,7 @@ from edgeids.config import values
 from edgeids.config.section import Section, at, tables
 from edgeids.config.sinks import SinkSettings, read_sinks
 from edgeids.config.values import Address, PortRange, several, some
+from edgeids.units import DAY_SECONDS
 
 PRIVATE_NETWORKS = (
     "10.0.0.0/8",
@@ -27,7 +28,6 @@ METRICS_ADDRESS = Address("127.0.0.1", 9757)
 MOST_ALLOW_COMBINATIONS = 4096
 MOST_HOME_NETWORKS = 1024
 MOST_INTERFACES = 64
-DAY = 86400
 
 _level = values.choice("off", "low", "normal", "high", false="off", medium="normal")
 
@@ -119,8 +119,8 @@ class BaselineSettings(Section, frozen=True, kw_only=True):
     """Both times are of observed traffic."""
 
     learn: Annotated[bool, values.truth] = True
-    first_after: Annotated[float, values.seconds(1, 30 * DAY)] = DAY
-    settle_after: Annotated[float, values.seconds(0, 30 * DAY)] = 7 * DAY
+    first_after: Annotated[float, values.seconds(1, 30 * DAY_SECONDS)] = DAY_SECONDS
+    settle_after: Annotated[float, values.seconds(0, 30 * DAY_SECONDS)] = 7 * DAY_SECONDS
 
 
 class Config(Section, frozen=True, kw_only=True):

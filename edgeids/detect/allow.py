@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgeids.capture.batch import SECOND
 from edgeids.config import AllowRule, parse_network
 from edgeids.config.values import protocol_number
-from edgeids.flows.dns import same_domain
+from edgeids.decode.applications.dns import same_domain
+from edgeids.decode.packet import DOMAIN_BYTES, ICMP, ICMPV6
 from edgeids.flows.networks import PREFIX, contains, pack_networks
-from edgeids.flows.packet import DOMAIN_BYTES, ICMP, ICMPV6
 from edgeids.flows.services import has_ports
 from edgeids.kernels import Array, Record, inline, record
 from edgeids.kinds.kind import ANOMALY
+from edgeids.units import SECOND
 
 ANY = -1
 NO_RULE = -1

@@ -7,6 +7,8 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from edgeids.detect.anomaly.habits import FILTER_BITS, HABIT, NO_FILTER
+from edgeids.detect.anomaly.space import SHAPE, select
 from edgeids.detect.archive import (
     check_version,
     copy_fields,
@@ -14,9 +16,7 @@ from edgeids.detect.archive import (
     reporting_damage,
     write_archive,
 )
-from edgeids.detect.habits import FILTER_BITS, HABIT, NO_FILTER
 from edgeids.detect.reference import Reference
-from edgeids.detect.space import SHAPE, select
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.kernels import Array

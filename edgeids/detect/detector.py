@@ -4,12 +4,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from edgeids.capture.batch import SECOND
 from edgeids.config import Config
 from edgeids.detect.allow import hits_by_rule, pack_rules
-from edgeids.detect.correlation import Judged, correlate
-from edgeids.detect.incident import KIND_RULES
-from edgeids.detect.incidents import Policy, new_incident_table
+from edgeids.detect.incidents.correlation import Judged, correlate
+from edgeids.detect.incidents.record import KIND_RULES
+from edgeids.detect.incidents.table import Policy, new_incident_table
 from edgeids.detect.model import Model
 from edgeids.detect.reference import new_scorer, score_flows
 from edgeids.detect.report import Report
@@ -17,14 +16,15 @@ from edgeids.detect.rows import only_rows
 from edgeids.detect.trees import judge, plant
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS, FEATURES
-from edgeids.flows.hashing import derive_key
 from edgeids.flows.observation import OBSERVATION, Observations
 from edgeids.kernels import Array
 from edgeids.kinds import BENIGN, KINDS, kind_named
 from edgeids.kinds.kind import ANOMALY
+from edgeids.structures.hashing import derive_key
+from edgeids.units import SECOND
 
 if TYPE_CHECKING:
-    from edgeids.detect.anomalies import AnomalyWatch
+    from edgeids.detect.anomaly.watch import AnomalyWatch
     from edgeids.detect.baseline import Baseline
 
 # Verdicts against one host that open an incident.
@@ -86,7 +86,9 @@ class Detector:
     def use_baseline(self, baseline: "Baseline | None") -> None:
         """Raise anomalies against this baseline from now on. Open incidents stay."""
         if baseline and not self._watch:
-            from edgeids.detect.anomalies import AnomalyWatch  # a replay without one starts sooner
+            from edgeids.detect.anomaly.watch import (
+                AnomalyWatch,  # a replay without one starts sooner
+            )
 
             self._watch = AnomalyWatch(self._table.key)
         if self._watch:

@@ -13,9 +13,9 @@ import numpy as np
 from edgeids.capture.octets import signed
 from edgeids.detect.neighbours import NOBODY
 from edgeids.detect.outliers import Density, fit_density, score_point
-from edgeids.flows.hashing import ODD_CONSTANT
 from edgeids.kernels import Array, Flags, FloatRows, Floats, inline, kernel, lasting, record
 from edgeids.kernels.intrinsics import mix
+from edgeids.structures.hashing import ODD_CONSTANT
 
 GRID = 0.5  # in natural logarithms: values within a factor of about 1.6 are alike
 MAX_POINTS = 65536

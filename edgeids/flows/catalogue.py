@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.flows.tally import HORIZONS, Event, Gauge, NameEvent, Scope, word_of
+from edgeids.flows.context.tally import HORIZONS, Event, Gauge, NameEvent, Scope, word_of
 
 
 class Feature(NamedTuple):

@@ -6,9 +6,10 @@ clock, so that timers never run backwards.
 
 from typing import Annotated
 
-from edgeids.capture.batch import NO_TIME, SECOND
-from edgeids.flows.packet import PACKET
+from edgeids.capture.batch import NO_TIME
+from edgeids.decode.packet import PACKET
 from edgeids.kernels import Array, Record, inline, kernel, record
+from edgeids.units import SECOND
 
 START = 1_000_000 * SECOND  # so that a zeroed table entry reads as long ago
 REORDERING = 5 * SECOND  # a packet this late is out of order; a later one means the clock stepped

@@ -4,8 +4,7 @@ Unlike the row statistics, these totals run for the whole connection and leave o
 that a mirror port makes. Detection rests on them.
 """
 
-from edgeids.capture.batch import SECOND
-from edgeids.flows.packet import (
+from edgeids.decode.packet import (
     ACK,
     DOMAIN_BYTES,
     ENDPOINT,
@@ -19,6 +18,7 @@ from edgeids.flows.packet import (
     TCP,
 )
 from edgeids.kernels import Record, inline, record
+from edgeids.units import SECOND
 
 COPY_DELAY = SECOND // 20  # shorter than any retransmission timer
 MOST_MIRRORED = 8  # copies of one packet

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgeids.capture.batch import SECOND
+from edgeids.decode.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, TCP, UDP
 from edgeids.flows import services
-from edgeids.flows.activity import one_sided_packets
 from edgeids.flows.catalogue import (
     CONNECTION_FEATURES,
     CONTEXT_FEATURES,
@@ -16,10 +15,11 @@ from edgeids.flows.catalogue import (
     RATIO_SOURCES,
     ROW_FEATURES,
 )
+from edgeids.flows.context.activity import one_sided_packets
+from edgeids.flows.context.tally import Gauge
 from edgeids.flows.outcome import ANSWERED, REFUSED, STRAY
-from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, TCP, UDP
-from edgeids.flows.tally import Gauge
 from edgeids.kernels import Array, Record, inline, routine
+from edgeids.units import SECOND
 
 SPREAD = np.dtype([(name, "f8") for name in ("mean", "std", "least", "most")])
 

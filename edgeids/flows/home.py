@@ -11,13 +11,13 @@ import numpy as np
 
 from edgeids.config import Config, parse_network
 from edgeids.config.settings import MOST_HOME_NETWORKS, PRIVATE_NETWORKS
+from edgeids.decode.packet import HINT_REPLY, NEIGHBOUR_LOOKUP
 from edgeids.flows.connection import is_answered
-from edgeids.flows.directory import SET, new_directory, remember, unseen_for
-from edgeids.flows.hashing import HashKey, combine
 from edgeids.flows.networks import PREFIX, contains, pack_networks
 from edgeids.flows.outcome import is_group
-from edgeids.flows.packet import HINT_REPLY, NEIGHBOUR_LOOKUP
 from edgeids.kernels import Array, Record, inline, record, routine
+from edgeids.structures.directory import SET, new_directory, remember, unseen_for
+from edgeids.structures.hashing import HashKey, combine
 
 LEARNED_NETWORKS = 4096
 LEARNED_FOR = 7 * 86400  # seconds: a provider may hand the prefix to someone else

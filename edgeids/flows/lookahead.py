@@ -5,15 +5,15 @@ here changes a result.
 """
 
 from edgeids.flows import table as flow_table
-from edgeids.flows.attempts import expect_attempt
-from edgeids.flows.context import Context, find_scopes
-from edgeids.flows.directory import expect
+from edgeids.flows.context.attempts import expect_attempt
+from edgeids.flows.context.tally import SCOPES, Scope, expect_tally
+from edgeids.flows.context.update import Context, find_scopes
 from edgeids.flows.observation import has_news
 from edgeids.flows.table import FlowTable
-from edgeids.flows.tally import SCOPES, Scope, expect_tally
 from edgeids.flows.timers import NO_FLOW
 from edgeids.kernels import Array, Record, inline, record
 from edgeids.kernels.intrinsics import prefetch
+from edgeids.structures.directory import expect
 
 PACKET_AHEAD, INDEX_AHEAD, FLOW_AHEAD = 36, 24, 12  # packets
 STAGE_GAP = 3  # looks

@@ -8,23 +8,23 @@ import numpy as np
 
 from edgeids.capture.batch import BATCH_FRAMES, FrameBatch
 from edgeids.config import Config
-from edgeids.flows import layers
+from edgeids.decode import layers
+from edgeids.decode.frames import PACKETS_PER_FRAME, decode_frames, new_decoder
+from edgeids.decode.packet import PACKET
+from edgeids.decode.unread import UNREAD
 from edgeids.flows.catalogue import COLUMNS, ROW_FEATURES
 from edgeids.flows.clock import CLOCK, move_clock, stamp_packets
-from edgeids.flows.context import new_context
-from edgeids.flows.decode import PACKETS_PER_FRAME, decode_frames, new_decoder
-from edgeids.flows.hashing import derive_key
+from edgeids.flows.context.update import new_context
 from edgeids.flows.home import list_networks
 from edgeids.flows.lookahead import COMING, STAGED
 from edgeids.flows.observation import Observations, new_output
-from edgeids.flows.packet import PACKET
 from edgeids.flows.table import capacity_of, new_table
 from edgeids.flows.timers import new_timers
 from edgeids.flows.tracking import TRACKER_STATE, Tracker, track
-from edgeids.flows.unread import UNREAD
 from edgeids.kernels import Array
+from edgeids.structures.hashing import derive_key
+from edgeids.units import MEGABYTE
 
-MEGABYTE = 1_000_000
 FLOW_TABLE_SHARE = 0.8  # of `memory_mb`; host context gets the rest
 OBSERVATION_BATCH = 1024
 Tap = Callable[[FrameBatch, Array], None]  # is shown frames, and the packets decoded from them

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgeids.config import Network
-from edgeids.flows.addresses import pack_address, split_address
+from edgeids.decode.addresses import pack_address, split_address
 from edgeids.kernels import Array, Record, inline
 
 PREFIX = np.dtype([(name, "i8") for name in ("high", "low", "high_mask", "low_mask")])

@@ -4,13 +4,13 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from edgeids.flows.activity import one_sided_packets
+from edgeids.decode.packet import DOMAIN_BYTES, ENDPOINT, NEIGHBOUR_LOOKUP
 from edgeids.flows.catalogue import FEATURES
 from edgeids.flows.connection import sent
-from edgeids.flows.context import Context, update_context, view_context
+from edgeids.flows.context.activity import one_sided_packets
+from edgeids.flows.context.update import Context, update_context, view_context
 from edgeids.flows.features import VALUES, write_connection, write_context, write_row
 from edgeids.flows.outcome import client_and_server, is_guarded, outcome_of
-from edgeids.flows.packet import DOMAIN_BYTES, ENDPOINT, NEIGHBOUR_LOOKUP
 from edgeids.kernels import Array, Ints, Record, inline, record, routine
 
 END_REASONS = ("", "closed", "idle", "evicted", "shutdown", "row_limit")

@@ -1,7 +1,6 @@
 """How a flow's attempt to reach its server went, and which end the server is."""
 
-from edgeids.flows.connection import is_answered
-from edgeids.flows.packet import (
+from edgeids.decode.packet import (
     ACK,
     HINT_DNS_QUERY,
     HINT_REPLY,
@@ -13,6 +12,7 @@ from edgeids.flows.packet import (
     SYN,
     TCP,
 )
+from edgeids.flows.connection import is_answered
 from edgeids.flows.services import has_ports, is_service_port
 from edgeids.kernels import Record, inline
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgeids.flows.packet import HINT_HTTP_REQUEST, HINT_LOGIN, SCTP, TCP, UDP
+from edgeids.decode.packet import HINT_HTTP_REQUEST, HINT_LOGIN, SCTP, TCP, UDP
 from edgeids.kernels import inline
 
 UNKNOWN, KNOWN, WEB, DNS, LOGIN, ACCOUNT, TRACEROUTE = range(7)

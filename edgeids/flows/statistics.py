@@ -1,8 +1,8 @@
 """The CICFlowMeter statistics of one row: a connection, or 120 seconds of a longer one."""
 
-from edgeids.capture.batch import SECOND
-from edgeids.flows.packet import ACK, CWR, ECE, FIN, PSH, RST, SYN, TCP, URG
+from edgeids.decode.packet import ACK, CWR, ECE, FIN, PSH, RST, SYN, TCP, URG
 from edgeids.kernels import Record, inline, record
+from edgeids.units import SECOND
 
 ROW_SPAN = 120 * SECOND  # times within a row are counted from its start, and so fit 32 bits
 IDLE_GAP = 5 * SECOND

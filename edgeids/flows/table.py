@@ -6,11 +6,11 @@ import numpy as np
 
 from edgeids.flows import timers
 from edgeids.flows.connection import FLOW
-from edgeids.flows.hashing import same_host
 from edgeids.flows.statistics import ROW
 from edgeids.flows.timers import NO_FLOW
 from edgeids.kernels import Array, Record, inline, record, table_of
 from edgeids.kernels.intrinsics import clear, prefetch
+from edgeids.structures.hashing import same_host
 
 INDEX_ENTRY = record(tag="i4", slot="i4")  # a tag of 0 marks an empty entry
 POOL = record(used="i8", spare="i8")

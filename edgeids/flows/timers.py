@@ -8,9 +8,9 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from edgeids.capture.batch import SECOND
 from edgeids.kernels import Array, Flags, Record, inline, record, table_of
 from edgeids.kernels.intrinsics import prefetch
+from edgeids.units import SECOND
 
 NO_FLOW = -1
 NOT_DUE = 1 << 62

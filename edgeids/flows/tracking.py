@@ -4,7 +4,13 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from edgeids.capture.batch import SECOND
+from edgeids.decode.packet import (
+    HINT_DNS_QUERY,
+    HINT_TIME_EXCEEDED,
+    HINT_UNREACHABLE,
+    NEIGHBOUR_LOOKUP,
+    PACKET,
+)
 from edgeids.flows import table as flow_table
 from edgeids.flows import timers as timing
 from edgeids.flows.connection import (
@@ -17,9 +23,9 @@ from edgeids.flows.connection import (
     is_retry_of,
     start_flow,
 )
-from edgeids.flows.context import Context
+from edgeids.flows.context.questions import count_question
+from edgeids.flows.context.update import Context
 from edgeids.flows.lookahead import COMING, expect_look, expect_packets
-from edgeids.flows.names import count_question
 from edgeids.flows.observation import (
     CLOSED,
     EVICTED,
@@ -33,18 +39,12 @@ from edgeids.flows.observation import (
     observe,
 )
 from edgeids.flows.outcome import is_group
-from edgeids.flows.packet import (
-    HINT_DNS_QUERY,
-    HINT_TIME_EXCEEDED,
-    HINT_UNREACHABLE,
-    NEIGHBOUR_LOOKUP,
-    PACKET,
-)
 from edgeids.flows.statistics import ROW_SPAN, add_to_row
 from edgeids.flows.table import FlowTable
 from edgeids.flows.timers import NEW, NO_FLOW, SETTLED, UNANSWERED, YOUNG, Timers
 from edgeids.kernels import Array, Record, inline, kernel, lasting, record, routine
 from edgeids.kernels.intrinsics import clear
+from edgeids.units import SECOND
 
 YOUNG_AGE = 5 * SECOND
 BURST_PACKETS = 256  # this many are observed after a second, not left to the flow's timer

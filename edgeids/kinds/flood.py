@@ -1,6 +1,6 @@
 """A host gets a mass of packets that are part of no conversation."""
 
-from edgeids.flows.addresses import protocol_name
+from edgeids.decode.addresses import protocol_name
 from edgeids.kernels import Record
 from edgeids.kinds.kind import (
     BY_VICTIM,

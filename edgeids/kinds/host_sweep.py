@@ -1,6 +1,6 @@
 """One sender tries many addresses."""
 
-from edgeids.flows.addresses import address_text
+from edgeids.decode.addresses import address_text
 from edgeids.kernels import Record
 from edgeids.kinds.kind import (
     SAME_CLIENT,

@@ -2,11 +2,11 @@
 
 import string
 
-from edgeids.capture.batch import SECOND
-from edgeids.flows.addresses import address_text, protocol_name
-from edgeids.flows.distinct import LIMIT
-from edgeids.flows.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
+from edgeids.decode.addresses import address_text, protocol_name
+from edgeids.decode.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
 from edgeids.kernels import Record
+from edgeids.structures.distinct import LIMIT
+from edgeids.units import SECOND
 from edgeids.wording import duration, listing, plural
 
 _NAME_BYTES = frozenset((string.ascii_letters + string.digits + "-_").encode())

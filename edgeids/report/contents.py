@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.alerts.logs import AlertLog
-from edgeids.alerts.records import Alert
-from edgeids.alerts.scratch import Incidents, Tally
-from edgeids.alerts.strangest import StrangeFlow
-from edgeids.flows.addresses import address_text, protocol_name
+from edgeids.alerts.leads import StrangeFlow
+from edgeids.alerts.reading.logs import AlertLog
+from edgeids.alerts.reading.records import Alert
+from edgeids.alerts.reading.scratch import Incidents, Tally
+from edgeids.decode.addresses import address_text, protocol_name
 from edgeids.report.normal import Sample
 from edgeids.report.timeline import MOST_BINS, Timeline
 from edgeids.report.traffic import NO_PORT, Traffic

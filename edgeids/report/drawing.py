@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from edgeids.alerts.eve import timestamp
-from edgeids.alerts.records import Alert, microseconds
-from edgeids.capture.batch import SECOND
+from edgeids.alerts.reading.records import Alert, microseconds
 from edgeids.report.timeline import Axis, Timeline
+from edgeids.units import SECOND
 from edgeids.wording import duration
 
 TICKS = 5

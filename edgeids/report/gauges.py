@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.alerts.records import Alert
-from edgeids.alerts.strangest import ORDINARY_LOF
+from edgeids.alerts.leads import ORDINARY_LOF
+from edgeids.alerts.reading.records import Alert
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.report.drawing import Box
 from edgeids.report.normal import Normal, Sample, normal_of

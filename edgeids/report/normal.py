@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from edgeids.alerts.records import Alert
+from edgeids.alerts.reading.records import Alert
+from edgeids.decode.addresses import pack_address, split_address
 from edgeids.detect.detector import Scores
 from edgeids.detect.model import Model
-from edgeids.flows.addresses import pack_address, split_address
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.observation import Observations
 from edgeids.kernels import Array, record

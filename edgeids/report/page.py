@@ -7,7 +7,7 @@ import click
 import jinja2
 
 from edgeids import __version__
-from edgeids.alerts.records import SEVERITY_NAMES, microseconds
+from edgeids.alerts.reading.records import SEVERITY_NAMES, microseconds
 from edgeids.alerts.terminal import ROLES
 from edgeids.capture.files import STANDARD_INPUT
 from edgeids.report import drawing

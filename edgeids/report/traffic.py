@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from edgeids.capture.batch import LATEST_TIME, FrameBatch
+from edgeids.decode.packet import SCTP, TCP, UDP
 from edgeids.detect.detector import Scores
 from edgeids.detect.model import Model
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.observation import ONGOING, Observations
-from edgeids.flows.packet import SCTP, TCP, UDP
 from edgeids.report.normal import OrdinaryFlows
 from edgeids.report.ranking import Ranking
 from edgeids.report.timeline import Timeline

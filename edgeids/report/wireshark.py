@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from edgeids.alerts.records import Alert, Scope
+from edgeids.alerts.reading.records import Alert, Scope
 
 _WITHOUT_PORTS = {"icmp": "icmp || icmpv6", "arp": "arp || icmpv6.nd.ns.target_address"}
 _WITH_PORTS = ("tcp", "udp", "sctp")

@@ -10,11 +10,11 @@ from edgeids import __version__
 from edgeids.alerts.sinks.sink import describe
 from edgeids.errors import InputError
 from edgeids.service import feed, systemd
-from edgeids.service.reporter import Reporter
 from edgeids.service.sensor import Sensor
 from edgeids.service.server import StatusServer
 from edgeids.service.setup import Setup
-from edgeids.service.summary import drop_count
+from edgeids.service.status_source import Reporter
+from edgeids.service.status_text import drop_count
 from edgeids.wording import plural
 
 log = logging.getLogger(__name__)

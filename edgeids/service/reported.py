@@ -13,12 +13,12 @@ from pathlib import Path
 
 import msgspec
 
+from edgeids.alerts.allow_rule import Silencer
 from edgeids.alerts.eve import Event, timestamp
-from edgeids.alerts.records import Alert
-from edgeids.alerts.silencing import Silencer
-from edgeids.capture.batch import SECOND
+from edgeids.alerts.reading.records import Alert
 from edgeids.detect.detector import Allowances, Detector
 from edgeids.kinds import kind_named
+from edgeids.units import SECOND
 
 ALLOWANCES = "outsiders.v1.json"
 INCIDENT = ".incident.v1.json"

@@ -12,17 +12,18 @@ from edgeids.alerts.eve import Event, Origin
 from edgeids.alerts.evidence.buffer import PacketBuffer
 from edgeids.alerts.evidence.folder import EvidenceFolder
 from edgeids.alerts.sinks.dispatcher import Dispatcher
-from edgeids.capture.batch import SECOND, FrameBatch
+from edgeids.capture.batch import FrameBatch
 from edgeids.capture.interfaces import own_prefixes, suggested_interfaces
 from edgeids.capture.live import LATENCY, LiveCapture, check_filter
 from edgeids.config import Config
 from edgeids.detect.model import Model, load_model
 from edgeids.errors import InputError
 from edgeids.pipeline import Pipeline
-from edgeids.service.learning import Learning
+from edgeids.service.baseline.learning import Learning
+from edgeids.service.counters import Tallies
 from edgeids.service.reported import Reported
-from edgeids.service.tallies import Tallies
 from edgeids.service.wall_clock import WallClock
+from edgeids.units import SECOND
 
 IDLE = SECOND // 2
 TICK_LAG = int(LATENCY * SECOND)  # the engine must not pass packets that the kernel still holds

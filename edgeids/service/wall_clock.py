@@ -4,8 +4,8 @@ import time
 
 import numpy as np
 
-from edgeids.capture.batch import SECOND
 from edgeids.kernels import Array
+from edgeids.units import SECOND
 
 SMALLEST_STEP = SECOND // 2  # the engine's clock rides out smaller ones
 LONGEST_BACKLOG = 10 * SECOND

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from setting import Setting
 
-from edgeids.learn.evaluation import Result, Split, evaluate, folds, held_out
-from edgeids.learn.plots import draw_f1
+from edgeids.learn.studies.evaluation import Result, Split, evaluate, folds, held_out
+from edgeids.learn.studies.plots import draw_f1
 from edgeids.learn.tables.table import Table
 
 DATA_SETS = ("CICIDS2017", "CICDDoS2019", "NSL-KDD", "UNSW-NB15")

@@ -5,12 +5,12 @@ import shutil
 import time
 
 import msgspec
-from written import FOLDER, PROBE, RESULTS, assert_has_all, contents, incidents
+from released import FOLDER, PROBE, RESULTS, assert_has_all, contents, incidents
 
 from edgeids.config import Config
 from edgeids.detect.baseline import load_baseline
 from edgeids.pipeline import Pipeline, replay
-from edgeids.service.learning import Learning
+from edgeids.service.baseline.learning import Learning
 
 
 def test_it_opens_whole_and_is_saved_whole(tmp_path):

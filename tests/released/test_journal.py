@@ -1,12 +1,12 @@
 """A journal that the daemon of release 0.1.0 kept."""
 
 import numpy as np
-from written import FOLDER, PROBE, assert_has_all, contents
+from released import FOLDER, PROBE, assert_has_all, contents
 
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
+from edgeids.detect.anomaly.space import KEPT, to_points
 from edgeids.detect.baseline import load_baseline
-from edgeids.detect.space import KEPT, to_points
 from edgeids.learn.site.captures import attach_notebook
 from edgeids.learn.site.fitting import fit_baseline
 from edgeids.pipeline import Pipeline

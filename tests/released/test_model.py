@@ -1,6 +1,6 @@
 """A model that release 0.1.0 trained."""
 
-from written import FOLDER, PROBE, RESULTS, assert_has_all, contents, incidents
+from released import FOLDER, PROBE, RESULTS, assert_has_all, contents, incidents
 
 from edgeids.detect.model import load_model
 from edgeids.pipeline import replay

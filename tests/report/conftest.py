@@ -1,18 +1,11 @@
-"""A real browser, and a folder to work in."""
+"""A real browser."""
 
 import shutil
 from pathlib import Path
 
 import pytest
-from tiny_model import TINY
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder_with_a_model(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    TINY.save("tiny.npz")
 
 
 @pytest.fixture(scope="module")

@@ -24,6 +24,7 @@ from traffic import (
 
 from edgeids.alerts.sinks.notices import trial_alert
 
+pytestmark = pytest.mark.usefixtures("in_a_folder_with_a_model")
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
 TINY = ("--model", "tiny.npz")
 

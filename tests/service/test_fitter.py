@@ -5,8 +5,8 @@ import time
 import pytest
 from lab import wait_for
 
-from edgeids.service.baseline_files import BaselineFiles
-from edgeids.service.fitter import FitError, Fitter
+from edgeids.service.baseline.files import BaselineFiles
+from edgeids.service.baseline.fitter import FitError, Fitter
 
 
 def test_a_failed_fit_says_why_and_a_stopped_one_is_dropped(tmp_path):

@@ -5,7 +5,7 @@ import traffic
 from lab import SERVER, wait_for
 from tiny_model import TINY, contexts
 
-from edgeids.detect.incidents import OUTSIDERS_A_DAY
+from edgeids.detect.incidents.table import OUTSIDERS_A_DAY
 from edgeids.pipeline import Pipeline
 from edgeids.service.reported import Reported
 

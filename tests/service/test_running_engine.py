@@ -8,13 +8,13 @@ import pytest
 import traffic
 from lab import CLIENT, SERVER, wait_for
 
-from edgeids.capture.batch import SECOND
 from edgeids.config import Config
 from edgeids.detect.model import load_model
 from edgeids.errors import InputError
 from edgeids.pipeline import Pipeline
 from edgeids.service.feed import FeedJudge, Sample
 from edgeids.service.sensor import Sensor
+from edgeids.units import SECOND
 
 
 def config(**settings):

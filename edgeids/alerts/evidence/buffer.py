@@ -10,13 +10,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edgeids.alerts.disk import MEGABYTE
-from edgeids.capture.batch import SECOND, FrameBatch
+from edgeids.capture.batch import FrameBatch
 from edgeids.config import Config
-from edgeids.detect.incident import CLOSE
+from edgeids.detect.incidents.record import CLOSE
 from edgeids.detect.report import Report
-from edgeids.flows.hashing import derive_key
 from edgeids.kernels import Array, Record, record
+from edgeids.structures.hashing import derive_key
+from edgeids.units import MEGABYTE, SECOND
 
 SNAP_LENGTH = 256  # as in live capture
 RING_PACKETS = 256

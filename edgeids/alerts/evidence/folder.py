@@ -6,9 +6,10 @@ import os
 import re
 from pathlib import Path
 
-from edgeids.alerts.disk import MEGABYTE, on_disk
+from edgeids.alerts.disk import on_disk
 from edgeids.alerts.eve import Event
 from edgeids.errors import InputError
+from edgeids.units import MEGABYTE
 
 OUR_FILES = re.compile(r"incident-[0-9a-f]{16}\.pcap")
 

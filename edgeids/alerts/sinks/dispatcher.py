@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgeids.alerts.disk import MEGABYTE
 from edgeids.alerts.sinks.backlog import Backlog
 from edgeids.alerts.sinks.courier import Courier, SinkCounts
 from edgeids.alerts.sinks.local import FileSink, StdoutSink
@@ -22,6 +21,7 @@ from edgeids.config.sinks import (
     SyslogSettings,
     WebhookSettings,
 )
+from edgeids.units import MEGABYTE
 from edgeids.wording import plural
 
 LOCAL_BACKLOG_MB = 16  # counted as on disk; it takes about a third of that in memory

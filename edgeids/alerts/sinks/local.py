@@ -5,9 +5,9 @@ import json
 import os
 from pathlib import Path
 
-from edgeids.alerts.disk import MEGABYTE
 from edgeids.alerts.sinks.sink import Message
 from edgeids.config.sinks import FileSettings
+from edgeids.units import MEGABYTE
 
 STDOUT = 1
 FILES = 5  # the current one and its predecessors, which share `max_mb`

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edgeids.decode.addresses import mac_text, protocol_name
+from edgeids.detect.anomaly.contacts import OUTWARD, SERVED
+from edgeids.detect.anomaly.space import to_points
 from edgeids.detect.baseline import Behaviour
-from edgeids.detect.contacts import OUTWARD, SERVED
-from edgeids.detect.space import to_points
-from edgeids.flows.addresses import mac_text, protocol_name
 from edgeids.flows.outcome import EPHEMERAL
 from edgeids.flows.services import has_ports
 from edgeids.kernels import Array

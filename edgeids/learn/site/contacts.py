@@ -6,13 +6,18 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from edgeids.detect.contacts import address_ids
-from edgeids.detect.signs import LEAST_RUN, LEAST_SESSION, LEAST_UPLOAD, STRANGE_UPLOAD_SHARE
+from edgeids.detect.anomaly.contacts import address_ids
+from edgeids.detect.anomaly.signs import (
+    LEAST_RUN,
+    LEAST_SESSION,
+    LEAST_UPLOAD,
+    STRANGE_UPLOAD_SHARE,
+)
 from edgeids.kernels import Array
+from edgeids.units import DAY_SECONDS, HOUR_SECONDS
 
-HOUR, DAY = 3600, 86400
 REGULAR_SHARE = 0.25  # of a device's time on the site, from the first use to the last
-REGULAR_SECONDS = DAY  # is enough, however long the device has been there
+REGULAR_SECONDS = DAY_SECONDS  # is enough, however long the device has been there
 ENDLESS = 1e9
 
 Key = TypeVar("Key", bound=Hashable)
@@ -62,7 +67,7 @@ def read_contacts(entries: Array, observed: float) -> list[Contact]:
         )
     )
     # A session that lasted much of the time that we watched may go on for ever.
-    age = np.where(age >= min(observed * REGULAR_SHARE, 2 * HOUR), ENDLESS * (age > 0), age)
+    age = np.where(age >= min(observed * REGULAR_SHARE, 2 * HOUR_SECONDS), ENDLESS * (age > 0), age)
     columns = [entries["device"], entries["peer"], address_ids(entries["server"])]
     columns += [entries[name] for name in ("service", "first", "last")]
     after = [entries[name] for name in ("run_seconds", "period", "beat_size")]

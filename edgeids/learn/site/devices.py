@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from edgeids.detect.contacts import OUTWARD, SERVED
-from edgeids.detect.habits import rhythm_step
-from edgeids.detect.signs import PLAIN, UPKEEP, WEB, is_guarded
+from edgeids.detect.anomaly.contacts import OUTWARD, SERVED
+from edgeids.detect.anomaly.habits import rhythm_step
+from edgeids.detect.anomaly.signs import PLAIN, UPKEEP, WEB, is_guarded
 from edgeids.learn.site.contacts import (
-    HOUR,
     NO_CONTACT,
     Contact,
     Limits,
@@ -14,12 +13,13 @@ from edgeids.learn.site.contacts import (
     regular_span,
     time_spanned,
 )
+from edgeids.units import HOUR_SECONDS
 
 SEVERAL_PEERS = 3
 STRETCHES, MOST_STRETCHES = 7, 4  # episodes in most of a device's stretches of time are a habit
 RESTLESS_SERVICES = 6
 BROWSER_PEERS = 25
-LONGEST_PATIENCE = 4 * HOUR
+LONGEST_PATIENCE = 4 * HOUR_SECONDS
 
 
 class Device:

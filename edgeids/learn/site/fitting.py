@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from edgeids.detect.anomaly.habits import ANYONE, NO_FILTER
+from edgeids.detect.anomaly.signs import LEAST_RUN
+from edgeids.detect.anomaly.space import KEPT, select, to_points
 from edgeids.detect.baseline import Baseline, Facts
-from edgeids.detect.habits import ANYONE, NO_FILTER
 from edgeids.detect.outliers import fit_density, score_points
 from edgeids.detect.reference import GRID
-from edgeids.detect.signs import LEAST_RUN
-from edgeids.detect.space import KEPT, select, to_points
 from edgeids.errors import InputError
 from edgeids.kernels import Array
 from edgeids.learn import kmeans, lof_tuning

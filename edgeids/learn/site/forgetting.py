@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edgeids.detect.contacts import LONG_SESSION, NOBODY, OUTWARD, SERVED, address_ids
-from edgeids.detect.habits import (
+from edgeids.detect.anomaly.contacts import LONG_SESSION, NOBODY, OUTWARD, SERVED, address_ids
+from edgeids.detect.anomaly.habits import (
     FILTER_BITS,
     HABIT,
     LASTED,
@@ -12,12 +12,18 @@ from edgeids.detect.habits import (
     filter_bit,
     hash_habits,
 )
-from edgeids.detect.signs import LEAST_SESSION, LEAST_UPLOAD, PLAIN, STRANGE_UPLOAD_SHARE, WEB
+from edgeids.detect.anomaly.signs import (
+    LEAST_SESSION,
+    LEAST_UPLOAD,
+    PLAIN,
+    STRANGE_UPLOAD_SHARE,
+    WEB,
+)
 from edgeids.kernels import Array
-from edgeids.learn.site.contacts import DAY
 from edgeids.learn.site.size import MOST_CONTACTS
+from edgeids.units import DAY_SECONDS
 
-MEMORY = 45 * DAY  # longer than from one monthly job to the next
+MEMORY = 45 * DAY_SECONDS  # longer than from one monthly job to the next
 # Of the site's own making. Outsiders get an eighth as many again, and what the site leaves unused.
 MOST_CELLS = 8192
 CONTACT_ROOMS = (1024, 4096, 16384, MOST_CONTACTS, MOST_CONTACTS * 5 // 4)
@@ -25,7 +31,7 @@ CELL_ROOMS = (512, 2048, MOST_CELLS, MOST_CELLS * 5 // 4)
 ROOM_FOR_VISITS = 16384  # the table grows no further for the sake of old visits to web sites
 VISITS_KEPT = 32  # for each device and service: enough to show that it browses
 NOTABLE_LOAD = 250_000
-OCCASION_WORTH, MOST_OCCASIONS = 2 * DAY, 10  # what recurs outlasts what is merely recent
+OCCASION_WORTH, MOST_OCCASIONS = 2 * DAY_SECONDS, 10  # what recurs outlasts what is merely recent
 
 # Each takes what is forgotten for MEMORY, and is dropped when that long again has passed.
 GENERATION = np.dtype([("since", "<f8"), ("count", "<i8"), ("bits", "u1", (FILTER_BITS // 8,))])
@@ -81,7 +87,9 @@ def clear_contacts(entries: Array, now: float) -> tuple[Array, Array]:
     worth = _worth(entries, np.where(is_routine, 0, 3), np.where(is_routine, 2, MOST_OCCASIONS))
     if 10 * len(entries) > 9 * ROOM_FOR_VISITS:
         places = _places(worth * is_kept, entries["device"], np.where(has_failed, 0, service))
-        is_spare = is_kept & is_routine & (places >= VISITS_KEPT) & (entries["last"] < now - DAY)
+        is_spare = (
+            is_kept & is_routine & (places >= VISITS_KEPT) & (entries["last"] < now - DAY_SECONDS)
+        )
         is_kept &= ~_best(is_spare, -worth, len(entries) // 8)
     is_within = _within(MOST_CONTACTS, is_kept, is_served, worth)
     return is_within, is_kept & ~is_within

@@ -12,13 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from edgeids.detect.contacts import NOBODY, OUTWARD, SERVED
-from edgeids.detect.habits import ANYONE, HABIT, SEVERAL, rhythm_id
-from edgeids.detect.signs import LEAST_SHARED, is_guarded
+from edgeids.detect.anomaly.contacts import NOBODY, OUTWARD, SERVED
+from edgeids.detect.anomaly.habits import ANYONE, HABIT, SEVERAL, rhythm_id
+from edgeids.detect.anomaly.signs import LEAST_SHARED, is_guarded
 from edgeids.kernels import Array
 from edgeids.learn.site.contacts import (
-    DAY,
-    HOUR,
     REGULAR_SHARE,
     Contact,
     Limits,
@@ -29,9 +27,13 @@ from edgeids.learn.site.contacts import (
     time_spanned,
 )
 from edgeids.learn.site.devices import Device
+from edgeids.units import DAY_SECONDS, HOUR_SECONDS
 
-ACQUAINTED = 6 * HOUR
-PERHAPS_WEEKLY = (5 * DAY, 15 * DAY)  # in this much traffic, a weekly job may show only once
+ACQUAINTED = 6 * HOUR_SECONDS
+PERHAPS_WEEKLY = (
+    5 * DAY_SECONDS,
+    15 * DAY_SECONDS,
+)  # in this much traffic, a weekly job may show only once
 SEVERAL_DEVICES = 3
 MOST_COMPARED = 1024  # devices
 # The share of their services that two devices have in common, if they are alike.

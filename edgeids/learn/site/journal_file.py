@@ -10,6 +10,9 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 import numpy as np
 
+from edgeids.detect.anomaly.cases import new_reported
+from edgeids.detect.anomaly.journal import CELL, ENTRY, USERS
+from edgeids.detect.anomaly.space import KEPT
 from edgeids.detect.archive import (
     check_version,
     copy_fields,
@@ -18,9 +21,6 @@ from edgeids.detect.archive import (
     write_archive,
 )
 from edgeids.detect.baseline import Count
-from edgeids.detect.journal import CELL, ENTRY, USERS
-from edgeids.detect.space import KEPT
-from edgeids.detect.suspicion import new_reported
 from edgeids.errors import InputError
 from edgeids.kernels import Array
 from edgeids.learn.site.forgetting import CELL_ROOMS, CONTACT_ROOMS, GENERATION, GENERATIONS

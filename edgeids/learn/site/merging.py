@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from edgeids.detect.anomaly.habits import HABIT
+from edgeids.detect.anomaly.space import select, to_points
 from edgeids.detect.baseline import MOST_RULES, Baseline, Behaviour
-from edgeids.detect.habits import HABIT
-from edgeids.detect.space import select, to_points
 from edgeids.kernels import Array
 from edgeids.learn.site.fitting import count_devices, fit_flows, with_habits
 from edgeids.learn.site.journal_file import Notes

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeids.capture.batch import SECOND
-from edgeids.detect.contacts import SERVED, identify
-from edgeids.detect.detector import Scores
-from edgeids.detect.journal import (
+from edgeids.detect.anomaly.cases import MARK, UNREPORTED, new_reported
+from edgeids.detect.anomaly.contacts import SERVED, identify
+from edgeids.detect.anomaly.journal import (
     CELL,
     CLOCK,
     ENTRY,
@@ -22,20 +21,21 @@ from edgeids.detect.journal import (
     note_flows,
     with_room,
 )
+from edgeids.detect.anomaly.signs import BEACON
+from edgeids.detect.anomaly.space import KEPT, space_for, units_of
+from edgeids.detect.detector import Scores
 from edgeids.detect.model import Model
 from edgeids.detect.report import Report
-from edgeids.detect.signs import BEACON
-from edgeids.detect.space import KEPT, space_for, units_of
-from edgeids.detect.suspicion import MARK, MINUTE, UNREPORTED, new_reported
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.flows.hashing import HashKey
 from edgeids.flows.observation import Observations
 from edgeids.kernels import Array, Record
 from edgeids.kinds import KINDS
 from edgeids.kinds.kind import BY_VICTIM
 from edgeids.learn.site import forgetting
 from edgeids.learn.site.journal_file import Notes, Snapshot, read_snapshot
+from edgeids.structures.hashing import HashKey
+from edgeids.units import MINUTE, SECOND
 
 LEAST_FLOWS = 50
 LEAD_UP = 60.0  # seconds before an incident's first counted flow that are struck out with it

@@ -1,0 +1,1 @@
+"""Reading alerts back from logs."""

@@ -1,0 +1,97 @@
+"""What is gathered from alerts, in temporary files, so that any log takes little memory."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from edgeids.alerts.reading.records import Alert, microseconds
+from edgeids.errors import InputError
+
+
+class Scratch:
+    """A table that only this process can reach. Past 2 MB, SQLite moves it to a nameless file."""
+
+    def __init__(self, *definitions: str) -> None:
+        self._database = sqlite3.connect("")
+        for statement in ("PRAGMA journal_mode = OFF", *definitions):
+            self.change(statement)
+
+    def __del__(self) -> None:
+        self._database.close()
+
+    def change(self, statement: str, *values: object) -> None:
+        next(self.rows(statement, *values), None)
+
+    def rows(self, query: str, *values: object) -> Iterator[Any]:
+        try:
+            yield from self._database.execute(query, values)
+        except sqlite3.OperationalError as error:
+            raise InputError(
+                f"a temporary file cannot be written ({error}); set TMPDIR to a folder with room"
+            ) from error
+
+
+class Incidents:
+    """The latest alert of each incident, in whatever order and however often alerts come.
+
+    Iterating gives them in order of their start.
+    """
+
+    def __init__(self) -> None:
+        self._table = Scratch(
+            "CREATE TABLE incidents (name UNIQUE, start, severity, closed, packets, time, alert)",
+            "CREATE INDEX by_start ON incidents (start)",
+        )
+
+    def add(self, alert: Alert) -> None:
+        context = alert.context
+        self._table.change(
+            "INSERT INTO incidents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (name) DO UPDATE"
+            " SET (start, severity, closed, packets, time, alert) = (?2, ?3, ?4, ?5, ?6, ?7)"
+            " WHERE (?4, ?5, ?6) >= (closed, packets, time)",
+            context.incident_id + alert.host,
+            microseconds(context.first_seen),
+            alert.alert.severity,
+            context.phase == "close",
+            context.packets,
+            microseconds(alert.timestamp),
+            msgspec.json.encode(alert),
+        )
+
+    def __len__(self) -> int:
+        return next(self._table.rows("SELECT count(*) FROM incidents"))[0]
+
+    def __iter__(self) -> Iterator[Alert]:
+        return self._alerts("ORDER BY start, rowid")
+
+    def by_severity(self) -> Counter[int]:
+        query = "SELECT severity, count(*) FROM incidents GROUP BY severity"
+        return Counter(dict(self._table.rows(query)))
+
+    def worst(self, count: int) -> Iterator[Alert]:
+        """The most severe, and of those the latest."""
+        return self._alerts(f"ORDER BY severity, start DESC, rowid DESC LIMIT {count:d}")
+
+    def _alerts(self, order: str) -> Iterator[Alert]:
+        rows = self._table.rows(f"SELECT alert FROM incidents {order}")
+        return (msgspec.json.decode(alert, type=Alert) for (alert,) in rows)
+
+
+class Tally:
+    """Counts names exactly, however many there are."""
+
+    def __init__(self) -> None:
+        self._table = Scratch("CREATE TABLE tally (name UNIQUE, count)")
+
+    def add(self, names: Iterable[str]) -> None:
+        for name in filter(None, names):
+            self._table.change(
+                "INSERT INTO tally VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1",
+                name,
+            )
+
+    def commonest(self, count: int) -> list[tuple[str, int]]:
+        return [*self._table.rows("SELECT * FROM tally ORDER BY count DESC, rowid LIMIT ?", count)]

@@ -1,0 +1,84 @@
+"""What a replay has found: its alerts as they come, then its summary and its report."""
+
+import json
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from edgeids.alerts.eve import Event
+from edgeids.alerts.leads import StrangeFlow
+from edgeids.alerts.reading.records import Alert
+from edgeids.alerts.terminal import alert_text
+from edgeids.cli.captures.reading import Reading
+from edgeids.cli.captures.replay_job import STRANGEST, Job, Outcome
+from edgeids.wording import plural
+
+if TYPE_CHECKING:
+    from edgeids.alerts.evidence.folder import EvidenceFolder
+
+STRANGEST_IN_SUMMARY = 5
+
+
+class Findings:
+    def __init__(
+        self, job: Job, reading: Reading, evidence: "EvidenceFolder | None", *, for_people: bool
+    ) -> None:
+        self._job, self._reading, self._for_people = job, reading, for_people
+        self._evidence = evidence
+        self._opened: Counter[str] = Counter()
+        self._allowed = 0
+        self._strangest: list[StrangeFlow] = []
+        self._traffic = job.new_traffic()
+        if self._traffic:
+            from edgeids.alerts.reading.scratch import Incidents
+
+            self._incidents = Incidents()
+
+    def publish(self, event: Event, pcap: bytes) -> None:
+        if self._job.config.sensor_name:
+            event["host"] = self._job.config.sensor_name
+        if self._evidence:
+            self._evidence.attach(event, pcap)
+        if event["alert"]["context"]["phase"] == "open":
+            self._opened.update(event["alert"]["metadata"]["kind"])
+        if self._traffic:
+            self._incidents.add(msgspec.convert(event, Alert))
+        several = len(self._reading.names) > 1
+        text = alert_text(event, name_source=several) if self._for_people else json.dumps(event)
+        print(text, flush=True)
+
+    def add(self, outcome: Outcome) -> None:
+        self._reading.add(outcome.counts)
+        self._allowed += outcome.allowed
+        by_channel = {flow.channel: flow for flow in sorted(self._strangest + outcome.strangest)}
+        self._strangest = sorted(by_channel.values(), reverse=True)[:STRANGEST]
+        if self._traffic and outcome.traffic:
+            self._traffic.merge(outcome.traffic)
+
+    def summary(self) -> list[str]:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in self._opened.most_common())
+        lines = [plural(self._opened.total(), "incident") + (f": {kinds}" if kinds else "")]
+        if self._allowed:
+            lines.append(f"allow rules hid {plural(self._allowed, 'verdict')}")
+        if self._job.baseline:
+            return lines
+        lines.append("no site baseline, so no anomaly alerts")
+        if strange := self._strangest[:STRANGEST_IN_SUMMARY]:
+            lines[-1] += "; the strangest other flows by the model's general reference:"
+            lines += [
+                f"  LOF {f.lof:.1f}, LDOF {f.ldof:.1f}  {f.channel}: {f.traffic}" for f in strange
+            ]
+        return lines
+
+    def write_report(self, path: str) -> None:
+        from edgeids.report.contents import of_replay
+        from edgeids.report.normal import stored_samples
+        from edgeids.report.page import write_page
+
+        assert self._traffic
+        reading, incidents = self._reading, self._incidents
+        summary = reading.summary() + reading.complaints
+        found = incidents, self._traffic, self._strangest, summary
+        samples = stored_samples(self._job.model, self._job.baseline)
+        write_page(path, of_replay(reading.names, samples, *found))

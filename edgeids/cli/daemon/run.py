@@ -1,0 +1,34 @@
+"""`edgeids run`."""
+
+import signal
+
+import click
+
+from edgeids.cli.daemon import options as service_options
+from edgeids.cli.startup import start_engine
+from edgeids.service.setup import Setup
+from edgeids.service.state_lock import lock_state_directory
+
+
+@click.command("run")
+@service_options.setup
+def command(setup: Setup) -> None:
+    """Detect attacks on live interfaces.
+
+    It needs CAP_NET_RAW. Alerts go to standard output unless the settings name other sinks.
+    SIGHUP reloads settings and model; SIGTERM or Ctrl-C scores the open flows and stops.
+
+    \b
+    Examples:
+      sudo edgeids run -i eth0
+      edgeids run -i eth1 -i wg0 --config site.toml --metrics 0.0.0.0:9757
+    """
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
+    setup.read()  # a slip in the file is named before anything is touched
+    lock_state_directory(setup.state_directory())
+    start_engine()
+    from edgeids.service.daemon import Daemon
+    from edgeids.service.logs import logging_to_stderr
+
+    with logging_to_stderr():
+        Daemon(setup).run()

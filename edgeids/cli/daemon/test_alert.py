@@ -1,0 +1,58 @@
+"""`edgeids test-alert`."""
+
+import contextlib
+
+import click
+
+from edgeids.alerts.sinks.dispatcher import open_sink
+from edgeids.alerts.sinks.notices import trial_alert
+from edgeids.alerts.sinks.sink import Message, describe
+from edgeids.cli.daemon import options as service_options
+from edgeids.cli.main import complain
+from edgeids.config.sinks import SinkSettings, StdoutSettings, SyslogSettings
+from edgeids.errors import InputError
+from edgeids.service.setup import Setup
+from edgeids.wording import listing, printable
+
+
+@click.command("test-alert")
+@service_options.config
+@click.option("--sink", "names", multiple=True, metavar="NAME", help="Only this sink.")
+def command(config_path: str | None, names: tuple[str, ...]) -> None:
+    """Send a harmless alert to each sink, and say whether it arrived.
+
+    Each gets it at the lowest severity that it takes. The exit status is 1 if any sink failed.
+
+    \b
+    Example:
+      sudo edgeids test-alert --sink webhook
+    """
+    setup = Setup(config_path)
+    setup.become_the_service()
+    config = setup.read()
+    sinks = {sink.name: sink for sink in config.sinks}
+    if unknown := [name for name in names if name not in sinks]:
+        raise InputError(f"there is no sink named {unknown[0]}; there are {listing([*sinks])}")
+    delivered = [_try(sinks[name], config.sensor_name) for name in names or sinks]
+    click.get_current_context().exit(not all(delivered))
+
+
+def _try(settings: SinkSettings, sensor: str | None) -> bool:
+    try:
+        with contextlib.closing(open_sink(settings)) as sink:
+            sink.send(Message.of(trial_alert(settings.min_severity, sensor)))
+    except InputError as error:
+        complain("error", error)
+    except OSError as error:
+        complain("error", f"sink {settings.name}: {describe(error)}")
+    else:
+        click.echo(printable(f"sink {settings.name}: {_outcome(settings)}"), err=True)
+        return True
+    return False
+
+
+def _outcome(settings: SinkSettings) -> str:
+    if isinstance(settings, StdoutSettings):
+        return "written here; the service's own alerts go to its journal"
+    is_udp = isinstance(settings, SyslogSettings) and settings.address.transport == "udp"
+    return "sent; UDP gives no receipt, so look for it there" if is_udp else "delivered"

@@ -1,0 +1,110 @@
+"""`edgeids allow`."""
+
+import contextlib
+import ipaddress
+import sys
+from collections.abc import Iterator
+
+import click
+
+from edgeids.alerts.allow_rule import Silencer, loose_keys
+from edgeids.alerts.reading.logs import AlertLog
+from edgeids.alerts.reading.records import SEVERITY_NAMES, Alert
+from edgeids.alerts.reading.scratch import Incidents
+from edgeids.cli import options
+from edgeids.cli.main import complain
+from edgeids.errors import InputError
+from edgeids.wording import listing, plural, printable
+
+SHORTEST_ID = 4
+NOUNS = {"source": "sender", "destination": "target", "port": "port"}
+
+
+@click.command("allow")
+@click.argument("alert")
+@click.argument("logs", nargs=-1, type=options.FILE, metavar="[LOG]...")
+def command(alert: str, logs: tuple[str, ...]) -> None:
+    """Print the narrowest allow rule that silences an alert.
+
+    ALERT is an incident_id or its start, a sender's address, or the alert's line of JSON. A LOG is
+    a file or folder of EVE JSON alerts; with none, they are read from a pipe. The rule goes to
+    standard output, and the incidents that it would have hidden to standard error.
+
+    \b
+    Examples:
+      edgeids allow 834c89bb alerts.json >> site.toml
+      sudo journalctl -u edgeids | edgeids allow 192.168.1.20
+    """
+    alert, pasted = alert.strip(), AlertLog()
+    if "{" in alert:
+        pasted.add(alert)
+        if not pasted.incidents:
+            raise InputError("that is not a whole edgeids alert; give its incident_id instead")
+    elif not logs and (sys.stdin is None or sys.stdin.isatty()):
+        raise click.UsageError("name a LOG of alerts, or pipe one in")
+    log = AlertLog(logs or ([] if "{" in alert else ["-"]))
+    for complaint in log.complaints:
+        complain("warning", complaint)
+    for given in pasted.incidents:  # the log may know how it went on
+        log.incidents.add(given)
+        alert = given.context.incident_id
+    incidents = log.incidents
+    chosen = _choose(alert, incidents)
+    rule = Silencer.of(chosen)
+    click.echo(f"\n# {_headline(chosen)}\n{rule.toml()}")
+    for line in _effects(rule, chosen, incidents):
+        click.echo(line, err=True)
+
+
+def _choose(name: str, incidents: Incidents) -> Alert:
+    def found() -> Iterator[Alert]:
+        return (alert for alert in incidents if _is_named(alert, name))
+
+    latest = None
+    for alert in found():
+        if latest and (latest.kind, latest.extent) != (alert.kind, alert.extent):
+            count = 0
+            for each in found():
+                click.echo(_headline(each), err=True)
+                count += 1
+            raise InputError(f"{name} fits these {count:,} incidents; name one by its id")
+        latest = alert
+    if not latest:
+        among = plural(len(incidents), "incident")
+        raise InputError(f"{name[:60]} is neither the id nor the sender of any of the {among} read")
+    return latest
+
+
+def _is_named(alert: Alert, name: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(name) == ipaddress.ip_address(alert.src_ip)
+    return len(name) >= SHORTEST_ID and alert.context.incident_id.startswith(name.lower())
+
+
+def _headline(alert: Alert) -> str:
+    context, (source, destination, port) = alert.context, alert.extent
+    return printable(
+        f"{context.incident_id} {context.first_seen:%Y-%m-%d %H:%M} "
+        f"{SEVERITY_NAMES[alert.alert.severity]} {alert.kind} "
+        f"{source or plural(context.sources, 'address')} -> "
+        f"{destination or plural(context.targets, 'address')}"
+        f"{'' if port is None else f' port {port}'}{f' on {alert.host}' if alert.host else ''}"
+    )
+
+
+def _effects(rule: Silencer, chosen: Alert, incidents: Incidents) -> Iterator[str]:
+    affected = Incidents()
+    for alert in filter(rule.effect_on, incidents):
+        affected.add(alert)
+    yield f"\nOf {plural(len(incidents), 'incident')} read, this rule affects {len(affected):,}:"
+    for alert in affected:
+        yield f"  {_headline(alert)}: {rule.effect_on(alert)}"
+    for key, count in loose_keys(chosen).items():
+        if count > 1:
+            allowed = "all of " + listing(spans) if (spans := getattr(rule.scope, key)) else "any"
+            yield f"There were {plural(count, NOUNS[key])}, and it allows {allowed}."
+    if chosen.context.direction in ("internal", "outbound") and not rule.scope.mac:
+        yield "The sender's MAC address was not seen, so the rule holds for whoever has its IP."
+    if chosen.context.phase != "close":
+        yield "The incident has not closed. If it spreads to other hosts or ports, it alerts again."
+    yield "Add the rule to your settings. For the service, then run: sudo systemctl reload edgeids"

@@ -1,0 +1,1 @@
+"""The commands that make or show a model or a baseline."""

@@ -1,0 +1,81 @@
+"""`edgeids score`."""
+
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import click
+
+from edgeids.cli import options
+from edgeids.cli.main import complain
+from edgeids.cli.tables import tabular
+from edgeids.learn.tables.options import TableOptions
+from edgeids.wording import plural
+
+if TYPE_CHECKING:
+    from edgeids.learn.tables.columns import TableFile
+
+
+@click.command("score")
+@tabular.tables
+@options.model
+@tabular.file_options
+def command(tables: tuple[str, ...], model_path: str | None, reading: TableOptions) -> None:
+    """Give each row of a flow table a verdict, and its LOF and LDOF.
+
+    Writes CSV: the row's place, its identifiers and label if it has any, then prediction, kind,
+    lof and ldof. Rows from standard input (-) are scored as they arrive. The shipped model needs
+    the output of `edgeids flows`.
+
+    \b
+    Examples:
+      edgeids score --model cic.npz Friday.csv > verdicts.csv
+      tail -n +1 -f flows.csv | edgeids score --model site.npz -
+    """
+    from edgeids.detect.model import read_model, shipped_model_path
+    from edgeids.learn.tables.reader import open_files
+    from edgeids.learn.trees.table_scoring import TableScorer, dialect_of
+
+    model = read_model(shipped_model_path() if model_path is None else model_path)
+    scorer, own = TableScorer(model), dialect_of(model)
+    files = open_files(tables, reading, eager=True, unrecognised=own)
+    origins = [scorer.origins(file) for file in files]  # refuses before anything is written
+    for title in {file.dialect.title for file in files if file.dialect.meter != own.meter}:
+        complain("warning", f"verdicts are approximate: the model knows {own.title}, not {title}")
+    classes = [*map(tabular.as_text, model.table.classes if model.table else model.kinds)]
+    carried = _carried(files, reading, {origin.column for origin in origins[0]})
+    header = ["file", "line", *map(tabular.as_text, carried), "prediction", "kind", "lof", "ldof"]
+    tabular.write_csv([header])
+    counts: Counter[str] = Counter()
+    for file in files:
+        columns = [file.positions[file.dialect.key(name)] for name in carried]
+        for lines, texts, verdicts, lof, ldof in scorer.score(file, columns):
+            predictions = [classes[verdict] for verdict in verdicts.tolist()]
+            counts.update(predictions)
+            cells = (
+                [tabular.as_text(file.path)] * len(lines),
+                lines.tolist(),
+                *(column.cells(tabular.as_text) for column in texts),
+                predictions,
+                [model.kinds[verdict] for verdict in verdicts.tolist()],
+                *(map("{:.6g}".format, scores.tolist()) for scores in (lof, ldof)),
+            )
+            tabular.write_csv(zip(*cells, strict=True))
+            sys.stdout.flush()
+    found = ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
+    tabular.tell([f"{plural(counts.total(), 'row')} of {files[0].dialect.title}: {found}"])
+
+
+def _carried(files: list["TableFile"], reading: TableOptions, scored: set[int]) -> list[str]:
+    """The identifiers and the label that every file has, which say what a verdict is about."""
+    from edgeids.learn.tables.columns import IDENTIFIER
+
+    first = files[0]
+    names = [
+        first.name(at)
+        for at in first.positions.values()
+        if at not in scored
+        and (at == first.label or first.reason_to_leave_out(at, reading) == IDENTIFIER)
+    ]
+    ours = ("file", "line", "prediction", "kind", "lof", "ldof")
+    return [n for n in names if n not in ours and all(f.find(n) is not None for f in files)]

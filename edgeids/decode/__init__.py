@@ -1,0 +1,1 @@
+"""Frames to packet records, one decoder for each protocol."""

@@ -1,0 +1,43 @@
+"""Addresses and protocols between their packed form and their usual spelling."""
+
+import ipaddress
+import socket
+import struct
+
+from edgeids.decode.packet import IPV4_PREFIX
+
+_HALVES = struct.Struct(">qq")
+PROTOCOL_NAMES = {1: "ICMP", 2: "IGMP", 6: "TCP", 17: "UDP", 47: "GRE", 50: "ESP"}
+PROTOCOL_NAMES |= {58: "IPv6-ICMP", 132: "SCTP"}
+
+
+def is_ipv4(high: int, low: int) -> bool:
+    return high == 0 and low >> 32 == IPV4_PREFIX >> 32
+
+
+def pack_address(address: ipaddress.IPv4Address | ipaddress.IPv6Address) -> bytes:
+    return address.packed if address.version == 6 else (IPV4_PREFIX | int(address)).to_bytes(16)
+
+
+def split_address(packed: bytes) -> tuple[int, int]:
+    """The `high` and `low` fields of an endpoint."""
+    return _HALVES.unpack(packed)
+
+
+def address_bytes(high: int, low: int) -> bytes:
+    """Four bytes or sixteen, as on the wire."""
+    packed = _HALVES.pack(high, low)
+    return packed[12:] if is_ipv4(high, low) else packed
+
+
+def address_text(high: int, low: int) -> str:
+    packed = address_bytes(high, low)
+    return socket.inet_ntop(socket.AF_INET if len(packed) == 4 else socket.AF_INET6, packed)
+
+
+def mac_text(mac: int) -> str:
+    return mac.to_bytes(6).hex(":")
+
+
+def protocol_name(protocol: int) -> str:
+    return PROTOCOL_NAMES.get(protocol, str(protocol))

@@ -1,0 +1,1 @@
+"""What packets say above the transport layer, one module for each protocol."""

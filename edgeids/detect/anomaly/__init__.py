@@ -1,0 +1,1 @@
+"""Comparing flows with a site's baseline."""

@@ -1,0 +1,344 @@
+"""Signs: the ways in which a flow departs from the baseline, each with a weight as evidence.
+
+A weight of 1 opens an incident at normal sensitivity. Lighter signs have to add up.
+"""
+
+import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from edgeids.decode.packet import ICMP, ICMPV6, TCP, UDP
+from edgeids.detect.anomaly.contacts import (
+    CONTACT,
+    LOPSIDED,
+    NOBODY,
+    OUTWARD,
+    PULSE,
+    SERVED,
+    address_id,
+    contact_hash,
+    feel_pulse,
+    session_pace,
+)
+from edgeids.detect.anomaly.habits import (
+    ANYONE,
+    LASTED,
+    SEVERAL,
+    UNKNOWN,
+    UPLOADED,
+    Habits,
+    find_habit,
+    rhythm_id,
+    rhythm_step,
+    was_forgotten,
+)
+from edgeids.detect.anomaly.scoring import STRANGENESS
+from edgeids.flows import services
+from edgeids.flows.catalogue import COLUMNS
+from edgeids.flows.observation import OBSERVATION
+from edgeids.flows.outcome import ANSWERED, EPHEMERAL
+from edgeids.kernels import Array, Flags, Record, inline, kernel, lasting, record, routine
+from edgeids.kernels.intrinsics import clear
+from edgeids.structures.directory import SET, WAYS, find_or_add, new_directory, set_rank
+from edgeids.structures.hashing import HashKey
+from edgeids.units import SECOND
+
+# The most telling first, which is the order that a reason gives them in.
+SIGNS = ("upload", "session", "beacon", "activity", "new_service", "new_listener", "shape")
+UPLOAD, SESSION, BEACON, ACTIVITY, NEW_SERVICE, NEW_LISTENER, SHAPE = range(len(SIGNS))
+STRONG, WEAK, FAINT = 1.0, 0.35, 0.1
+LEAST_PULSES, MOST_PULSES = 1 << 15, 1 << 18
+PULSES_A_RHYTHM = 4  # its own, one for who keeps it up, and as many free so that no set overflows
+
+UPLOAD_FACTOR = 5
+LEAST_UPLOAD = 4e6
+# People attach files, and the site's own servers exist to take them.
+BROWSER_ALLOWANCE, INSIDE_ALLOWANCE = 4, 20
+STRANGE_UPLOAD_SHARE = 0.3  # of the least upload, where LOF and LDOF know no flow like it
+LEAST_SESSION, LEAST_SESSION_PACKETS, SESSION_FACTOR = 600.0, 30, 3
+LEAST_SHARED = 200_000
+LEAST_DOWNLOAD = 20_000
+LARGE_PING = 100
+LEAST_RUN = 40.0
+DARK_HOSTS = COLUMNS["fan_dark_hosts_4h"]
+DNS, NTP = UDP << 16 | 53, UDP << 16 | 123
+UPKEEP = (DNS, NTP, UDP << 16 | 67, UDP << 16 | 68, TCP << 16 | 53, ICMP << 16, ICMPV6 << 16)
+WEB = (TCP << 16 | 80, TCP << 16 | 443, UDP << 16 | 443)
+STUN_PORT = 3478  # how calls and cameras get through a NAT
+PLAIN = (1 << 24) - 1  # a service without its direction
+
+SIGN = record(
+    row="i8",
+    sign="i8",
+    host="i8",
+    peer="i8",
+    service="i8",  # or the feature's column, for ACTIVITY and SHAPE
+    weight="f8",
+    amount="f8",
+    usual="f8",
+    seconds="f8",
+    is_known="?",  # the host is a device that the baseline knows
+)
+
+
+@lasting
+class Pulses(NamedTuple):
+    key: HashKey
+    directory: Annotated[Array, SET]
+    records: Annotated[Array, PULSE]
+
+
+class Batch(NamedTuple):
+    flows: Annotated[Array, OBSERVATION]
+    contacts: Annotated[Array, CONTACT]
+    strangeness: Annotated[Array, STRANGENESS]
+    usable: Flags  # the trees, their incidents and the allow rules have nothing to say
+
+
+def pulses_for(rhythms: int) -> int:
+    """Room to follow a new beacon among the site's own heartbeats."""
+    return min(max(LEAST_PULSES, 1 << (PULSES_A_RHYTHM * rhythms).bit_length()), MOST_PULSES)
+
+
+def new_pulses(key: HashKey, slots: int = LEAST_PULSES) -> Pulses:
+    directory = new_directory(slots)
+    return Pulses(key, directory, np.zeros(len(directory) * WAYS, PULSE))
+
+
+@inline
+def _pulse(pulses: Pulses, device: int, peer: int, service: int, flow: Record) -> Record:
+    digest = contact_hash(pulses.key, device, peer, service)
+    slot = find_or_add(pulses.directory, pulses.records, digest)
+    pulse = pulses.records[slot]
+    # A slow rhythm must outlast the one-off contacts that come between its beats.
+    kept = min(2 * pulse.period, 86400.0) if pulse.regularity else 0.0
+    set_rank(pulses.directory, slot, flow.time // SECOND + int(kept) + 600 * min(pulse.beats, 3))
+    return pulse
+
+
+class Known(NamedTuple):
+    """The rows of the habits that bear on one contact, each perhaps UNKNOWN."""
+
+    owner: int  # the device, or ANYONE for a newcomer
+    device: int
+    service: int
+    contact: int
+    shared: int
+
+
+@inline
+def _look_up(habits: Habits, flow: Record, contact: Record) -> Known:
+    is_known = find_habit(habits, contact.device, NOBODY, 0) != UNKNOWN
+    owner, service = contact.device if is_known else ANYONE, contact.service
+    own = find_habit(habits, owner, contact.peer, service)
+    if own == UNKNOWN and contact.peer != address_id(flow.server):
+        own = find_habit(habits, owner, address_id(flow.server), service)
+    return Known(
+        owner,
+        find_habit(habits, owner, NOBODY, 0),
+        find_habit(habits, owner, NOBODY, service),
+        own,
+        find_habit(habits, SEVERAL, contact.peer, service),
+    )
+
+
+@inline
+def _graded(ratio: float) -> float:
+    """1 at the limit, and 1 more for each fourfold beyond."""
+    return 1.0 + math.floor(math.log(ratio) / math.log(4)) if ratio >= 1 else 0.0
+
+
+@inline
+def _upload(rows: Array, known: Known, pulse: Record, is_strange: bool, sign: Record) -> None:
+    usual = max(rows[known.service].load, rows[known.contact].load, rows[known.shared].load)
+    least = LEAST_UPLOAD * (STRANGE_UPLOAD_SHARE if is_strange else 1.0)
+    if not sign.service & OUTWARD:
+        least *= INSIDE_ALLOWANCE
+    elif rows[known.device].browses:
+        least *= BROWSER_ALLOWANCE
+    sign.weight = _graded(pulse.load / max(least, UPLOAD_FACTOR * usual))
+    sign.amount, sign.usual = pulse.burst_bytes, usual
+    sign.seconds = (pulse.last - pulse.burst_start) / SECOND
+
+
+@routine
+def _allow_for_sharing(
+    pulses: Pulses, habits: Habits, flow: Record, contact: Record, sign: Record
+) -> None:
+    """File sharing moves between addresses too. Another device's unreported upload shows where."""
+    place = _pulse(pulses, SEVERAL, contact.peer, contact.service, flow)
+    usual = habits.rows[find_habit(habits, SEVERAL, NOBODY, contact.service)].load
+    if place.peer == NOBODY:
+        place.peer, place.period, place.regularity = contact.device, 86400, 1
+    if place.peer == contact.device and not place.last:
+        place.beats += sign.weight > 0  # the first uploader was reported
+    elif not place.beats:
+        place.last = flow.time
+        sign.weight *= sign.amount > UPLOAD_FACTOR * usual
+
+
+@inline
+def _session(rows: Array, known: Known, flow: Record, contact: Record, sign: Record) -> None:
+    pace = session_pace(contact)
+    is_long = pace > 0 and contact.age >= LEAST_SESSION and contact.packets >= LEAST_SESSION_PACKETS
+    is_tunnel = flow.protocol in (ICMP, ICMPV6) and contact.packet_size > LARGE_PING
+    is_upkeep = contact.service & PLAIN in UPKEEP and not is_tunnel
+    if not is_long or is_upkeep or not contact.service & (OUTWARD | SERVED):
+        return
+    for at in (known.service, known.contact, known.shared):
+        sign.usual = max(sign.usual, rows[at].session_age)
+        is_as_long = contact.age <= SESSION_FACTOR * rows[at].session_age
+        if is_as_long and pace <= SESSION_FACTOR * rows[at].session_pace:
+            return
+    # Calls and games are long, chatty and to ever-new servers, but they are UDP.
+    sign.weight = _graded(contact.age / LEAST_SESSION) if flow.protocol != UDP else WEAK
+    sign.amount, sign.seconds = contact.packets, contact.age
+
+
+@routine
+def _takes_over_rhythm(
+    pulses: Pulses, habits: Habits, known: Known, flow: Record, contact: Record, pulse: Record
+) -> bool:
+    """Whether this is a usual rhythm of the device, and no other peer is keeping it up.
+
+    That is how a heartbeat looks when its server has moved to another address.
+    """
+    rhythm = rhythm_id(rhythm_step(pulse.period), rhythm_step(pulse.beat_size))
+    rhythm = habits.rows[find_habit(habits, known.owner, rhythm, contact.service)].rhythm
+    if not rhythm:
+        return False
+    now, period = pulse.last, pulse.period
+    holder = _pulse(pulses, contact.device, rhythm, contact.service, flow)
+    is_free = holder.peer == contact.peer or now - holder.last > 3 * period * SECOND
+    if is_free or known.contact != UNKNOWN:
+        holder.peer, holder.last, holder.period, holder.regularity = contact.peer, now, period, 1
+    return is_free
+
+
+@inline
+def _beacon(rows: Array, known: Known, pulse: Record, sign: Record) -> None:
+    is_pooled = sign.service & PLAIN in (DNS, NTP) and known.service != UNKNOWN
+    if is_pooled or known.contact != UNKNOWN or known.shared != UNKNOWN:
+        return
+    sign.seconds = (pulse.last_beat - pulse.run_start) / SECOND
+    if sign.seconds >= max(LEAST_RUN, rows[known.device].patience):
+        sign.weight, sign.amount = _graded(max(1.0, pulse.beats / 10)), pulse.beats
+        sign.usual = pulse.period
+
+
+@inline
+def is_guarded(service: int) -> bool:
+    """Whether it takes passwords."""
+    kind = services.PORT_CLASSES[service & 0xFFFF]
+    return service >> 16 & 0xFF == TCP and kind in (services.LOGIN, services.ACCOUNT)
+
+
+@inline
+def _novelty(device: Record, flow: Record, contact: Record) -> float:
+    """How much it says that a device has a service that is new to it."""
+    plain, port = contact.service & PLAIN, contact.service & 0xFFFF
+    if contact.sent + contact.received == 0 or plain in UPKEEP:
+        return FAINT
+    if flow.outcome != ANSWERED:  # datagrams need no answer to get out
+        is_stream = flow.protocol == UDP and contact.age >= LEAST_SESSION
+        return STRONG if is_stream and contact.service & OUTWARD and not device.browses else FAINT
+    if flow.protocol == UDP and flow.client.port < 1024 and flow.client.port != port:
+        return FAINT  # either end may be the server
+    if is_guarded(contact.service):
+        return STRONG
+    if plain in WEB:  # firmware and settings come this way
+        is_download = contact.received > max(LEAST_DOWNLOAD, LOPSIDED * contact.sent)
+        return WEAK if is_download or (device.uses_web and not contact.service & SERVED) else STRONG
+    if port == EPHEMERAL and not (flow.protocol == TCP and contact.service & OUTWARD):
+        return FAINT
+    return WEAK if device.is_restless or port == STUN_PORT else STRONG
+
+
+@inline
+def _new_listener(
+    habits: Habits, known: Known, flow: Record, contact: Record, sign: Record
+) -> None:
+    server = find_habit(habits, contact.server, NOBODY, 0)
+    served = find_habit(habits, contact.server, NOBODY, contact.service | SERVED)
+    if server != UNKNOWN and served == UNKNOWN and flow.outcome == ANSWERED:
+        sign.weight = _novelty(habits.rows[server], flow, contact)
+        # An engineer gets round to each controller in the end.
+        if sign.is_known and known.service != UNKNOWN and not is_guarded(contact.service):
+            sign.weight = min(sign.weight, WEAK)
+
+
+@inline
+def _strange(judged: Record, contact: Record, sign: Record) -> None:
+    sign.service, sign.amount, sign.usual = judged.column, judged.amount, judged.usual
+    # A download is as large as what was asked for, and every web server fails with the uplink.
+    is_outage = judged.column == DARK_HOSTS and contact.service ^ OUTWARD in WEB
+    if is_outage or not judged.is_activity:
+        sign.weight = WEAK
+        return
+    sign.sign = ACTIVITY
+    sign.host, sign.peer = contact.server if judged.is_about_server else contact.client, NOBODY
+    # One long flow is as much evidence as several short ones.
+    sign.weight = min(FAINT * (1 + judged.rules_against) * (1 + contact.packets / 50), 0.5)
+
+
+@inline
+def _begin(sign: Record, row: int, number: int, contact: Record) -> None:
+    clear(sign)
+    sign.row, sign.sign, sign.service = row, number, contact.service
+    sign.host, sign.peer = contact.device or contact.client, contact.peer
+
+
+@inline
+def _is_forgotten(habits: Habits, contact: Record, sign: Record) -> bool:
+    """Whether this was seen while learning, and is unknown only because the journal was full."""
+    if sign.sign == NEW_LISTENER:
+        return was_forgotten(habits, contact.server, NOBODY, contact.service | SERVED)
+    how = UPLOADED if sign.sign == UPLOAD else LASTED if sign.sign == SESSION else 0
+    peer = NOBODY if sign.sign == NEW_SERVICE else contact.peer
+    return was_forgotten(habits, contact.device, peer, contact.service | how)
+
+
+@routine
+def _against_habits(
+    pulses: Pulses, habits: Habits, batch: Batch, row: int, signs: Array, count: int
+) -> int:
+    flow, contact, rows = batch.flows[row], batch.contacts[row], habits.rows
+    pulse = _pulse(pulses, contact.device, contact.peer, contact.service, flow)
+    is_beat, known = feel_pulse(pulse, flow, contact), _look_up(habits, flow, contact)
+    for number in (UPLOAD, SESSION, BEACON, NEW_SERVICE, NEW_LISTENER):
+        sign = signs[count]
+        _begin(sign, row, number, contact)
+        sign.is_known = known.owner != ANYONE
+        if number == UPLOAD:
+            _upload(rows, known, pulse, batch.strangeness[row].is_strange, sign)
+            if rows[known.device].browses and pulse.burst_bytes >= LEAST_SHARED:
+                _allow_for_sharing(pulses, habits, flow, contact, sign)
+        elif number == SESSION:
+            _session(rows, known, flow, contact, sign)
+        elif number == BEACON and is_beat:
+            if not _takes_over_rhythm(pulses, habits, known, flow, contact, pulse):
+                _beacon(rows, known, pulse, sign)
+        elif number == NEW_SERVICE and sign.is_known:
+            if known.service == UNKNOWN and known.contact == UNKNOWN:
+                sign.weight = _novelty(rows[known.device], flow, contact)
+        elif number == NEW_LISTENER and not contact.service & (OUTWARD | SERVED):
+            _new_listener(habits, known, flow, contact, sign)
+        count += sign.weight > 0 and not _is_forgotten(habits, contact, sign)
+    return count
+
+
+@kernel
+def find_signs(pulses: Pulses, habits: Habits, batch: Batch, signs: Annotated[Array, SIGN]) -> int:
+    """Fill `signs`, which has room for each sign of every row, and return how many there are."""
+    count = 0
+    for row in range(len(batch.flows)):
+        if not batch.usable[row]:
+            continue
+        if batch.contacts[row].device != NOBODY:
+            count = _against_habits(pulses, habits, batch, row, signs, count)
+        if batch.strangeness[row].is_strange:
+            _begin(signs[count], row, SHAPE, batch.contacts[row])
+            _strange(batch.strangeness[row], batch.contacts[row], signs[count])
+            count += 1
+    return count

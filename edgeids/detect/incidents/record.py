@@ -1,0 +1,122 @@
+"""One incident: its record, its severity, and when it is due to be reported."""
+
+from edgeids.decode.packet import NEIGHBOUR_LOOKUP
+from edgeids.flows.catalogue import FEATURES
+from edgeids.flows.observation import OBSERVATION
+from edgeids.kernels import Record, inline, record
+from edgeids.kinds.kind import BY_SOURCE
+from edgeids.units import DAY, HOUR, SECOND
+
+PHASES = ("open", "update", "close")
+OPEN, UPDATE, CLOSE = range(3)
+HIGH, MEDIUM, LOW = 1, 2, 3
+LISTED = 8
+NAMED = 64  # senders and targets
+NAMED_INSIDE = 256  # senders inside, however many others there are
+SENDERS, TARGETS, SERVICES = range(3)
+LONGEST_QUIET = 12 * HOUR
+
+KIND_RULES = record(
+    packets_a_verdict="i8",
+    keyed="i8",
+    shares="i8",
+    splits="i8",
+    quiet="i8",
+    evidence_needed="f8",
+    is_probing="?",
+    enabled="?",
+)
+
+# The first few of an incident's senders or targets, and the bits in which any differs from them.
+SPREAD = record(first=("i8", (NAMED, 2)), high="i8", low="i8")
+
+INCIDENT = record(
+    serial="i8",  # 0 while the slot is free
+    kind="i8",
+    phase="i8",
+    severity="i8",
+    time="i8",  # of the report; like the times that follow, on the engine's clock
+    opened="i8",
+    first="i8",
+    last="i8",
+    last_flagged="i8",
+    longest_pause="i8",
+    next_update="i8",
+    update_gap="i8",
+    grew=("i8", (3,)),  # when it last gained each of SENDERS, TARGETS and SERVICES
+    settles_after="i8",
+    clock_offset="i8",
+    observations="i8",
+    from_inside="i8",  # how many of the observations
+    to_inside="i8",
+    flows="i8",
+    packets="i8",
+    bytes="i8",
+    replies="i8",
+    requests="i8",
+    rejections="i8",
+    answered="i8",
+    abandoned="i8",
+    refused="i8",
+    strays="i8",
+    sources="i8",
+    targets="i8",
+    insiders="i8",
+    ports="i8",  # a protocol that has none counts as one
+    real_ports="i8",
+    open_ports="i8",
+    live_targets="i8",
+    listed_ports=("i4", (LISTED,)),  # the first that answered
+    listed_targets=("i8", (LISTED, 2)),
+    source_spread=SPREAD,
+    target_spread=SPREAD,
+    sender_macs=("i8", (NAMED,)),
+    listed_insiders=("i8", (NAMED_INSIDE, 2)),
+    protocols=("i8", (NEIGHBOUR_LOOKUP // 64 + 1,)),  # a bit for each
+    first_ports=("i4", (LISTED,)),
+    least_port="i4",
+    most_port="i4",
+    is_digest="?",
+    began_inside="?",
+    has_news="?",
+    has_routed_sender="?",  # or any other whose MAC address is not known to be its own
+    confidence="f8",
+    example=OBSERVATION,
+    values=("f8", (len(FEATURES),)),
+)
+
+
+@inline
+def note_flagged(incident: Record, flow: Record) -> None:
+    incident.longest_pause = max(incident.longest_pause, flow.time - incident.last_flagged)
+    incident.last_flagged, incident.clock_offset = flow.time, flow.clock_offset
+
+
+@inline
+def reach(incident: Record) -> int:
+    """How far in time from a flagged flow another can be, and still be counted with it."""
+    return max(10 * SECOND, 4 * incident.longest_pause)
+
+
+@inline
+def severity_of(incident: Record, rules: Record) -> int:
+    if 2 * incident.from_inside > incident.observations:
+        return HIGH
+    # A port that is open to the Internet answers every scanner, so a digest stays routine.
+    is_routine = rules.is_probing and (incident.is_digest or incident.live_targets == 0)
+    return LOW if is_routine else MEDIUM
+
+
+@inline
+def closing_time(incident: Record, rules: Record) -> int:
+    """A slow attack gets a longer wait, so that its pauses do not split it."""
+    if incident.is_digest and not incident.began_inside and rules.keyed == BY_SOURCE:
+        return incident.opened + DAY
+    quiet = min(max(rules.quiet, 8 * incident.longest_pause), LONGEST_QUIET)
+    return incident.last_flagged + quiet
+
+
+@inline
+def due_time(incident: Record, rules: Record) -> int:
+    closing = closing_time(incident, rules)
+    return min(closing, incident.next_update) if incident.has_news else closing

@@ -1,0 +1,254 @@
+"""The incident table: room for each attack, and the reports that open, update and close it."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from edgeids.detect.allow import RULE
+from edgeids.detect.incidents.members import (
+    MEMBERS,
+    Counted,
+    add_flow,
+    is_another_service,
+    is_newcomer,
+    new_counted,
+    resembles,
+)
+from edgeids.detect.incidents.record import (
+    CLOSE,
+    INCIDENT,
+    KIND_RULES,
+    NAMED,
+    UPDATE,
+    closing_time,
+    due_time,
+    note_flagged,
+    reach,
+)
+from edgeids.flows.observation import OBSERVATION
+from edgeids.kernels import Array, Record, inline, lasting, record, routine
+from edgeids.kernels.intrinsics import clear
+from edgeids.kinds.kind import BY_SOURCE
+from edgeids.structures.directory import SET, WAYS, new_directory
+from edgeids.structures.hashing import HashKey, combine, host_hash
+from edgeids.units import DAY, HOUR, SECOND
+
+MOST_OPEN = 32  # of one kind from one side; further ones fold into a digest
+MOST_DIGESTS = 32  # of one kind from inside, each of as many senders as its alerts can name
+OF_ONE_HOST = 8  # incidents of one kind; the last takes in whatever else the host does
+SETTLING = 60 * SECOND
+OUTSIDERS_A_DAY = 3  # attackers outside that get an incident each, before a digest takes over
+SUSPECTS = 16384
+HISTORY = 6144  # guarded flows, and as many others
+REPORTS = 64
+EVIDENCE_LIFE = 1800 * SECOND
+FIRST_UPDATE, LONGEST_UPDATE_GAP = 10 * SECOND, 6 * HOUR
+NEVER = 1 << 62
+NO_INCIDENT = -1
+
+SUSPECT = record(
+    evidence="f8",
+    last="i8",
+    longest_pause="i8",
+    serials=("i4", (OF_ONE_HOST,)),  # of its incidents, which may have closed since
+    slots=("i2", (OF_ONE_HOST,)),
+)
+KIND_STATE = record(open="i8", verdicts="i8", outsiders="i8", outsiders_since="i8")
+TABLE_STATE = record(
+    serial="i8", slots_used="i8", next_due="i8", remembered=("i8", (2,)), reports="i8"
+)
+REMEMBERED = record(flow=OBSERVATION, verdict="i4", taken_as="i4")  # both are kinds
+
+
+@lasting
+class Policy(NamedTuple):
+    """What the settings and the model decide. It can be swapped while incidents are open."""
+
+    kinds: Annotated[Array, KIND_RULES]
+    allow: Annotated[Array, RULE]
+
+
+@lasting
+class IncidentTable(NamedTuple):
+    key: HashKey
+    incidents: Annotated[Array, INCIDENT]
+    members: Annotated[Array, MEMBERS]
+    counted: Counted
+    directory: Annotated[Array, SET]
+    suspects: Annotated[Array, SUSPECT]  # hosts that were flagged, with an incident or not yet
+    history: Annotated[Array, REMEMBERED, 2]  # recent flows, to count an attack from its start
+    kinds: Annotated[Array, KIND_STATE]
+    state: Annotated[Array, TABLE_STATE]
+    reports: Annotated[Array, INCIDENT]
+
+
+def new_incident_table(key: HashKey, kinds: int) -> IncidentTable:
+    slots, directory = kinds * (2 * MOST_OPEN + MOST_DIGESTS + 1), new_directory(SUSPECTS)
+    state = np.zeros(1, TABLE_STATE)
+    state["next_due"] = NEVER
+    return IncidentTable(
+        key,
+        np.zeros(slots, INCIDENT),
+        np.zeros(slots, MEMBERS),
+        new_counted(),
+        directory,
+        np.zeros(len(directory) * WAYS, SUSPECT),
+        np.zeros((2, HISTORY), REMEMBERED),
+        np.zeros(kinds, KIND_STATE),
+        state,
+        np.zeros(REPORTS + kinds, INCIDENT),
+    )
+
+
+@inline
+def subject_of(key: HashKey, policy: Policy, kind: int, flow: Record) -> int:
+    host = flow.client if policy.kinds[kind].keyed == BY_SOURCE else flow.server
+    return combine(key, host_hash(key, host), kind)
+
+
+@inline
+def incident_of(table: IncidentTable, suspect: Record, number: int = 0) -> int:
+    """The slot of one of a suspect's incidents, if that is open."""
+    slot, serial = suspect.slots[number] + 0, suspect.serials[number]
+    return slot if serial and table.incidents[slot].serial == serial else NO_INCIDENT
+
+
+@inline
+def assign(table: IncidentTable, suspect: Record, slot: int, number: int = 0) -> None:
+    suspect.slots[number], suspect.serials[number] = slot, table.incidents[slot].serial
+    suspect.evidence = 0.0
+
+
+@inline
+def is_apart(table: IncidentTable, policy: Policy, slot: int, flow: Record) -> bool:
+    """Whether a flow is news that this incident would hide."""
+    incident = table.incidents[slot]
+    return is_another_service(incident, policy.kinds[incident.kind].splits, flow) or is_newcomer(
+        table.key, incident, table.members[slot], flow
+    )
+
+
+@inline
+def is_alike(table: IncidentTable, policy: Policy, slot: int, flow: Record) -> bool:
+    incident, shares = table.incidents[slot], policy.kinds[table.incidents[slot].kind].shares
+    is_similar = resembles(table.key, incident, table.members[slot], shares, flow)
+    return is_similar and not is_apart(table, policy, slot, flow)
+
+
+@inline
+def add_to(table: IncidentTable, slot: int, flow: Record) -> None:
+    add_flow(table.key, table.counted, table.incidents[slot], table.members[slot], flow)
+
+
+@inline
+def remember_flow(table: IncidentTable, flow: Record, verdict: int, taken_as: int) -> None:
+    remembered, side = table.state[0].remembered, int(flow.guarded)
+    entry = table.history[side, remembered[side] % HISTORY]
+    entry.flow, entry.verdict, entry.taken_as = flow, verdict, taken_as
+    remembered[side] += 1
+
+
+@routine
+def report(table: IncidentTable, slot: int, phase: int, now: int) -> None:
+    incident, state = table.incidents[slot], table.state[0]
+    incident.phase, incident.time, incident.has_news = phase, now, False
+    incident.update_gap = min(max(FIRST_UPDATE, 4 * incident.update_gap), LONGEST_UPDATE_GAP)
+    incident.next_update = now + incident.update_gap
+    table.reports[state.reports] = table.incidents[slot]
+    state.reports += 1
+    if phase == CLOSE:
+        incident.serial = 0
+        table.kinds[incident.kind].open -= 1
+
+
+@inline
+def fire_timer(table: IncidentTable, policy: Policy, now: int, closing_all: bool) -> None:
+    """Report the incident that is due first, if that is before `now`."""
+    state, earliest = table.state[0], NO_INCIDENT
+    state.next_due = NEVER
+    for slot in range(state.slots_used):
+        incident = table.incidents[slot]
+        if incident.serial and due_time(incident, policy.kinds[incident.kind]) < state.next_due:
+            earliest, state.next_due = slot, due_time(incident, policy.kinds[incident.kind])
+    if earliest == NO_INCIDENT or (state.next_due >= now and not closing_all):
+        return
+    incident = table.incidents[earliest]
+    closes = state.next_due >= min(now, closing_time(incident, policy.kinds[incident.kind]))
+    report(table, earliest, CLOSE if closes else UPDATE, min(now, state.next_due))
+
+
+@inline
+def _find_room(
+    table: IncidentTable, policy: Policy, kind: int, inside: bool, now: int
+) -> tuple[int, bool]:
+    """The slot for a new attack, and whether it is a digest's, which may be open already."""
+    rules, free, digest = policy.kinds[kind], table.state[0].slots_used, NO_INCIDENT
+    peers = full = 0
+    for slot in range(table.state[0].slots_used):
+        other = table.incidents[slot]
+        if other.serial == 0:
+            free = min(free, slot)
+        elif other.began_inside == inside:
+            peers += other.kind == kind and not other.is_digest
+            both_probe = rules.is_probing and policy.kinds[other.kind].is_probing and not inside
+            if other.is_digest and (other.kind == kind or both_probe):
+                is_full = inside and rules.keyed == BY_SOURCE and other.sources >= NAMED
+                full += is_full
+                digest = slot if not is_full or full == MOST_DIGESTS else digest
+    folds = peers >= MOST_OPEN
+    if not inside and rules.keyed == BY_SOURCE:
+        budget = table.kinds[0 if rules.is_probing else kind]  # scans and sweeps share one
+        if abs(now - budget.outsiders_since) > DAY:
+            budget.outsiders, budget.outsiders_since = 0, now
+        budget.outsiders += 1
+        folds = folds or budget.outsiders > OUTSIDERS_A_DAY
+    return (digest if folds and digest != NO_INCIDENT else free), folds
+
+
+@routine
+def count_history(table: IncidentTable, policy: Policy, slot: int, flow: Record) -> None:
+    """Add the flows that led up to this one, back to the first long pause before the incident."""
+    incident = table.incidents[slot]
+    subject = subject_of(table.key, policy, incident.kind, flow)
+    for side in range(2):
+        since, remembered = incident.opened, table.state[0].remembered[side]
+        for back in range(1, min(remembered, HISTORY) + 1):
+            entry = table.history[side, (remembered - back) % HISTORY]
+            if since - entry.flow.time > reach(incident):
+                break
+            is_taken = entry.taken_as == incident.kind
+            if is_taken or subject_of(table.key, policy, incident.kind, entry.flow) != subject:
+                continue
+            if entry.verdict == incident.kind:
+                belongs = not is_apart(table, policy, slot, entry.flow)
+            else:
+                belongs = is_alike(table, policy, slot, entry.flow)
+            if belongs:
+                add_to(table, slot, entry.flow)
+                since, entry.taken_as = min(since, entry.flow.time), incident.kind
+
+
+@routine
+def open_incident(
+    table: IncidentTable, policy: Policy, suspect: Record, kind: int, flow: Record, number: int
+) -> bool:
+    """Give a suspect its incident of this number; False if that is a digest that was open."""
+    state, inside = table.state[0], flow.client.inside
+    slot, is_digest = _find_room(table, policy, kind, inside, flow.time + flow.clock_offset)
+    incident = table.incidents[slot]
+    is_new = incident.serial == 0
+    if is_new:
+        clear(incident)
+        clear(table.members[slot])
+        state.serial += 1
+        state.slots_used = max(state.slots_used, slot + 1)
+        table.kinds[kind].open += 1
+        incident.serial, incident.kind, incident.example = state.serial, kind, flow
+        incident.is_digest, incident.began_inside = is_digest, inside
+        incident.opened = incident.first = incident.last_flagged = flow.time
+        incident.longest_pause = suspect.longest_pause
+        # Each settles later than the last, or an attack that moves on would be one for each victim.
+        incident.settles_after = SETTLING << 2 * number
+        note_flagged(incident, flow)
+    assign(table, suspect, slot, number)
+    return is_new

@@ -1,0 +1,1 @@
+"""Flow rows for other programs."""

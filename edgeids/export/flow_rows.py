@@ -1,0 +1,124 @@
+"""Finished flow rows as CSV lines or EVE events."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from edgeids.alerts.eve import Origin, flow_fields, flow_id, timestamp
+from edgeids.decode.addresses import address_text
+from edgeids.decode.packet import ICMP, ICMPV6
+from edgeids.flows.catalogue import COLUMNS, FEATURES
+from edgeids.flows.observation import CLOSED, END_REASONS
+from edgeids.flows.outcome import ANSWERED
+from edgeids.kernels import Array
+from edgeids.kinds.phrases import host, service
+from edgeids.units import SECOND
+from edgeids.wording import size
+
+IDENTITY_COLUMNS = (
+    *("flow_id", "start", "src_ip", "src_port", "dst_ip", "dst_port", "protocol"),
+    *("icmp_type", "icmp_code", "vlan", "end_reason"),
+)
+SCORE_COLUMNS = ("kind", "lof", "ldof")
+# Counters in full; host context is float32, and has no more digits than this.
+_DIGITS = np.array([6 if feature.unit in ("count", "ratio") else 12 for feature in FEATURES])
+EVE_REASONS = {"closed": "timeout", "idle": "timeout", "evicted": "forced", "row_limit": "forced"}
+
+
+class FlowRows(NamedTuple):
+    """Observations that complete a row. `scores` is (kind, LOF, LDOF) for each, if asked for."""
+
+    flows: Array
+    values: Array
+    scores: Sequence[tuple[str, float, float]] | None = None
+
+    def ends(self) -> tuple[Array, Array]:
+        """Source and destination: a flow goes the way its first packet did."""
+        reverse, client, server = self.flows["reversed"], self.flows["client"], self.flows["server"]
+        return np.where(reverse, server, client), np.where(reverse, client, server)
+
+    def score_cells(self, at: int) -> str:
+        """What SCORE_COLUMNS add to a line of CSV."""
+        return ",{},{:.6g},{:.6g}".format(*self.scores[at]) if self.scores else ""
+
+
+def csv_header(*, scores: bool) -> str:
+    return ",".join([*IDENTITY_COLUMNS, *COLUMNS, *(SCORE_COLUMNS if scores else ())]) + "\n"
+
+
+def _value_cells(values: Array) -> list[str]:
+    """Each row's numbers with commas between. A JSON encoder writes them far faster than `%g`."""
+    whole_digits = np.floor(np.log10(np.abs(values) + (values == 0))) + 1
+    scale = 10.0 ** (_DIGITS - whole_digits).clip(0, 22)  # beyond that, no power of ten is exact
+    rounded = np.round(values * scale) / scale + 0.0
+    text = msgspec.json.encode(rounded.tolist()).decode()
+    return text.replace(".0,", ",").replace(".0]", "]")[2:-2].split("],[") if len(values) else []
+
+
+def csv_lines(rows: FlowRows) -> Iterator[str]:
+    flows, (src, dst) = rows.flows, rows.ends()
+    is_icmp = np.isin(flows["protocol"], (ICMP, ICMPV6))
+    identities = zip(
+        flow_id(flows["start"] + flows["clock_offset"], flows["serial"]).tolist(),
+        map(timestamp, flows["row_start"].tolist()),
+        map(address_text, src["high"].tolist(), src["low"].tolist()),
+        np.where(is_icmp, 0, src["port"]).tolist(),
+        map(address_text, dst["high"].tolist(), dst["low"].tolist()),
+        np.where(is_icmp, 0, dst["port"]).tolist(),
+        flows["protocol"].tolist(),
+        np.where(is_icmp, src["port"], 0).tolist(),
+        flows["icmp_code"].tolist(),
+        flows["vlan"].tolist(),
+        (END_REASONS[reason] for reason in flows["end_reason"].tolist()),
+        strict=True,
+    )
+    for at, (identity, cells) in enumerate(zip(identities, _value_cells(rows.values), strict=True)):
+        yield f"{','.join(map(str, identity))},{cells}{rows.score_cells(at)}\n"
+
+
+def eve_lines(rows: FlowRows, origin: Origin) -> Iterator[str]:
+    for at, (flow, values, src, dst) in enumerate(zip(*rows[:2], *rows.ends(), strict=True)):
+        end = flow["row_start"] + round(values[COLUMNS["duration"]] * SECOND)
+        state = "established" if flow["outcome"] == ANSWERED else "new"
+        event = {
+            "timestamp": timestamp(end),
+            "event_type": "flow",
+            **origin.describe(flow),
+            **flow_fields(flow, src, dst),
+            "flow": {
+                "pkts_toserver": int(values[COLUMNS["fwd_packets"]]),
+                "pkts_toclient": int(values[COLUMNS["bwd_packets"]]),
+                "bytes_toserver": int(flow["fwd_ip_bytes"]),
+                "bytes_toclient": int(flow["bwd_ip_bytes"]),
+                "start": timestamp(flow["row_start"]),
+                "end": timestamp(end),
+                "age": int(values[COLUMNS["duration"]]),
+                "state": "closed" if flow["end_reason"] == CLOSED else state,
+                "reason": EVE_REASONS.get(END_REASONS[flow["end_reason"]], "shutdown"),
+            },
+        }
+        if rows.scores:
+            kind, lof, ldof = rows.scores[at]
+            # The schema has no other place for a flow's own values.
+            flowvars = [{"kind": kind}, {"lof": f"{lof:.6g}"}, {"ldof": f"{ldof:.6g}"}]
+            event["metadata"] = {"flowvars": flowvars}
+        yield json.dumps(event) + "\n"
+
+
+def table_lines(rows: FlowRows) -> Iterator[str]:
+    """A few columns, for a terminal."""
+    for at, (flow, values) in enumerate(zip(rows.flows, rows.values, strict=True)):
+        ways = ("bwd", "fwd") if flow["reversed"] else ("fwd", "bwd")
+        sent, received = (
+            f"{values[COLUMNS[f'{way}_packets']]:6,.0f} pkt "
+            f"{size(values[COLUMNS[f'{way}_bytes']]):>9}"
+            for way in ways
+        )
+        scores = "  {} LOF {:.1f} LDOF {:.1f}".format(*rows.scores[at]) if rows.scores else ""
+        yield (
+            f"{timestamp(flow['row_start'])[:19]}Z {host(flow['client']):>15} -> "
+            f"{host(flow['server']):15} {service(flow):14} out {sent}  in {received}{scores}\n"
+        )

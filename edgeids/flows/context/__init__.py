@@ -1,0 +1,1 @@
+"""Host context: fading tallies of what each host, pair and service has been doing."""

@@ -1,0 +1,47 @@
+"""What each DNS question adds to the tally of its client and domain."""
+
+from edgeids.flows.context.tally import (
+    LONG,
+    MEDIUM,
+    NameEvent,
+    Scope,
+    copy_tally,
+    count_distinct,
+    open_tally,
+    rank_tally,
+)
+from edgeids.flows.context.update import Context
+from edgeids.flows.home import place_hosts
+from edgeids.kernels import Record, routine
+from edgeids.structures.directory import remember
+from edgeids.structures.hashing import combine, host_hash, same_host
+from edgeids.units import SECOND
+
+
+@routine
+def count_question(context: Context, flow: Record, packet: Record) -> None:
+    """One flow may carry thousands of DNS questions, so each is counted as it comes."""
+    key, question, second = context.key, packet.question, packet.time // SECOND
+    domain = combine(key, host_hash(key, packet.src) ^ Scope.DOMAIN.value, question.domain_hash)
+    if flow.domain_hash == 0:
+        place_hosts(key, context.home, flow, second)
+    guarded = (flow.src if same_host(flow.src, packet.src) else flow.dst).inside
+    gap = remember(context.seen, combine(key, domain, question.name_hash), second, guarded)
+    slot = open_tally(context.tallies, domain, second, guarded)
+    tally = context.tallies.records[slot]
+    count_distinct(tally, NameEvent.NAMES.value, gap, 1.0)
+    count_distinct(tally, NameEvent.NAME_BYTES.value, gap, question.name_length)
+    count_distinct(tally, NameEvent.ENCODED_NAMES.value, gap, 1.0 if question.encoded else 0.0)
+    count_distinct(tally, NameEvent.UNUSUAL_NAMES.value, gap, 1.0 if question.unusual_type else 0.0)
+    carried = tally.counts[LONG, NameEvent.NAME_BYTES.value]
+    rank_tally(context.tallies, slot, second + int(min(carried, 3600)))
+    # Of the domains that a flow asks about, it is judged by the one that carries the most.
+    current = context.scratch[0].other
+    if flow.domain_hash != domain:
+        copy_tally(context.tallies, flow.domain_hash, second, current)
+        recently = NameEvent.NAME_BYTES.value
+        if current.counts[MEDIUM, recently] > tally.counts[MEDIUM, recently]:
+            return
+    flow.domain_hash, flow.name_length = domain, question.name_length
+    for index in range(len(flow.domain)):
+        flow.domain[index] = question.domain[index]

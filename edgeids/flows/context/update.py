@@ -1,0 +1,219 @@
+"""Host context: what each flow adds to the tallies of its client, server and port."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from edgeids.decode.packet import NEIGHBOUR_LOOKUP, RST, SYN, TCP
+from edgeids.flows import services
+from edgeids.flows.connection import is_answered
+from edgeids.flows.context.activity import count_states, count_traffic
+from edgeids.flows.context.attempts import REPLIER, count_attempt, count_newcomer, fact
+from edgeids.flows.context.tally import (
+    LONG,
+    MEDIUM,
+    SCOPES,
+    SHORT,
+    TALLY,
+    Event,
+    Scope,
+    Tallies,
+    add_tally,
+    copy_tally,
+    count,
+    new_tallies,
+    open_tally,
+    rank_tally,
+)
+from edgeids.flows.home import Home, new_home, place_hosts
+from edgeids.flows.outcome import began_with_reply, client_and_server, is_guarded, outcome_of
+from edgeids.kernels import Array, Record, inline, record, routine, table_of
+from edgeids.kernels.intrinsics import clear
+from edgeids.structures.directory import ABSENT, SET, find, new_directory, set_rank
+from edgeids.structures.hashing import HashKey, combine, host_hash
+from edgeids.units import DAY_SECONDS, SECOND
+
+CROWD = 2000  # distinct clients of one server in ten seconds: mostly forged, and seen once
+NEWCOMERS = 1 << 13
+HELD = (
+    2 * DAY_SECONDS
+)  # a rank that keeps one scope from taking the place of another of the same flow
+PERSISTENT_REPLIER = 10
+
+SCRATCH = record(
+    slots=("i8", (SCOPES,)),
+    digests=("i8", (SCOPES,)),
+    change=TALLY,
+    other=TALLY,
+    counted_for="i8",  # the age of the older of the two tallies that count a client's failures
+    met_newcomer="?",
+    guarded="?",
+)
+
+
+class Context(NamedTuple):
+    key: HashKey
+    home: Home
+    tallies: Tallies
+    seen: Annotated[Array, SET]
+    failed: Annotated[Array, SET]  # channels that failed, apart so that others do not push them out
+    newcomers: Annotated[Array, np.int32]
+    snapshot: Annotated[Array, TALLY]  # a copy of each scope's tally, for the flow being observed
+    snapshot_words: Annotated[Array, np.float32]  # the same memory as floats
+    scratch: Annotated[Array, SCRATCH]
+
+
+def new_context(key: HashKey, memory: int) -> Context:
+    seen, failed = new_directory(memory // 8 // 8), new_directory(memory // 24 // 8)
+    tallies = new_tallies(memory - seen.nbytes - failed.nbytes)
+    newcomers, snapshot = np.zeros(NEWCOMERS, np.int32), table_of(SCOPES, TALLY)
+    words, scratch = snapshot.view(np.float32), np.zeros(1, SCRATCH)
+    return Context(key, new_home(), tallies, seen, failed, newcomers, snapshot, words, scratch)
+
+
+@inline
+def _server_digest(key: HashKey, server_hash: int, protocol: int) -> int:
+    """Protocols are kept apart, or a ping to a host that receives video would look like a flood."""
+    return combine(key, server_hash, (protocol + 1) << 20 | 3)
+
+
+@inline
+def find_scopes(key: HashKey, flow: Record, digests: Array) -> None:
+    client, server = client_and_server(flow)
+    # Traceroute's many ports are one service, and so are a host's lookups of its neighbours.
+    port = services.TRACEROUTE_PORTS[0] if flow.service == services.TRACEROUTE else server.port
+    service = (flow.protocol + 1) << 20 | port << 4
+    client_hash, server_hash = host_hash(key, client), host_hash(key, server)
+    pair = combine(key, client_hash, server_hash)
+    digests[Scope.CHANNEL.value] = combine(key, pair, service)
+    digests[Scope.PAIR.value] = pair
+    digests[Scope.FAN.value] = combine(key, client_hash, service | 1)
+    digests[Scope.SERVICE.value] = combine(key, server_hash, service | 2)
+    digests[Scope.SERVER.value] = _server_digest(key, server_hash, flow.protocol)
+    digests[Scope.DOMAIN.value] = flow.domain_hash
+
+
+@routine
+def _is_persistent_replier(context: Context, flow: Record, second: int) -> bool:
+    """Tell one server answering unseen probes from many reflectors answering one victim."""
+    key, receiver = context.key, context.scratch[0].other
+    sender = fact(key, REPLIER, host_hash(key, flow.src))
+    slot = open_tally(context.tallies, sender, second, False)
+    set_rank(context.tallies.directory, slot, second - 60)
+    count(context.tallies.records[slot], Event.STRAYS.value, 1.0)
+    replies = context.tallies.records[slot].counts[MEDIUM, Event.STRAYS.value]
+    digest = _server_digest(key, host_hash(key, flow.dst), flow.protocol)
+    copy_tally(context.tallies, digest, second, receiver)
+    senders = receiver.counts[MEDIUM, Event.DISTINCT_PAIRS.value]
+    if flow.first_flags & SYN and senders >= PERSISTENT_REPLIER:
+        return False
+    return replies >= max(PERSISTENT_REPLIER, senders)
+
+
+@inline
+def _assign_roles(context: Context, flow: Record, second: int) -> None:
+    if flow.protocol == NEIGHBOUR_LOOKUP or not began_with_reply(flow):
+        return
+    flow.reversed = is_answered(flow)
+    if not flow.reversed and flow.protocol == TCP and flow.first_flags & (SYN | RST):
+        flow.reversed = _is_persistent_replier(context, flow, second)
+    flow.stray = not flow.reversed
+
+
+@inline
+def _is_newcomer(context: Context, pair: int) -> bool:
+    """A flood from forged addresses must not push every other host out of the tallies.
+
+    So while a server has a crowd, a client gets tallies of its own only when it comes again.
+    """
+    place, tag = pair & (NEWCOMERS - 1), pair >> 32
+    is_back, context.newcomers[place] = context.newcomers[place] == tag, tag
+    return not is_back and find(context.tallies.directory, pair) == ABSENT
+
+
+@inline
+def _rank(tallies: Tallies, slot: int, flow: Record, crowded: bool, second: int) -> None:
+    """Busy and failing hosts are kept longer; a crowd's members displace only each other."""
+    counts = tallies.records[slot].counts
+    attempts = counts[LONG, Event.ATTEMPTS.value] + counts[LONG, Event.STRAYS.value]
+    if crowded and attempts < 3.5 and not flow.established:
+        set_rank(tallies.directory, slot, second - DAY_SECONDS + int(60 * attempts))
+        return
+    trouble = counts[LONG, Event.FAILURES.value] + counts[LONG, Event.REJECTIONS.value]
+    if flow.established and flow.service in (services.LOGIN, services.ACCOUNT):
+        trouble += 3 * attempts  # each may be a guess, and unlike a probe it cannot be forged
+    rank_tally(tallies, slot, second + int(min(20 * attempts + 100 * trouble, 3600)))
+
+
+@inline
+def _locate(tallies: Tallies, scratch: Record, first_scope: int, second: int) -> None:
+    scratch.counted_for = 0
+    for scope in range(first_scope):
+        scratch.slots[scope] = ABSENT
+    for scope in range(first_scope, Scope.DOMAIN.value):
+        slot = open_tally(tallies, scratch.digests[scope], second, scratch.guarded)
+        scratch.slots[scope] = slot
+        set_rank(tallies.directory, slot, second + HELD)
+        if scope in (Scope.PAIR.value, Scope.FAN.value):
+            scratch.counted_for = max(scratch.counted_for, tallies.records[slot].age)
+
+
+@inline
+def _usual_size(tallies: Tallies, slots: Array) -> float:
+    """The size of the last answer that this client got, or else that anyone got."""
+    for scope in (Scope.CHANNEL.value, Scope.SERVICE.value):
+        if slots[scope] != ABSENT and tallies.records[slots[scope]].usual_size:
+            return tallies.records[slots[scope]].usual_size
+    return 0.0
+
+
+@routine
+def update_context(context: Context, flow: Record, now: int, ended: bool) -> None:
+    """Count what the flow did since it was last observed, and leave its tallies in `snapshot`."""
+    key, tallies, scratch = context.key, context.tallies, context.scratch[0]
+    digests, change, snapshot = scratch.digests, scratch.change, context.snapshot
+    second, is_new = now // SECOND, flow.observed == 0
+    if is_new or flow.bwd.new_packets == flow.bwd.packets > 0:
+        place_hosts(key, context.home, flow, second)
+    if is_new:
+        _assign_roles(context, flow, second)
+    scratch.guarded = is_guarded(flow)
+    flow.service = services.classify(flow.protocol, client_and_server(flow)[1].port, flow.hints)
+    find_scopes(key, flow, digests)
+    slot = open_tally(tallies, digests[Scope.SERVER.value], second, scratch.guarded)
+    server, outcome = tallies.records[slot], outcome_of(flow)
+    crowded = server.counts[SHORT, Event.DISTINCT_PAIRS.value] > CROWD
+    set_rank(tallies.directory, slot, second + HELD)
+    is_newcomer = is_new and crowded and _is_newcomer(context, digests[Scope.PAIR.value])
+    first_scope = Scope.SERVICE.value if is_newcomer else 0
+    scratch.met_newcomer = is_newcomer
+    _locate(tallies, scratch, first_scope, second)
+
+    clear(change)
+    if is_newcomer:
+        count_newcomer(change, flow, outcome)
+    elif is_new:
+        count_attempt(key, context.seen, context.failed, scratch, flow, outcome, second)
+    size = count_traffic(flow, outcome, _usual_size(tallies, scratch.slots), change)
+    count_states(flow, now, ended, change)
+
+    for scope in range(first_scope):
+        snapshot[scope] = change
+    for scope in range(first_scope, Scope.DOMAIN.value):
+        slot = scratch.slots[scope]
+        tally = tallies.records[slot]
+        add_tally(tally, change)
+        tally.usual_size = size or tally.usual_size
+        _rank(tallies, slot, flow, crowded, second)
+    for scope in range(first_scope, Scope.DOMAIN.value):
+        snapshot[scope] = tallies.records[scratch.slots[scope]]
+    copy_tally(tallies, flow.domain_hash, second, snapshot[Scope.DOMAIN.value])
+
+
+@routine
+def view_context(context: Context, flow: Record, now: int) -> None:
+    """Leave the flow's tallies in `snapshot` and change nothing."""
+    digests = context.scratch[0].digests
+    find_scopes(context.key, flow, digests)
+    for scope in range(SCOPES):
+        copy_tally(context.tallies, digests[scope], now // SECOND, context.snapshot[scope])

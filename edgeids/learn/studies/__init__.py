@@ -1,0 +1,1 @@
+"""Ranking features, comparing classifiers and finding outliers: results for a person."""

@@ -1,0 +1,1 @@
+"""Training trees from labelled captures or flow tables, and applying them to tables."""

@@ -1,0 +1,142 @@
+"""Floods, HTTP floods and slow HTTP attacks."""
+
+from edgeids.decode.packet import ACK, FIN, RST, SYN
+from edgeids.scenarios import protocols
+from edgeids.scenarios.attack import Attack, named
+from edgeids.scenarios.packets import Host
+from edgeids.scenarios.protocols import GET, POST, WebConnection
+from edgeids.scenarios.servers import serve_web
+from edgeids.scenarios.site import CLOSED, FILTERED, OPEN, Site
+
+AMPLIFIERS = (19, 53, 123, 161, 389, 1900, 3702, 11211)
+
+
+def _sources(site: Site, packets: int) -> list[Host]:
+    """One host, a botnet, or a forged address for every packet."""
+    count = site.choice((1, 1, site.some(2, 200), packets))
+    return [site.anyone()] if count == 1 else [site.outside() for _ in range(count)]
+
+
+def _size(site: Site, rate: float, count: int | None) -> int:
+    return count or int(min(max(rate * site.spread(3, 200), 1500), site.spread(4000, 15000)))
+
+
+def tcp_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    flags = site.choice((SYN, SYN, SYN, SYN, SYN, ACK, RST, FIN | ACK))
+    state = site.choice((OPEN, OPEN, CLOSED, FILTERED))
+    rate = rate or site.pace(8 if state == OPEN and flags == SYN else 150, 500000)
+    count, victim = _size(site, rate, count), site.inside()
+    port = site.choice((80, 443, 22, 53, site.randrange(1, 65536)))
+    sources, own_port = _sources(site, count), site.port() if rate > 300 and site.chance(0.2) else 0
+    any_port = len(sources) > 200 and site.chance(0.2)
+    if len(sources) == 1 and rate > 1000 and site.chance(0.5):
+        site.connect(0, sources[0], victim, port).send(100).receive(900).close()  # a look first
+    for number, time in enumerate(site.beats(rate, count, 5)):
+        source, target = sources[number % len(sources)], site.port() if any_port else port
+        site.knock(time, (source, own_port or site.port(), victim, target), state, flags)
+    return Attack(named(sources), [victim], time, replies_tell=flags == SYN and state == OPEN)
+
+
+def udp_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    style = site.choice(("new_ports", "new_ports", "any_port", "one_flow", "one_flow"))
+    refusals = site.choice((0, 0.02, 1, 1))
+    served = 0.4 if style == "new_ports" and not refusals and site.chance(0.5) else 0
+    # A lone stream that nothing refuses is video, up to a point.
+    slowest = {"new_ports": 40, "any_port": 200, "one_flow": 200 if refusals else 15000}[style]
+    rate = rate or site.pace(slowest, 500000)
+    count = count or max(_size(site, rate, None), 50000 if slowest > 1000 else 0)
+    victim, port, own_port = site.inside(), site.choice((53, 80, 123, site.port())), site.port()
+    sources = _sources(site, count)
+    size = site.choice((0, site.some(1, 1472), site.randint(500, 1472)))
+    size = max(size, 256) if style == "any_port" and len(sources) < 200 else size
+    for number, time in enumerate(site.beats(rate, count, 5)):
+        ends = (
+            *(sources[number % len(sources)], own_port if style == "one_flow" else site.port()),
+            *(victim, site.randrange(1, 65536) if style == "any_port" else port),
+        )
+        is_refused = number < 6 * refusals or site.chance(refusals)
+        site.datagram(
+            time, ends, size, OPEN if site.chance(served) else CLOSED if is_refused else FILTERED
+        )
+    return Attack(named(sources), [victim], time)
+
+
+def icmp_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    rate = rate or site.pace(60, 300000)
+    count, victim, answered = _size(site, rate, count), site.inside(), site.chance(0.6)
+    sources, size = _sources(site, count), site.choice((0, 56, 56, site.some(64, 1472)))
+    for number, time in enumerate(site.beats(rate, count, 5)):
+        site.ping(time, sources[number % len(sources)], victim, answered, size)
+    return Attack(named(sources), [victim], time)
+
+
+def reflection(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    rate = rate or site.pace(200, 300000)
+    count, victim = _size(site, rate, count), site.inside()
+    style = site.choice(("udp", "udp", "udp", "tcp", "tcp", "ping"))
+    amplifier = site.choice(AMPLIFIERS)
+    reflectors = [site.outside() for _ in range(round(site.pace(20, count)))]
+    fixed_port, size = site.choice((0, 0, 80, site.port())), site.some(60, 1450)
+    for time in site.beats(rate, count, 5):
+        reflector, port = site.choice(reflectors), fixed_port or site.port()
+        if style == "udp":
+            site.traffic.udp(time, (reflector, amplifier, victim, port), size)
+        elif style == "tcp":
+            site.knock(time, (reflector, 443, victim, port), FILTERED, SYN | ACK)
+        else:
+            site.traffic.ping(time, reflector, victim, reply=True)
+    return Attack(named(reflectors), [victim], time)
+
+
+def _web_victim(site: Site, seconds: float) -> tuple[Host, int]:
+    """A web server, often with real visitors, who must not be blamed."""
+    victim, port = site.inside(), protocols.web_port(site)
+    if site.chance(0.5):
+        visitors = site.some(20, 400)
+        serve_web(site, victim, port, visitors / (seconds + 10), visitors)
+    return victim, port
+
+
+def http_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    """`rate` is requests a second from each attacker."""
+    per_connection = site.choice((1, 1, 1, 10, 100))
+    rate = rate or site.pace(7 if per_connection == 1 else 30, 3000)
+    attackers = [site.anyone() for _ in range(site.choice((1, 1, site.some(2, 30))))]
+    count = count or max(site.some(600, 3000) // len(attackers), 300)
+    victim, port = _web_victim(site, count / rate)
+    asked, answer, varies = site.some(40, 600), site.some(150, 12000), site.chance(0.4)
+    overwhelmed = site.choice((0, 0, 0.3))
+    backlog = site.spread(1, 12) if per_connection == 1 and site.chance(0.3) else 0
+    for attacker in attackers:
+        for time in site.beats(rate / per_connection, -(-count // per_connection), 5):
+            if site.chance(overwhelmed):
+                site.fail(time, attacker, victim, port, FILTERED)
+                continue
+            web = WebConnection(site, time, attacker, victim, port)
+            for _ in range(per_connection):
+                web.request(asked + varies * site.randrange(120), answer, delay=backlog)
+                web.tcp.wait(1 / rate)
+            web.tcp.close()
+    return Attack(attackers, [victim], time)
+
+
+def slow_http(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    """`rate` is new connections a second."""
+    rate, count = rate or site.spread(1, 500), count or site.some(100, 900)
+    attackers = [site.anyone() for _ in range(site.choice((1, 1, 1, site.some(2, 8))))]
+    style, pause = site.choice(("headers", "headers", "body", "read")), site.spread(2, 120)
+    seconds = count / rate + 5 * pause
+    victim, port = _web_victim(site, seconds)
+    for time in site.beats(rate, count, 5):
+        web = WebConnection(site, time, site.choice(attackers), victim, port)
+        web.send(site.randint(20, 300), POST if style == "body" else GET)
+        if style == "read":
+            web.tcp.receive(1100).acknowledge(window=0)
+        while web.tcp.wait(pause).time < seconds + 5:
+            if style == "read":
+                web.tcp.acknowledge(window=0)
+            else:
+                web.send(site.randint(1, 40), b"X-a: 1").acknowledge()
+            if web.tcp.time > time + 12 * pause:
+                break
+    return Attack(attackers, [victim], seconds)

@@ -1,0 +1,1 @@
+"""The daemon's learning of its site."""

@@ -1,0 +1,1 @@
+"""Keyed hashes, and the tables of fixed size that kernels keep things in."""
