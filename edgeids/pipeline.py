@@ -17,6 +17,7 @@ from edgeids.alerts.eve import AlertWriter, Event, Origin
 from edgeids.capture.batch import FrameBatch
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
+from edgeids.detect.baseline import Baseline
 from edgeids.detect.detector import Detector, Scores
 from edgeids.detect.model import Model, load_model
 from edgeids.detect.report import Report
@@ -27,7 +28,6 @@ from edgeids.flows.observation import ONGOING, Observations
 
 if TYPE_CHECKING:
     from edgeids.alerts.evidence.buffer import PacketBuffer
-    from edgeids.detect.baseline import Baseline
 
 Watcher = Callable[[Observations, Scores], None]
 Listener = Callable[[Report, str], None]
@@ -47,7 +47,7 @@ class Pipeline:
         config: Config | None = None,
         origin: Origin | None = None,
         watchers: Iterable[Watcher] = (),
-        baseline: "Baseline | None" = None,
+        baseline: Baseline | None = None,
     ) -> None:
         model = model or load_model(config.model if config else None)
         self.meter = FlowMeter(config, rows=model.scores_rows_only)
@@ -117,7 +117,7 @@ def replay(
     *paths: str | Path,
     model: Model | None = None,
     config: Config | None = None,
-    baseline: "Baseline | None" = None,
+    baseline: Baseline | None = None,
 ) -> Iterator[Event]:
     """The alerts for capture files, read as one stream."""
     stream = CaptureStream(paths)

@@ -1,12 +1,19 @@
 """The detector: observations in, scores and incident reports out."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from edgeids.config import Config
 from edgeids.detect.allow import hits_by_rule, pack_rules
-from edgeids.detect.incidents.correlation import Judged, correlate
+from edgeids.detect.anomaly.announcing import Announcer
+from edgeids.detect.anomaly.cases import new_watch
+from edgeids.detect.anomaly.contacts import CONTACT, identify
+from edgeids.detect.anomaly.habits import index_habits
+from edgeids.detect.anomaly.scoring import SiteScorer
+from edgeids.detect.anomaly.signs import MARK, OUTLIER, Compared, new_pulses, pulses_for
+from edgeids.detect.baseline import Baseline
+from edgeids.detect.correlation import Judged, correlate
 from edgeids.detect.incidents.record import KIND_RULES
 from edgeids.detect.incidents.table import Policy, new_incident_table
 from edgeids.detect.model import Model
@@ -21,17 +28,14 @@ from edgeids.kernels import Array
 from edgeids.kinds import BENIGN, KINDS, kind_named
 from edgeids.kinds.kind import ANOMALY
 from edgeids.structures.hashing import derive_key
-from edgeids.units import SECOND
-
-if TYPE_CHECKING:
-    from edgeids.detect.anomaly.watch import AnomalyWatch
-    from edgeids.detect.baseline import Baseline
+from edgeids.units import MINUTE, SECOND
 
 # Verdicts against one host that open an incident.
 EVIDENCE_NEEDED = {"high": 1.0, "normal": 3.0, "low": 30.0, "off": np.inf}
 # An anomaly's evidence is the weight of its signs.
 WEIGHT_NEEDED = {"high": 0.5, "normal": 1.0, "low": 3.0, "off": np.inf}
 NOTHING = Observations(np.zeros(0, OBSERVATION), np.zeros((0, len(FEATURES))))
+NOT_COMPARED = Compared(*(np.zeros(0, dtype) for dtype in (CONTACT, OUTLIER, MARK)))
 # For each kind: how many attackers from outside it has had, since which time.
 Allowances = dict[str, tuple[int, int]]
 
@@ -63,11 +67,8 @@ def build_policy(kinds: tuple[str, ...], config: Config) -> Policy:
     for row, kind in zip(rules, map(kind_named, kinds), strict=True):
         sensitivity = config.sensitivity.get(kind.name, "normal")
         row["keyed"], row["shares"], row["is_probing"] = kind.keyed, kind.shares, kind.is_probing
-        row["splits"] = kind.splits
-        row["quiet"], row["packets_a_verdict"] = (
-            kind.quiet_minutes * 60 * SECOND,
-            kind.packets_a_verdict,
-        )
+        row["splits"], row["packets_a_verdict"] = kind.splits, kind.packets_a_verdict
+        row["quiet"], row["hold"] = kind.quiet_minutes * MINUTE, kind.hold_seconds * SECOND
         row["evidence_needed"], row["enabled"] = EVIDENCE_NEEDED[sensitivity], sensitivity != "off"
     rules["evidence_needed"][ANOMALY] = WEIGHT_NEEDED[config.sensitivity.get("anomaly", "normal")]
     return Policy(rules, pack_rules(config.allow, kinds))
@@ -81,18 +82,20 @@ class Detector:
         self._load(model, self.kinds)
         self._table = new_incident_table(derive_key(self._config.hash_key), len(self.kinds))
         self._reports: list[Report] = []
-        self._watch: AnomalyWatch | None = None
+        self._watch, self._announcer = new_watch(self._table.key), Announcer()
+        self._site: SiteScorer | None = None
 
-    def use_baseline(self, baseline: "Baseline | None") -> None:
+    def use_baseline(self, baseline: Baseline | None) -> None:
         """Raise anomalies against this baseline from now on. Open incidents stay."""
-        if baseline and not self._watch:
-            from edgeids.detect.anomaly.watch import (
-                AnomalyWatch,  # a replay without one starts sooner
+        self._site, watch = SiteScorer(baseline) if baseline else None, self._watch
+        if baseline:
+            slots = pulses_for(baseline.facts.rhythms)
+            is_cramped = slots > len(watch.pulses.records)
+            self._watch = watch._replace(
+                pulses=new_pulses(self._table.key, slots) if is_cramped else watch.pulses,
+                habits=index_habits(baseline.habits, baseline.forgotten),
+                reported=watch.reported if baseline.reported is None else baseline.reported,
             )
-
-            self._watch = AnomalyWatch(self._table.key)
-        if self._watch:
-            self._watch.use(baseline)
 
     def reload(self, model: Model, config: Config) -> None:
         """Change model and settings, keeping the open incidents. If it raises, nothing changed."""
@@ -123,25 +126,24 @@ class Detector:
         self._correlate(judged, int(flows["time"][-1]) if len(flows) else 0, closing_all=False)
         wanted = flows["measured"] & ~judged.explained
         wanted = wanted if also_measure is None else wanted | also_measure
-        if self._watch and self._watch.baseline:
-            against_site = self._watch.score(self._policy, judged, wanted)
-            return Scores(judged.verdicts, *against_site[:2], judged.explained, against_site[2])
-        return Scores(judged.verdicts, *self._measure(values, wanted), judged.explained)
+        if not self._site:
+            return Scores(judged.verdicts, *self._measure(values, wanted), judged.explained)
+        _, outliers, marks = judged.compared
+        lof, ldof = self._measure(values, wanted & np.isnan(outliers["lof"]))
+        for scores, name in ((lof, "lof"), (ldof, "ldof")):
+            np.copyto(scores, outliers[name], where=wanted & np.isnan(scores))
+        marks["is_strange"] = outliers["is_strange"] & wanted
+        return Scores(judged.verdicts, lof, ldof, judged.explained, marks)
 
     def reports(self, now: int, *, closing_all: bool = False) -> list[Report]:
         """Everything that is due by `now` on the engine's clock and was not yet returned."""
         if closing_all or self._table.state["next_due"][0] < now:
             self._correlate(self._judge(NOTHING), now, closing_all=closing_all)
         reports, self._reports = self._reports, []
-        if self._watch:
-            settle_after = self._config.baseline.settle_after
-            return self._watch.merge(reports, self._policy, now, closing_all, settle_after)
         return reports
 
     def verdict_counts(self) -> dict[str, int]:
-        counts = self._table.kinds["verdicts"].tolist()
-        counts[ANOMALY] += self._watch.verdicts if self._watch else 0
-        return dict(zip(self.kinds, counts, strict=True))
+        return dict(zip(self.kinds, self._table.kinds["verdicts"].tolist(), strict=True))
 
     def allowed_counts(self) -> list[int]:
         """The verdicts that each allow rule has hidden."""
@@ -163,26 +165,36 @@ class Detector:
         self.model, self._forest = model, forest
 
     def _judge(self, observations: Observations) -> Judged:
-        count = len(observations.flows)
-        verdicts, confidences = np.empty(count, np.int64), np.empty(count)
-        judge(self._forest, observations.values, verdicts, confidences)
-        return Judged(*observations, verdicts, confidences, np.empty(count, np.bool_))
+        flows, values = observations
+        verdicts, confidences = np.empty(len(flows), np.int64), np.empty(len(flows))
+        judge(self._forest, values, verdicts, confidences)
+        compared = NOT_COMPARED
+        if self._site:
+            is_unflagged = (verdicts == 0) | ~self._policy.kinds["enabled"][verdicts]
+            outliers = self._site.judge(values, flows["measured"] & is_unflagged)
+            compared = Compared(identify(flows, values), outliers, np.zeros(len(flows), MARK))
+        return Judged(
+            flows, values, verdicts, confidences, np.empty(len(flows), np.bool_), compared
+        )
 
     def _measure(self, values: Array, wanted: Array) -> tuple[Array, Array]:
-        if self._watch and self._watch.scorer:
-            return self._watch.scorer.measure(values, wanted)
+        if self._site:
+            return self._site.measure(values, wanted)
         lof, ldof = np.empty(len(values)), np.empty(len(values))
         score_flows(self._scorer, values, wanted, lof, ldof)
         return lof, ldof
 
     def _correlate(self, judged: Judged, now: int, *, closing_all: bool) -> None:
         table, at, done = self._table, 0, False
+        settles_after = self._config.baseline.settle_after
+        is_provisional = not self._site or self._site.facts.observed_seconds < settles_after
         while not done:
-            at, done = correlate(table, self._policy, judged, at, now, closing_all)
+            at, done = correlate(table, self._policy, self._watch, judged, at, now, closing_all)
             if count := int(table.state["reports"][0]):
                 table.state["reports"] = 0
                 incidents = table.reports[:count].copy()
                 scores = self._measure(incidents["values"].copy(), np.ones(count, np.bool_))
                 for incident, lof, ldof in zip(incidents, *scores, strict=True):
                     kind = kind_named(self.kinds[incident["kind"]])
-                    self._reports.append(Report(kind, incident, float(lof), float(ldof)))
+                    report = Report(kind, incident, float(lof), float(ldof))
+                    self._reports += self._announcer.announce(report, is_provisional)

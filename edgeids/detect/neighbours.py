@@ -28,7 +28,7 @@ class Search(NamedTuple):
     """The buffers of one query. Its result is in the first two, nearest first."""
 
     found: Annotated[Array, np.int32]
-    squares: Annotated[Array, np.float32]
+    distances: Annotated[Array, np.float32]
     bounds: Annotated[Array, np.float32]
     leaf_squares: Annotated[Array, np.float32]
     keys: Ints  # the best so far, in order: a squared distance in the high half, a row in the low
@@ -63,12 +63,12 @@ def padded(size: int, step: int) -> int:
 
 
 def new_search(index: Index, k: int) -> Search:
-    squares, bounds, in_leaf = (
+    distances, bounds, in_leaf = (
         np.zeros(n, np.float32) for n in (k, index.lows.shape[1], LEAF_SIZE)
     )
     keys = np.zeros(padded(k, KEY_WIDTH), np.int64)
     found, entrants = np.zeros(k, np.int32), np.zeros(LEAF_SIZE, np.int64)
-    return Search(found, squares, bounds, in_leaf, keys, entrants)
+    return Search(found, distances, bounds, in_leaf, keys, entrants)
 
 
 @inline
@@ -130,7 +130,7 @@ def _scan_leaf(index: Index, leaf: int, query: Array, excluded: int, search: Sea
 
 @routine
 def find_nearest(index: Index, query: Array, excluded: int, search: Search) -> None:
-    """Fill `search` with the nearest points other than row `excluded`, and squared distances."""
+    """Fill `search` with the nearest points other than row `excluded`, and their distances."""
     k = len(search.found)
     for at in range(len(search.keys)):
         search.keys[at] = EMPTY_KEY
@@ -142,7 +142,7 @@ def find_nearest(index: Index, query: Array, excluded: int, search: Search) -> N
         leaf = _nearest_leaf(search.bounds, _square(search.keys[k - 1]))
     for at in range(k):
         search.found[at] = search.keys[at] & 0x7FFFFFFF
-        search.squares[at] = _square(search.keys[at])
+        search.distances[at] = np.sqrt(_square(search.keys[at]))
 
 
 @kernel
@@ -157,7 +157,7 @@ def _find_all(
     for row in range(len(queries)):
         find_nearest(index, queries[row], row if own else NOBODY, search)
         for at in range(len(search.found)):
-            found[row, at], distances[row, at] = search.found[at], np.sqrt(search.squares[at])
+            found[row, at], distances[row, at] = search.found[at], search.distances[at]
 
 
 def as_queries(points: Array, features: int) -> Array:

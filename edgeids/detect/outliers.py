@@ -8,6 +8,7 @@ The floor is the policy for duplicates: distances below it are taken to mean not
 beside a crowd of identical ones scores about 1 and not infinity.
 """
 
+from collections.abc import Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -23,7 +24,17 @@ from edgeids.detect.neighbours import (
     new_search,
     padded,
 )
-from edgeids.kernels import READ_ONLY, Array, Floats, inline, kernel, lanes, lasting, routine
+from edgeids.kernels import (
+    READ_ONLY,
+    Array,
+    FloatRows,
+    Floats,
+    inline,
+    kernel,
+    lanes,
+    lasting,
+    routine,
+)
 from edgeids.kernels.lanes import WIDTH
 
 DEFAULT_NEIGHBOURS = 20
@@ -44,6 +55,11 @@ class Density(NamedTuple):
     pairs: Annotated[Array, np.float32, 2]  # [neighbour, neighbour]: 1 below the diagonal, else 0
 
 
+def _densities(found: Array, distances: Array, floor: float) -> tuple[Array, Array]:
+    k_distances = np.maximum(distances[:, -1], floor)
+    return k_distances, 1 / np.maximum(distances, k_distances[found]).mean(axis=1)
+
+
 def fit_density(
     points: Array, k: int = DEFAULT_NEIGHBOURS, floor: float = DEFAULT_FLOOR
 ) -> Density:
@@ -53,9 +69,7 @@ def fit_density(
             f"need more than k = {k} finite points, k of 2 or more and a floor above 0"
         )
     index = build_index(points)
-    found, distances = nearest(index, points, k, own=True)
-    k_distances = np.maximum(distances[:, -1], floor)
-    densities = 1 / np.maximum(distances, k_distances[found]).mean(axis=1)
+    k_distances, densities = _densities(*nearest(index, points, k, own=True), floor)
     gathered = np.zeros((points.shape[1], padded(k, WIDTH)), np.float32)
     pairs = np.tri(k, padded(k, WIDTH), -1, np.float32)
     search = new_search(index, k)
@@ -105,19 +119,47 @@ def _inner_distance(density: Density) -> float:
     return total / (k * (k - 1) // 2)
 
 
+@inline
+def _lof(k_distances: Array, densities: Array, found: Array, distances: Array) -> float:
+    reach = crowding = 0.0
+    for at in range(len(found)):
+        reach += max(distances[at], k_distances[found[at]])
+        crowding += densities[found[at]]
+    return reach * crowding / (len(found) * len(found))
+
+
 @routine
 def score_point(density: Density, query: Array, excluded: int) -> tuple[float, float]:
     """LOF and LDOF of one point, against all reference points but row `excluded`."""
-    search, k = density.search, len(density.search.found)
+    search, total = density.search, 0.0
     find_nearest(density.tree, query, excluded, search)
-    distance = reach = crowding = 0.0
-    for at in range(k):
-        apart = np.sqrt(search.squares[at])
-        distance += apart
-        reach += max(apart, density.k_distances[search.found[at]])
-        crowding += density.densities[search.found[at]]
+    for distance in search.distances:
+        total += distance
     inner = max(_inner_distance(density), density.floor)
-    return reach * crowding / (k * k), max(distance / k, density.floor) / inner
+    lof = _lof(density.k_distances, density.densities, search.found, search.distances)
+    return lof, max(total / len(search.found), density.floor) / inner
+
+
+@kernel
+def _lof_of_each(
+    k_distances: Floats,
+    densities: Floats,
+    found: Annotated[Array, np.int32, 2],
+    distances: FloatRows,
+    k: int,
+    lof: Floats,
+) -> None:
+    for row in range(len(found)):
+        lof[row] = _lof(k_distances, densities, found[row, :k], distances[row, :k])
+
+
+def lof_at_each(points: Array, ks: Sequence[int], floor: float = DEFAULT_FLOOR) -> Array:
+    """LOF of every point among the rest, one row for each k, from a single neighbour search."""
+    found, distances = nearest(build_index(points), points, max(ks), own=True)
+    lof = np.zeros((len(ks), len(points)))
+    for k, row in zip(ks, lof, strict=True):
+        _lof_of_each(*_densities(found[:, :k], distances[:, :k], floor), found, distances, k, row)
+    return lof
 
 
 @kernel

@@ -19,7 +19,7 @@ PACKET_AHEAD, INDEX_AHEAD, FLOW_AHEAD = 36, 24, 12  # packets
 STAGE_GAP = 3  # looks
 STAGED = 8
 
-COMING = record(digests=("i8", (SCOPES,)), slot="u4", first_scope="u2", guarded="?")
+COMING = record(digests=("i8", (SCOPES,)), slot="u4", first_scope="u2", protected="?")
 
 
 @inline
@@ -42,7 +42,7 @@ def _expect_directories(table: FlowTable, context: Context, coming: Record) -> N
         in_crowd = flow.observed == 0 and context.scratch[0].met_newcomer
         coming.first_scope = Scope.SERVICE.value if in_crowd else 0
         # Where its hosts lie is not known until it is observed, so go by the flow before.
-        coming.guarded = context.scratch[0].guarded
+        coming.protected = context.scratch[0].protected
         find_scopes(context.key, flow, coming.digests)
         for scope in range(SCOPES):
             expect(context.tallies.directory, coming.digests[scope])
@@ -59,4 +59,4 @@ def expect_look(table: FlowTable, context: Context, coming: Array, turn: int, sl
     nearest = coming[(turn - 2 * STAGE_GAP) & (STAGED - 1)]
     for scope in range(nearest.first_scope, SCOPES):
         if nearest.digests[scope]:
-            expect_tally(context.tallies, nearest.digests[scope], nearest.guarded)
+            expect_tally(context.tallies, nearest.digests[scope], nearest.protected)

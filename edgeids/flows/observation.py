@@ -10,7 +10,7 @@ from edgeids.flows.connection import sent
 from edgeids.flows.context.activity import one_sided_packets
 from edgeids.flows.context.update import Context, update_context, view_context
 from edgeids.flows.features import VALUES, write_connection, write_context, write_row
-from edgeids.flows.outcome import client_and_server, is_guarded, outcome_of
+from edgeids.flows.outcome import client_and_server, is_protected, outcome_of
 from edgeids.kernels import Array, Ints, Record, inline, record, routine
 
 END_REASONS = ("", "closed", "idle", "evicted", "shutdown", "row_limit")
@@ -49,7 +49,7 @@ OBSERVATION = record(
     reversed="?",  # the flow's first packet came from `server`
     first="?",
     is_retry="?",
-    guarded="?",  # see `outcome.is_guarded`
+    protected="?",  # see `outcome.is_protected`
     scored="?",  # there is news for the trees; otherwise it is only a row to export
     measured="?",  # LOF and LDOF are due too
     domain=("u1", (DOMAIN_BYTES,)),
@@ -93,7 +93,11 @@ def _describe(seen: Record, flow: Record, outcome: int) -> None:
     seen.new_packets, seen.new_bytes = client.new_packets, client.new_bytes
     (seen.packets, seen.bytes), seen.replies = sent(client), sent(server)[0]
     seen.is_retry = flow.is_retry
-    seen.requests, seen.rejections, seen.guarded = flow.requests, flow.rejections, is_guarded(flow)
+    seen.requests, seen.rejections, seen.protected = (
+        flow.requests,
+        flow.rejections,
+        is_protected(flow),
+    )
     seen.new_turns, seen.new_rejections = client.new_turns, flow.new_rejections
     seen.new_one_sided = one_sided_packets(flow, outcome)
     seen.protocol, seen.icmp_code, seen.source = flow.protocol, flow.icmp_code, flow.source

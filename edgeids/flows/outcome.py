@@ -76,7 +76,7 @@ def outcome_of(flow: Record) -> int:
 
 
 @inline
-def is_guarded(flow: Record) -> bool:
+def is_protected(flow: Record) -> bool:
     """Whether a host inside is acting of itself. Outsiders can cause lookups and replies."""
     is_own_act = flow.protocol != NEIGHBOUR_LOOKUP and not flow.stray
     return is_own_act and client_and_server(flow)[0].inside

@@ -13,5 +13,7 @@ KIND = Kind(
     category=UNCLASSIFIED,
     advice="Ask what changed on that host. If it is in order, run: edgeids baseline accept",
     reason=phrases.like_training,  # the findings of its case replace this
+    shares=0,
     quiet_minutes=240,
+    hold_seconds=20,  # a known attack's first flows are unusual too, and the trees may claim them
 )

@@ -38,6 +38,7 @@ class Kind(NamedTuple):
     shares: int = SAME_CLIENT | SAME_SERVER | SAME_PORT  # joins a flow that no tree flagged
     splits: int = 0  # a flagged flow that differs in this opens another
     quiet_minutes: int = 30  # the least silence that closes it
+    hold_seconds: int = 0  # before its first alert
     packets_a_verdict: int = 100  # one long flow is as much evidence as several short ones
     is_probing: bool = False  # so of low severity from outside, unless something answers
     may_be_forged: bool = False  # it works without a reply, so any sender's address will do

@@ -14,8 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.detect.neighbours import build_index, nearest
-from edgeids.detect.outliers import DEFAULT_FLOOR
+from edgeids.detect.outliers import DEFAULT_FLOOR, lof_at_each
 from edgeids.kernels import Array
 
 NEIGHBOUR_GRID = (10, 15, 20, 25, 30, 40, 50)
@@ -37,17 +36,6 @@ class Tuning(NamedTuple):
 
 def _share(contamination: float, count: int) -> int:
     return int(contamination * count + 1e-9)  # 0.29 * 100 is just under 29
-
-
-def lof_at_each(points: Array, ks: Sequence[int], floor: float = DEFAULT_FLOOR) -> Array:
-    """LOF of every point among the rest, one row for each k, from a single neighbour search."""
-    found, distances = nearest(build_index(points), points, max(ks), own=True)
-    rows = []
-    for k in ks:
-        k_distances = np.maximum(distances[:, k - 1], floor)
-        reach = np.maximum(distances[:, :k], k_distances[found[:, :k]]).mean(axis=1)
-        rows.append(reach * (1 / reach)[found[:, :k]].mean(axis=1))
-    return np.array(rows)
 
 
 def _separation(gap: Array, variance: Array, m: int) -> Array:

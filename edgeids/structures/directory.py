@@ -3,15 +3,15 @@
 A hash has one set of WAYS slots, a cache line in all. An overfull directory forgets keys but,
 unlike a sketch, never credits one key with another's counts, so load alone raises no alert.
 
-What hosts inside do is *guarded*: it outranks the rest by GUARD seconds, so that no amount of
-traffic from outside pushes it out. In return it keeps to GUARDED_WAYS of each set.
+What hosts inside do is *protected*: it outranks the rest by PROTECTION seconds, so that no amount
+of traffic from outside pushes it out. In return it keeps to PROTECTED_WAYS of each set.
 """
 
 from edgeids.kernels import Array, inline, record, routine, table_of
 from edgeids.kernels.intrinsics import clear, lowest_position, position, prefetch
 
-WAYS, GUARDED_WAYS = 8, 6
-GUARD = 12 * 3600
+WAYS, PROTECTED_WAYS = 8, 6
+PROTECTION = 12 * 3600
 ABSENT = -1
 NEVER = 1 << 30
 SET = record(tags=("i4", (WAYS,)), ranks=("i4", (WAYS,)))
@@ -46,40 +46,40 @@ def find(directory: Array, digest: int) -> int:
 
 
 @inline
-def weakest(directory: Array, digest: int, guarded: bool) -> int:
+def weakest(directory: Array, digest: int, protected: bool) -> int:
     """The lowest-ranked slot that a hash may have."""
     number = _set_number(directory, digest)
     ranks = directory[number].ranks
     way = lowest_position(ranks)
-    if guarded and way >= GUARDED_WAYS:
+    if protected and way >= PROTECTED_WAYS:
         way = 0
-        for other in range(1, GUARDED_WAYS):
+        for other in range(1, PROTECTED_WAYS):
             way = other if ranks[other] < ranks[way] else way
     return number * WAYS + way
 
 
 @inline
-def claim(directory: Array, digest: int, guarded: bool) -> int:
+def claim(directory: Array, digest: int, protected: bool) -> int:
     """Give an absent hash the weakest slot of its set."""
-    slot = weakest(directory, digest, guarded)
+    slot = weakest(directory, digest, protected)
     directory[slot >> 3].tags[slot & 7] = _tag(digest)
     return slot
 
 
 @inline
-def find_or_add(directory: Array, records: Array, digest: int, guarded: bool = False) -> int:
+def find_or_add(directory: Array, records: Array, digest: int, protected: bool = False) -> int:
     """The slot of a hash's record, which is cleared if the hash is new. The caller ranks it."""
     slot = find(directory, digest)
     if slot == ABSENT:
-        slot = claim(directory, digest, guarded)
+        slot = claim(directory, digest, protected)
         clear(records[slot])
     return slot
 
 
 @inline
-def guard_of(slot: int, guarded: bool) -> int:
+def protection_of(slot: int, protected: bool) -> int:
     """What to add to a slot's rank."""
-    return GUARD if guarded and slot & 7 < GUARDED_WAYS else 0
+    return PROTECTION if protected and slot & 7 < PROTECTED_WAYS else 0
 
 
 @inline
@@ -93,29 +93,29 @@ def set_rank(directory: Array, slot: int, rank: int) -> None:
 
 
 @inline
-def _side_digest(digest: int, guarded: bool) -> int:
-    """The rank is a time, so a guarded entry must not be taken for an unguarded one."""
-    return digest ^ guarded << 33
+def _side_digest(digest: int, protected: bool) -> int:
+    """The rank is a time, so a protected entry must not be taken for an unprotected one."""
+    return digest ^ protected << 33
 
 
 @inline
-def unseen_for(seen: Array, digest: int, second: int, guarded: bool = False) -> int:
+def unseen_for(seen: Array, digest: int, second: int, protected: bool = False) -> int:
     """Seconds since `remember`, or NEVER."""
-    slot = find(seen, _side_digest(digest, guarded))
-    return NEVER if slot == ABSENT else second + guarded * GUARD - rank_of(seen, slot)
+    slot = find(seen, _side_digest(digest, protected))
+    return NEVER if slot == ABSENT else second + protected * PROTECTION - rank_of(seen, slot)
 
 
 @routine
-def remember(seen: Array, digest: int, second: int, guarded: bool = False) -> int:
+def remember(seen: Array, digest: int, second: int, protected: bool = False) -> int:
     """Note that something was seen now; return what `unseen_for` said before."""
-    digest, rank = _side_digest(digest, guarded), second + guarded * GUARD
+    digest, rank = _side_digest(digest, protected), second + protected * PROTECTION
     slot = find(seen, digest)
     gap = NEVER if slot == ABSENT else rank - rank_of(seen, slot)
-    set_rank(seen, claim(seen, digest, guarded) if slot == ABSENT else slot, rank)
+    set_rank(seen, claim(seen, digest, protected) if slot == ABSENT else slot, rank)
     return gap
 
 
 @inline
-def memory_span(seen: Array, digest: int, second: int, guarded: bool) -> int:
+def memory_span(seen: Array, digest: int, second: int, protected: bool) -> int:
     """For how many seconds back `unseen_for` is sure to remember this hash."""
-    return second + guarded * GUARD - rank_of(seen, weakest(seen, digest, guarded))
+    return second + protected * PROTECTION - rank_of(seen, weakest(seen, digest, protected))

@@ -9,8 +9,9 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
 from sklearn.metrics import f1_score
 
+from edgeids.detect.outliers import lof_at_each
 from edgeids.learn import kmeans
-from edgeids.learn.lof_tuning import CONTAMINATION_GRID, NEIGHBOUR_GRID, lof_at_each, tune
+from edgeids.learn.lof_tuning import CONTAMINATION_GRID, NEIGHBOUR_GRID, tune
 from edgeids.learn.selection import Scaling
 from edgeids.learn.site import cleaning
 

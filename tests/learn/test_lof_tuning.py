@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 from sklearn.neighbors import LocalOutlierFactor
 
-from edgeids.learn.lof_tuning import lof_at_each, noncentral_t_cdf, tune
+from edgeids.detect.outliers import lof_at_each
+from edgeids.learn.lof_tuning import noncentral_t_cdf, tune
 
 KS, SHARES = (10, 20, 30, 50), (0.01, 0.02, 0.05)
 

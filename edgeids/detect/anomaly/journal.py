@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from edgeids.decode.packet import ENDPOINT, NEIGHBOUR_LOOKUP
-from edgeids.detect.anomaly.cases import MARK, UNREPORTED
+from edgeids.detect.anomaly.cases import UNREPORTED
 from edgeids.detect.anomaly.contacts import (
     CONTACT,
     NOBODY,
@@ -20,7 +20,7 @@ from edgeids.detect.anomaly.contacts import (
     feel_pulse,
     session_pace,
 )
-from edgeids.detect.anomaly.signs import BEACON, NEW_LISTENER, NEW_SERVICE
+from edgeids.detect.anomaly.signs import BEACON, MARK, NEW_LISTENER, NEW_SERVICE
 from edgeids.detect.reference import grid_step
 from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.outcome import ANSWERED

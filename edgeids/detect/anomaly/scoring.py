@@ -4,25 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from edgeids.detect.anomaly.signs import OUTLIER
 from edgeids.detect.anomaly.space import EXCESS, is_activity, to_points, units_of
 from edgeids.detect.baseline import Baseline, Behaviour
 from edgeids.detect.neighbours import build_index, nearest
 from edgeids.detect.reference import GRID, Reference, new_scorer, score_flows
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.kernels import Array, record
+from edgeids.kernels import Array
 
 NEAREST_NORMAL = 5
-STRANGENESS = record(
-    lof="f8",  # NaN where it was not due
-    ldof="f8",
-    amount="f8",  # of the feature in `column`
-    usual="f8",  # the most among the nearest normal flows
-    column="i4",
-    rules_against="i4",  # one for matching no normal rule, one for matching an anomalous rule
-    is_strange="?",  # both scores are high, and a feature is far above the nearest normal flows
-    is_activity="?",  # that feature counts what a host does, not what the flow carries
-    is_about_server="?",
-)
 
 
 class RuleBase:
@@ -41,7 +31,7 @@ class RuleBase:
 
 class SiteScorer:
     def __init__(self, baseline: Baseline) -> None:
-        self._facts, reference = baseline.facts, baseline.reference
+        self.facts, reference = baseline.facts, baseline.reference
         self._features = features = reference.features
         self._columns = np.array([COLUMNS[name] for name in features])
         self._units, self._values = units_of(features), reference.values
@@ -51,8 +41,8 @@ class SiteScorer:
         self._scorer = new_scorer(in_units, {name: at for at, name in enumerate(features)})
         self._points = to_points(self._values, features)
         self._index = build_index(self._points)
-        self._normal = RuleBase(self._facts.normal, features)
-        self._anomalous = RuleBase(self._facts.anomalous, features)
+        self._normal = RuleBase(self.facts.normal, features)
+        self._anomalous = RuleBase(self.facts.anomalous, features)
 
     def measure(self, values: Array, wanted: Array) -> tuple[Array, Array]:
         lof, ldof = np.empty(len(values)), np.empty(len(values))
@@ -61,9 +51,9 @@ class SiteScorer:
         return lof, ldof
 
     def judge(self, values: Array, wanted: Array) -> Array:
-        judged = np.zeros(len(values), STRANGENESS)
+        judged = np.zeros(len(values), OUTLIER)
         judged["lof"], judged["ldof"] = lof, ldof = self.measure(values, wanted)
-        is_high = (lof > self._facts.lof_threshold) & (ldof > self._facts.ldof_threshold)
+        is_high = (lof > self.facts.lof_threshold) & (ldof > self.facts.ldof_threshold)
         if len(rows := np.flatnonzero(is_high)):
             judged[rows] = self._compare(values[rows][:, self._columns], judged[rows])
         return judged

@@ -33,12 +33,10 @@ from edgeids.detect.anomaly.habits import (
     rhythm_step,
     was_forgotten,
 )
-from edgeids.detect.anomaly.scoring import STRANGENESS
 from edgeids.flows import services
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.outcome import ANSWERED, EPHEMERAL
-from edgeids.kernels import Array, Flags, Record, inline, kernel, lasting, record, routine
+from edgeids.kernels import Array, Record, inline, lasting, record, routine
 from edgeids.kernels.intrinsics import clear
 from edgeids.structures.directory import SET, WAYS, find_or_add, new_directory, set_rank
 from edgeids.structures.hashing import HashKey
@@ -68,18 +66,20 @@ WEB = (TCP << 16 | 80, TCP << 16 | 443, UDP << 16 | 443)
 STUN_PORT = 3478  # how calls and cameras get through a NAT
 PLAIN = (1 << 24) - 1  # a service without its direction
 
-SIGN = record(
-    row="i8",
-    sign="i8",
-    host="i8",
-    peer="i8",
-    service="i8",  # or the feature's column, for ACTIVITY and SHAPE
-    weight="f8",
-    amount="f8",
-    usual="f8",
-    seconds="f8",
-    is_known="?",  # the host is a device that the baseline knows
+# How LOF, LDOF and the rule bases judge a flow.
+OUTLIER = record(
+    lof="f8",  # NaN where it was not due
+    ldof="f8",
+    amount="f8",  # of the feature in `column`
+    usual="f8",  # the most among the nearest normal flows
+    column="i4",
+    rules_against="i4",  # one for matching no normal rule, one for matching an anomalous rule
+    is_strange="?",  # both scores are high, and a feature is far above the nearest normal flows
+    is_activity="?",  # that feature counts what a host does, not what the flow carries
+    is_about_server="?",
 )
+# Why a flow must not be learned from.
+MARK = record(case="i8", signs="i8", is_known="?", is_strange="?")
 
 
 @lasting
@@ -89,11 +89,12 @@ class Pulses(NamedTuple):
     records: Annotated[Array, PULSE]
 
 
-class Batch(NamedTuple):
-    flows: Annotated[Array, OBSERVATION]
+class Compared(NamedTuple):
+    """A batch of observations as the baseline sees them, one row for each."""
+
     contacts: Annotated[Array, CONTACT]
-    strangeness: Annotated[Array, STRANGENESS]
-    usable: Flags  # the trees, their incidents and the allow rules have nothing to say
+    outliers: Annotated[Array, OUTLIER]
+    marks: Annotated[Array, MARK]
 
 
 def pulses_for(rhythms: int) -> int:
@@ -228,8 +229,7 @@ def _beacon(rows: Array, known: Known, pulse: Record, sign: Record) -> None:
 
 
 @inline
-def is_guarded(service: int) -> bool:
-    """Whether it takes passwords."""
+def takes_passwords(service: int) -> bool:
     kind = services.PORT_CLASSES[service & 0xFFFF]
     return service >> 16 & 0xFF == TCP and kind in (services.LOGIN, services.ACCOUNT)
 
@@ -245,7 +245,7 @@ def _novelty(device: Record, flow: Record, contact: Record) -> float:
         return STRONG if is_stream and contact.service & OUTWARD and not device.browses else FAINT
     if flow.protocol == UDP and flow.client.port < 1024 and flow.client.port != port:
         return FAINT  # either end may be the server
-    if is_guarded(contact.service):
+    if takes_passwords(contact.service):
         return STRONG
     if plain in WEB:  # firmware and settings come this way
         is_download = contact.received > max(LEAST_DOWNLOAD, LOPSIDED * contact.sent)
@@ -263,8 +263,8 @@ def _new_listener(
     served = find_habit(habits, contact.server, NOBODY, contact.service | SERVED)
     if server != UNKNOWN and served == UNKNOWN and flow.outcome == ANSWERED:
         sign.weight = _novelty(habits.rows[server], flow, contact)
-        # An engineer gets round to each controller in the end.
-        if sign.is_known and known.service != UNKNOWN and not is_guarded(contact.service):
+        # A device that uses this service elsewhere may just be visiting one more server.
+        if sign.is_known and known.service != UNKNOWN and not takes_passwords(contact.service):
             sign.weight = min(sign.weight, WEAK)
 
 
@@ -283,9 +283,9 @@ def _strange(judged: Record, contact: Record, sign: Record) -> None:
 
 
 @inline
-def _begin(sign: Record, row: int, number: int, contact: Record) -> None:
+def _begin(sign: Record, number: int, contact: Record) -> None:
     clear(sign)
-    sign.row, sign.sign, sign.service = row, number, contact.service
+    sign.sign, sign.service = number, contact.service
     sign.host, sign.peer = contact.device or contact.client, contact.peer
 
 
@@ -299,19 +299,19 @@ def _is_forgotten(habits: Habits, contact: Record, sign: Record) -> bool:
     return was_forgotten(habits, contact.device, peer, contact.service | how)
 
 
-@routine
+@inline
 def _against_habits(
-    pulses: Pulses, habits: Habits, batch: Batch, row: int, signs: Array, count: int
+    pulses: Pulses, habits: Habits, flow: Record, contact: Record, is_strange: bool, signs: Array
 ) -> int:
-    flow, contact, rows = batch.flows[row], batch.contacts[row], habits.rows
+    rows, count = habits.rows, 0
     pulse = _pulse(pulses, contact.device, contact.peer, contact.service, flow)
     is_beat, known = feel_pulse(pulse, flow, contact), _look_up(habits, flow, contact)
     for number in (UPLOAD, SESSION, BEACON, NEW_SERVICE, NEW_LISTENER):
         sign = signs[count]
-        _begin(sign, row, number, contact)
+        _begin(sign, number, contact)
         sign.is_known = known.owner != ANYONE
         if number == UPLOAD:
-            _upload(rows, known, pulse, batch.strangeness[row].is_strange, sign)
+            _upload(rows, known, pulse, is_strange, sign)
             if rows[known.device].browses and pulse.burst_bytes >= LEAST_SHARED:
                 _allow_for_sharing(pulses, habits, flow, contact, sign)
         elif number == SESSION:
@@ -328,17 +328,15 @@ def _against_habits(
     return count
 
 
-@kernel
-def find_signs(pulses: Pulses, habits: Habits, batch: Batch, signs: Annotated[Array, SIGN]) -> int:
-    """Fill `signs`, which has room for each sign of every row, and return how many there are."""
+@routine
+def find_signs(
+    pulses: Pulses, habits: Habits, flow: Record, contact: Record, outlier: Record, signs: Array
+) -> int:
+    """Fill `signs`, which has room for each of SIGNS, and return how many the flow shows."""
     count = 0
-    for row in range(len(batch.flows)):
-        if not batch.usable[row]:
-            continue
-        if batch.contacts[row].device != NOBODY:
-            count = _against_habits(pulses, habits, batch, row, signs, count)
-        if batch.strangeness[row].is_strange:
-            _begin(signs[count], row, SHAPE, batch.contacts[row])
-            _strange(batch.strangeness[row], batch.contacts[row], signs[count])
-            count += 1
-    return count
+    if contact.device != NOBODY:
+        count = _against_habits(pulses, habits, flow, contact, outlier.is_strange, signs)
+    if outlier.is_strange:
+        _begin(signs[count], SHAPE, contact)
+        _strange(outlier, contact, signs[count])
+    return count + outlier.is_strange

@@ -1,9 +1,9 @@
 """One incident: its record, its severity, and when it is due to be reported."""
 
-from edgeids.decode.packet import NEIGHBOUR_LOOKUP
+from edgeids.decode.packet import ENDPOINT, NEIGHBOUR_LOOKUP
 from edgeids.flows.catalogue import FEATURES
 from edgeids.flows.observation import OBSERVATION
-from edgeids.kernels import Record, inline, record
+from edgeids.kernels import Array, Record, inline, record
 from edgeids.kinds.kind import BY_SOURCE
 from edgeids.units import DAY, HOUR, SECOND
 
@@ -22,6 +22,7 @@ KIND_RULES = record(
     shares="i8",
     splits="i8",
     quiet="i8",
+    hold="i8",
     evidence_needed="f8",
     is_probing="?",
     enabled="?",
@@ -29,6 +30,25 @@ KIND_RULES = record(
 
 # The first few of an incident's senders or targets, and the bits in which any differs from them.
 SPREAD = record(first=("i8", (NAMED, 2)), high="i8", low="i8")
+
+# One way in which a flow departs from the baseline: see `anomaly/signs.py`.
+SIGN = record(
+    sign="i8",
+    host="i8",
+    peer="i8",
+    service="i8",  # or the feature's column, for ACTIVITY and SHAPE
+    weight="f8",
+    amount="f8",
+    usual="f8",
+    seconds="f8",
+    is_known="?",  # the host is a device that the baseline knows
+)
+FINDINGS = 10  # one of each sign, and a second upload, session and beacon
+FINDING = record(sign=SIGN, flow=OBSERVATION)  # free while its weight is 0
+HOST = record(id="i8", endpoint=ENDPOINT)
+CASE = record(
+    number="i8", findings=(FINDING, (FINDINGS,)), hosts=(HOST, (LISTED,)), host_count="i8"
+)
 
 INCIDENT = record(
     serial="i8",  # 0 while the slot is free
@@ -82,6 +102,7 @@ INCIDENT = record(
     has_routed_sender="?",  # or any other whose MAC address is not known to be its own
     confidence="f8",
     example=OBSERVATION,
+    case=CASE,  # what an anomaly rests on
     values=("f8", (len(FEATURES),)),
 )
 
@@ -90,6 +111,12 @@ INCIDENT = record(
 def note_flagged(incident: Record, flow: Record) -> None:
     incident.longest_pause = max(incident.longest_pause, flow.time - incident.last_flagged)
     incident.last_flagged, incident.clock_offset = flow.time, flow.clock_offset
+
+
+@inline
+def keep_values(incident: Record, values: Array) -> None:
+    for column in range(len(values)):
+        incident.values[column] = values[column]
 
 
 @inline

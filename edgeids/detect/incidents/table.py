@@ -19,16 +19,18 @@ from edgeids.detect.incidents.record import (
     INCIDENT,
     KIND_RULES,
     NAMED,
+    OPEN,
     UPDATE,
     closing_time,
     due_time,
     note_flagged,
     reach,
+    severity_of,
 )
 from edgeids.flows.observation import OBSERVATION
 from edgeids.kernels import Array, Record, inline, lasting, record, routine
 from edgeids.kernels.intrinsics import clear
-from edgeids.kinds.kind import BY_SOURCE
+from edgeids.kinds.kind import BY_SOURCE, SAME_CLIENT, SAME_PORT, SAME_SERVER
 from edgeids.structures.directory import SET, WAYS, new_directory
 from edgeids.structures.hashing import HashKey, combine, host_hash
 from edgeids.units import DAY, HOUR, SECOND
@@ -39,7 +41,7 @@ OF_ONE_HOST = 8  # incidents of one kind; the last takes in whatever else the ho
 SETTLING = 60 * SECOND
 OUTSIDERS_A_DAY = 3  # attackers outside that get an incident each, before a digest takes over
 SUSPECTS = 16384
-HISTORY = 6144  # guarded flows, and as many others
+HISTORY = 6144  # protected flows, and as many others
 REPORTS = 64
 EVIDENCE_LIFE = 1800 * SECOND
 FIRST_UPDATE, LONGEST_UPDATE_GAP = 10 * SECOND, 6 * HOUR
@@ -136,20 +138,20 @@ def is_alike(table: IncidentTable, policy: Policy, slot: int, flow: Record) -> b
 
 
 @inline
-def add_to(table: IncidentTable, slot: int, flow: Record) -> None:
+def _add_to(table: IncidentTable, slot: int, flow: Record) -> None:
     add_flow(table.key, table.counted, table.incidents[slot], table.members[slot], flow)
 
 
 @inline
 def remember_flow(table: IncidentTable, flow: Record, verdict: int, taken_as: int) -> None:
-    remembered, side = table.state[0].remembered, int(flow.guarded)
+    remembered, side = table.state[0].remembered, int(flow.protected)
     entry = table.history[side, remembered[side] % HISTORY]
     entry.flow, entry.verdict, entry.taken_as = flow, verdict, taken_as
     remembered[side] += 1
 
 
 @routine
-def report(table: IncidentTable, slot: int, phase: int, now: int) -> None:
+def _report(table: IncidentTable, slot: int, phase: int, now: int) -> None:
     incident, state = table.incidents[slot], table.state[0]
     incident.phase, incident.time, incident.has_news = phase, now, False
     incident.update_gap = min(max(FIRST_UPDATE, 4 * incident.update_gap), LONGEST_UPDATE_GAP)
@@ -174,7 +176,7 @@ def fire_timer(table: IncidentTable, policy: Policy, now: int, closing_all: bool
         return
     incident = table.incidents[earliest]
     closes = state.next_due >= min(now, closing_time(incident, policy.kinds[incident.kind]))
-    report(table, earliest, CLOSE if closes else UPDATE, min(now, state.next_due))
+    _report(table, earliest, CLOSE if closes else UPDATE, min(now, state.next_due))
 
 
 @inline
@@ -206,7 +208,7 @@ def _find_room(
 
 
 @routine
-def count_history(table: IncidentTable, policy: Policy, slot: int, flow: Record) -> None:
+def _count_history(table: IncidentTable, policy: Policy, slot: int, flow: Record) -> None:
     """Add the flows that led up to this one, back to the first long pause before the incident."""
     incident = table.incidents[slot]
     subject = subject_of(table.key, policy, incident.kind, flow)
@@ -224,7 +226,7 @@ def count_history(table: IncidentTable, policy: Policy, slot: int, flow: Record)
             else:
                 belongs = is_alike(table, policy, slot, entry.flow)
             if belongs:
-                add_to(table, slot, entry.flow)
+                _add_to(table, slot, entry.flow)
                 since, entry.taken_as = min(since, entry.flow.time), incident.kind
 
 
@@ -252,3 +254,37 @@ def open_incident(
         note_flagged(incident, flow)
     assign(table, suspect, slot, number)
     return is_new
+
+
+@inline
+def _breadth(incident: Record, shares: int) -> int:
+    """Grows when flows that did not resemble the incident may have come to."""
+    senders = min(incident.sources, NAMED) if shares & SAME_CLIENT else 0
+    targets = min(incident.targets, NAMED) if shares & SAME_SERVER else 0
+    return senders + targets + (min(incident.ports, NAMED) if shares & SAME_PORT else 0)
+
+
+@routine
+def join(table: IncidentTable, policy: Policy, slot: int, flow: Record, flagged: bool) -> None:
+    incident, state = table.incidents[slot], table.state[0]
+    rules, insiders = policy.kinds[incident.kind], incident.insiders
+    opening, breadth = incident.observations == 0, _breadth(incident, rules.shares)
+    has_paused = flow.time - incident.last_flagged > reach(incident)
+    if not incident.has_news:
+        incident.next_update = max(incident.next_update, flow.time + SECOND)
+    if flagged:
+        note_flagged(incident, flow)
+    _add_to(table, slot, flow)
+    has_widened = _breadth(incident, rules.shares) > breadth
+    if rules.shares and (opening or has_paused or has_widened):
+        _count_history(table, policy, slot, flow)
+    if rules.hold:
+        incident.next_update = flow.time + rules.hold if opening else incident.next_update
+    elif incident.insiders > insiders:  # another of the site's own hosts should not wait for hours
+        incident.next_update = min(incident.next_update, flow.time + FIRST_UPDATE)
+    severity = severity_of(incident, rules)
+    if opening or severity < incident.severity:
+        incident.severity = severity
+        if not rules.hold or incident.update_gap:
+            _report(table, slot, OPEN if opening else UPDATE, flow.time)
+    state.next_due = min(state.next_due, due_time(incident, rules))

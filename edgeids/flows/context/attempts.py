@@ -59,7 +59,7 @@ def _count_outcome(change: Record, flow: Record, outcome: int, pair_gap: int) ->
 
 @inline
 def count_newcomer(change: Record, flow: Record, outcome: int) -> None:
-    """The same for one of a crowd, who is taken to be new without being remembered."""
+    """As `count_attempt`, for one of thousands of new clients: taken as new, and not remembered."""
     if outcome != UNADDRESSED:
         _count_outcome(change, flow, outcome, NEVER)
         count(change, Event.DISTINCT.value, 0.0 if outcome == STRAY else 1.0)
@@ -91,12 +91,12 @@ def _note_channel(
     seen: Array, failed: Array, scratch: Record, outcome: int, second: int
 ) -> tuple[int, bool]:
     """Seconds since the channel was last used, at the least, and whether nothing recalls it."""
-    channel, guarded = scratch.digests[Scope.CHANNEL.value], scratch.guarded
-    gap = remember(seen, channel, second, guarded)
+    channel, protected = scratch.digests[Scope.CHANNEL.value], scratch.protected
+    gap = remember(seen, channel, second, protected)
     if outcome == ANSWERED:
         return gap, gap == NEVER
-    span = memory_span(failed, channel, second, guarded)
-    gap = min(gap, remember(failed, channel, second, guarded))
+    span = memory_span(failed, channel, second, protected)
+    gap = min(gap, remember(failed, channel, second, protected))
     # A failure that the tallies still count may be forgotten here, and its retry is nothing new.
     return span if gap == NEVER and span <= scratch.counted_for else gap, gap == NEVER
 
@@ -126,27 +126,31 @@ def count_attempt(
     second: int,
 ) -> None:
     """Add a flow that is observed for the first time to `scratch.change`."""
-    change, channel, guarded = scratch.change, scratch.digests[Scope.CHANNEL.value], scratch.guarded
+    change, channel, protected = (
+        scratch.change,
+        scratch.digests[Scope.CHANNEL.value],
+        scratch.protected,
+    )
     client, server = client_and_server(flow)
     remember(seen, fact(key, ALIVE, host_hash(key, client)), second, client.inside)
     if outcome == UNADDRESSED:
         return
-    pair_gap = remember(seen, scratch.digests[Scope.PAIR.value], second, guarded)
+    pair_gap = remember(seen, scratch.digests[Scope.PAIR.value], second, protected)
     _count_outcome(change, flow, outcome, pair_gap)
     if outcome == STRAY:
         return
     gap, is_first = _note_channel(seen, failed, scratch, outcome, second)
     # A server's first visit marks its subnet, and only later servers count as near it.
-    if is_first and remember(seen, _subnet(key, scratch.digests, server), second, guarded) < 3600:
+    if is_first and remember(seen, _subnet(key, scratch.digests, server), second, protected) < 3600:
         count_distinct(change, Event.DISTINCT_NEARBY.value, gap, 1.0)
     _count_new_channel(key, seen, scratch, flow, outcome, gap, second)
     flow.is_probe = outcome != ANSWERED and gap > RETRY_SECONDS
     if outcome == ANSWERED:
-        remember(seen, fact(key, WORKED, channel), second, guarded)
-        remember(seen, fact(key, ALIVE, host_hash(key, server)), second, guarded)
+        remember(seen, fact(key, WORKED, channel), second, protected)
+        remember(seen, fact(key, ALIVE, host_hash(key, server)), second, protected)
     else:
         # A server that is down has stopped answering; an overloaded one still answers some.
-        silent_for = unseen_for(seen, fact(key, WORKED, channel), second, guarded)
+        silent_for = unseen_for(seen, fact(key, WORKED, channel), second, protected)
         if outcome != ABANDONED and 1 < silent_for < DAY_SECONDS:
             count(change, Event.LAPSED.value, 1.0)
     if outcome != ANSWERED or flow.protocol == NEIGHBOUR_LOOKUP:

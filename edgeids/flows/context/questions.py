@@ -25,9 +25,9 @@ def count_question(context: Context, flow: Record, packet: Record) -> None:
     domain = combine(key, host_hash(key, packet.src) ^ Scope.DOMAIN.value, question.domain_hash)
     if flow.domain_hash == 0:
         place_hosts(key, context.home, flow, second)
-    guarded = (flow.src if same_host(flow.src, packet.src) else flow.dst).inside
-    gap = remember(context.seen, combine(key, domain, question.name_hash), second, guarded)
-    slot = open_tally(context.tallies, domain, second, guarded)
+    protected = (flow.src if same_host(flow.src, packet.src) else flow.dst).inside
+    gap = remember(context.seen, combine(key, domain, question.name_hash), second, protected)
+    slot = open_tally(context.tallies, domain, second, protected)
     tally = context.tallies.records[slot]
     count_distinct(tally, NameEvent.NAMES.value, gap, 1.0)
     count_distinct(tally, NameEvent.NAME_BYTES.value, gap, question.name_length)

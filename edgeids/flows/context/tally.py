@@ -15,8 +15,8 @@ from edgeids.structures.directory import (
     WAYS,
     claim,
     find,
-    guard_of,
     new_directory,
+    protection_of,
     set_rank,
     weakest,
 )
@@ -88,7 +88,7 @@ TALLY = record(
     second="i4",  # when the counts were last decayed
     usual_size="f4",  # of a server's answers
     age="u2",  # in seconds, as of `second`
-    guarded="?",  # a host inside has added to it
+    protected="?",  # a host inside has added to it
 )
 
 
@@ -100,7 +100,9 @@ def word_of(scope: Scope, horizon: str, event: int) -> int:
 class Tallies(NamedTuple):
     directory: Annotated[Array, SET]
     records: Annotated[Array, TALLY]
-    forgotten: Ints  # for want of room, within five minutes of their last use: unguarded, guarded
+    forgotten: (
+        Ints  # for want of room, within five minutes of their last use: unprotected, protected
+    )
 
 
 def new_tallies(memory: int) -> Tallies:
@@ -145,36 +147,36 @@ def decay(tally: Record, second: int) -> None:
 
 
 @inline
-def find_tally(tallies: Tallies, digest: int, second: int, guarded: bool) -> int:
+def find_tally(tallies: Tallies, digest: int, second: int, protected: bool) -> int:
     """The slot of a tally, made if need be. The caller ranks it with `rank_tally`."""
     slot = find(tallies.directory, digest)
     if slot == ABSENT:
-        slot = claim(tallies.directory, digest, guarded)
+        slot = claim(tallies.directory, digest, protected)
         tally = tallies.records[slot]
-        tallies.forgotten[int(tally.guarded)] += second - tally.second < HORIZON_SECONDS[MEDIUM]
+        tallies.forgotten[int(tally.protected)] += second - tally.second < HORIZON_SECONDS[MEDIUM]
         clear(tally)
         tally.second = second
-    tallies.records[slot].guarded |= guarded
+    tallies.records[slot].protected |= protected
     return slot
 
 
 @inline
 def rank_tally(tallies: Tallies, slot: int, rank: int) -> None:
-    set_rank(tallies.directory, slot, rank + guard_of(slot, tallies.records[slot].guarded))
+    set_rank(tallies.directory, slot, rank + protection_of(slot, tallies.records[slot].protected))
 
 
 @inline
-def expect_tally(tallies: Tallies, digest: int, guarded: bool) -> None:
+def expect_tally(tallies: Tallies, digest: int, protected: bool) -> None:
     """Start fetching a tally, or the one whose place it would take."""
     slot = find(tallies.directory, digest)
-    slot = weakest(tallies.directory, digest, guarded) if slot == ABSENT else slot
+    slot = weakest(tallies.directory, digest, protected) if slot == ABSENT else slot
     prefetch(tallies.records[slot])
 
 
 @inline
-def open_tally(tallies: Tallies, digest: int, second: int, guarded: bool) -> int:
+def open_tally(tallies: Tallies, digest: int, second: int, protected: bool) -> int:
     """As `find_tally`, with the counts brought up to date."""
-    slot = find_tally(tallies, digest, second, guarded)
+    slot = find_tally(tallies, digest, second, protected)
     if tallies.records[slot].second != second:
         decay(tallies.records[slot], second)
     return slot

@@ -26,7 +26,7 @@ from edgeids.flows.context.tally import (
     rank_tally,
 )
 from edgeids.flows.home import Home, new_home, place_hosts
-from edgeids.flows.outcome import began_with_reply, client_and_server, is_guarded, outcome_of
+from edgeids.flows.outcome import began_with_reply, client_and_server, is_protected, outcome_of
 from edgeids.kernels import Array, Record, inline, record, routine, table_of
 from edgeids.kernels.intrinsics import clear
 from edgeids.structures.directory import ABSENT, SET, find, new_directory, set_rank
@@ -47,7 +47,7 @@ SCRATCH = record(
     other=TALLY,
     counted_for="i8",  # the age of the older of the two tallies that count a client's failures
     met_newcomer="?",
-    guarded="?",
+    protected="?",
 )
 
 
@@ -151,7 +151,7 @@ def _locate(tallies: Tallies, scratch: Record, first_scope: int, second: int) ->
     for scope in range(first_scope):
         scratch.slots[scope] = ABSENT
     for scope in range(first_scope, Scope.DOMAIN.value):
-        slot = open_tally(tallies, scratch.digests[scope], second, scratch.guarded)
+        slot = open_tally(tallies, scratch.digests[scope], second, scratch.protected)
         scratch.slots[scope] = slot
         set_rank(tallies.directory, slot, second + HELD)
         if scope in (Scope.PAIR.value, Scope.FAN.value):
@@ -177,10 +177,10 @@ def update_context(context: Context, flow: Record, now: int, ended: bool) -> Non
         place_hosts(key, context.home, flow, second)
     if is_new:
         _assign_roles(context, flow, second)
-    scratch.guarded = is_guarded(flow)
+    scratch.protected = is_protected(flow)
     flow.service = services.classify(flow.protocol, client_and_server(flow)[1].port, flow.hints)
     find_scopes(key, flow, digests)
-    slot = open_tally(tallies, digests[Scope.SERVER.value], second, scratch.guarded)
+    slot = open_tally(tallies, digests[Scope.SERVER.value], second, scratch.protected)
     server, outcome = tallies.records[slot], outcome_of(flow)
     crowded = server.counts[SHORT, Event.DISTINCT_PAIRS.value] > CROWD
     set_rank(tallies.directory, slot, second + HELD)

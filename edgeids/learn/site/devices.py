@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from edgeids.detect.anomaly.contacts import OUTWARD, SERVED
 from edgeids.detect.anomaly.habits import rhythm_step
-from edgeids.detect.anomaly.signs import PLAIN, UPKEEP, WEB, is_guarded
+from edgeids.detect.anomaly.signs import PLAIN, UPKEEP, WEB, takes_passwords
 from edgeids.learn.site.contacts import (
     NO_CONTACT,
     Contact,
@@ -79,8 +79,10 @@ class Device:
         if service & PLAIN in (*WEB, *UPKEEP) or any(self.is_regular([each]) for each in uses):
             return True
         peers = sum(each.is_answered for each in uses)
-        if service & OUTWARD or is_guarded(service):
-            return peers >= SEVERAL_PEERS and (self.is_regular(uses) or not is_guarded(service))
+        if service & OUTWARD or takes_passwords(service):
+            return peers >= SEVERAL_PEERS and (
+                self.is_regular(uses) or not takes_passwords(service)
+            )
         return peers > 0 or self.is_regular(uses)
 
     def _limits(self, uses: list[Contact]) -> Limits:

@@ -14,7 +14,7 @@ import numpy as np
 
 from edgeids.detect.anomaly.contacts import NOBODY, OUTWARD, SERVED
 from edgeids.detect.anomaly.habits import ANYONE, HABIT, SEVERAL, rhythm_id
-from edgeids.detect.anomaly.signs import LEAST_SHARED, is_guarded
+from edgeids.detect.anomaly.signs import LEAST_SHARED, takes_passwords
 from edgeids.kernels import Array
 from edgeids.learn.site.contacts import (
     REGULAR_SHARE,
@@ -60,7 +60,8 @@ def _borrowed(devices: dict[int, Device]) -> dict[int, dict[int, Limits]]:
         borrowed[one] = {
             service: Limits(*map(statistics.median_low, zip(*limits, strict=True)))
             for service, limits in uses.items()
-            if len(limits) >= (max(2, len(alike) / 2) if is_guarded(service) else len(alike) / 4)
+            if len(limits)
+            >= (max(2, len(alike) / 2) if takes_passwords(service) else len(alike) / 4)
         }
     return borrowed
 

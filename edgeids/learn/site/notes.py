@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeids.detect.anomaly.cases import MARK, UNREPORTED, new_reported
+from edgeids.detect.anomaly.cases import UNREPORTED, new_reported
 from edgeids.detect.anomaly.contacts import SERVED, identify
 from edgeids.detect.anomaly.journal import (
     CELL,
@@ -21,7 +21,7 @@ from edgeids.detect.anomaly.journal import (
     note_flows,
     with_room,
 )
-from edgeids.detect.anomaly.signs import BEACON
+from edgeids.detect.anomaly.signs import BEACON, MARK
 from edgeids.detect.anomaly.space import KEPT, space_for, units_of
 from edgeids.detect.detector import Scores
 from edgeids.detect.model import Model

@@ -10,8 +10,7 @@ import numpy as np
 from edgeids.capture.batch import FrameBatch
 from edgeids.config import Config
 from edgeids.decode.packet import ENDPOINT, NEIGHBOUR_LOOKUP
-from edgeids.detect.anomaly.cases import MARK
-from edgeids.detect.anomaly.signs import LEAST_RUN
+from edgeids.detect.anomaly.signs import LEAST_RUN, MARK
 from edgeids.detect.anomaly.space import SHAPE, to_points
 from edgeids.detect.model import Model
 from edgeids.detect.reference import GRID

@@ -1,76 +1,33 @@
 """Verdicts on flows become evidence against hosts, and enough of it an incident."""
 
-from typing import Annotated, NamedTuple
-
 from edgeids.detect.allow import NO_RULE, allowing_rule
 from edgeids.detect.incidents.members import is_another_service
 from edgeids.detect.incidents.record import (
-    NAMED,
-    OPEN,
-    UPDATE,
-    due_time,
-    note_flagged,
+    keep_values,
     reach,
-    severity_of,
 )
 from edgeids.detect.incidents.table import (
     EVIDENCE_LIFE,
-    FIRST_UPDATE,
-    NEVER,
     NO_INCIDENT,
     OF_ONE_HOST,
     IncidentTable,
     Policy,
-    add_to,
-    count_history,
-    fire_timer,
     incident_of,
     is_alike,
     is_apart,
+    join,
     open_incident,
     remember_flow,
-    report,
     subject_of,
 )
-from edgeids.flows.observation import OBSERVATION
-from edgeids.kernels import Array, Flags, FloatRows, Floats, Ints, Record, inline, kernel, routine
-from edgeids.kinds.kind import BY_VICTIM, SAME_CLIENT, SAME_PORT, SAME_SERVER
-from edgeids.structures.directory import ABSENT, find, find_or_add, guard_of, set_rank
+from edgeids.kernels import Array, Record, inline
+from edgeids.kinds.kind import ANOMALY, BY_VICTIM, SAME_CLIENT
+from edgeids.structures.directory import ABSENT, find, find_or_add, protection_of, set_rank
 from edgeids.units import DAY, SECOND
 
 # A host under attack fails its customers too, and the trees flag their retries. A further attack
 # on the same service must show this many times the evidence, with no longer pause.
 BESIDE_ATTACK, BESIDE_ATTACK_PAUSE = 10, 10 * SECOND
-
-
-@inline
-def _breadth(incident: Record, shares: int) -> int:
-    """Grows when flows that did not resemble the incident may have come to."""
-    senders = min(incident.sources, NAMED) if shares & SAME_CLIENT else 0
-    targets = min(incident.targets, NAMED) if shares & SAME_SERVER else 0
-    return senders + targets + (min(incident.ports, NAMED) if shares & SAME_PORT else 0)
-
-
-@routine
-def _join(table: IncidentTable, policy: Policy, slot: int, flow: Record, flagged: bool) -> None:
-    incident, state = table.incidents[slot], table.state[0]
-    rules, insiders = policy.kinds[incident.kind], incident.insiders
-    opening, breadth = incident.observations == 0, _breadth(incident, rules.shares)
-    has_paused = flow.time - incident.last_flagged > reach(incident)
-    if not incident.has_news:
-        incident.next_update = max(incident.next_update, flow.time + SECOND)
-    if flagged:
-        note_flagged(incident, flow)
-    add_to(table, slot, flow)
-    if opening or has_paused or _breadth(incident, rules.shares) > breadth:
-        count_history(table, policy, slot, flow)
-    if incident.insiders > insiders:  # another of the site's own hosts should not wait for hours
-        incident.next_update = min(incident.next_update, flow.time + FIRST_UPDATE)
-    severity = severity_of(incident, rules)
-    if opening or severity < incident.severity:
-        incident.severity = severity
-        report(table, slot, OPEN if opening else UPDATE, flow.time)
-    state.next_due = min(state.next_due, due_time(incident, rules))
 
 
 @inline
@@ -110,8 +67,11 @@ def _accuse(
 ) -> bool:
     """Take a verdict against a flow; True if the flow is now part of an incident."""
     digest, rules = subject_of(table.key, policy, kind, flow), policy.kinds[kind]
-    place = find_or_add(table.directory, table.suspects, digest, flow.guarded)
-    suspect, rank = table.suspects[place], flow.time // SECOND + guard_of(place, flow.guarded)
+    place = find_or_add(table.directory, table.suspects, digest, flow.protected)
+    suspect, rank = (
+        table.suspects[place],
+        flow.time // SECOND + protection_of(place, flow.protected),
+    )
     number, shares_service = _choose(table, policy, suspect, kind, flow)
     if incident_of(table, suspect, number) == NO_INCIDENT:
         if not _weigh(suspect, rules, flow, shares_service and rules.keyed == BY_VICTIM):
@@ -120,12 +80,11 @@ def _accuse(
         if open_incident(table, policy, suspect, kind, flow, number):
             opened = table.incidents[suspect.slots[number]]
             opened.confidence = confidence
-            for column in range(len(values)):
-                opened.values[column] = values[column]
+            keep_values(opened, values)
     slot = suspect.slots[number] + 0
     # Whoever has an incident of their own outranks any number of newcomers.
     set_rank(table.directory, place, rank + (not table.incidents[slot].is_digest) * DAY // SECOND)
-    _join(table, policy, slot, flow, True)
+    join(table, policy, slot, flow, True)
     return True
 
 
@@ -147,19 +106,19 @@ def _alike_incident(table: IncidentTable, policy: Policy, kind: int, flow: Recor
 def _join_alike(table: IncidentTable, policy: Policy, flow: Record, verdict: int) -> int:
     """Count a flow in the incidents that it resembles; return the kind of one of them, or 0."""
     joined = 0
-    for kind in range(1, len(table.kinds)):
+    for kind in range(ANOMALY + 1, len(table.kinds)):
         # Whoever scans a flooded host is no part of the flood.
         may_join = verdict == 0 or (verdict != kind and policy.kinds[kind].shares & SAME_CLIENT)
         if table.kinds[kind].open and may_join:
             slot = _alike_incident(table, policy, kind, flow)
             if slot != NO_INCIDENT:
-                _join(table, policy, slot, flow, False)
+                join(table, policy, slot, flow, False)
                 joined = kind
     return joined
 
 
 @inline
-def _take(
+def take_verdict(
     table: IncidentTable,
     policy: Policy,
     flow: Record,
@@ -179,41 +138,3 @@ def _take(
     if not is_accused:
         remember_flow(table, flow, verdict, joined)
     return verdict, is_accused or joined != 0
-
-
-class Judged(NamedTuple):
-    """Observations with the trees' verdicts. `correlate` amends those and fills `explained`."""
-
-    flows: Annotated[Array, OBSERVATION]
-    values: FloatRows
-    verdicts: Ints
-    confidences: Floats
-    explained: Flags
-
-
-@kernel
-def correlate(
-    table: IncidentTable, policy: Policy, judged: Judged, at: int, now: int, closing_all: bool
-) -> tuple[int, bool]:
-    """Take the observations from `at` on, then fire the timers due before `now`.
-
-    Stops early when `reports` is full. Returns where to go on from, and whether all was done.
-    """
-    state, flows = table.state[0], judged.flows
-    while state.reports + len(table.kinds) <= len(table.reports):  # a flow can raise one of each
-        is_last = at == len(flows)
-        if not is_last and not flows[at].scored:
-            judged.verdicts[at], judged.explained[at] = 0, False
-            at += 1
-            continue
-        until = now if is_last else flows[at].time
-        if state.next_due < (NEVER if is_last and closing_all else until):
-            fire_timer(table, policy, until, is_last and closing_all)
-        elif is_last:
-            return at, True
-        else:
-            verdict, confidence = judged.verdicts[at], judged.confidences[at]
-            taken = _take(table, policy, flows[at], judged.values[at], verdict, confidence)
-            judged.verdicts[at], judged.explained[at] = taken
-            at += 1
-    return at, False

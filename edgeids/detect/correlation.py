@@ -1,0 +1,64 @@
+"""The kernel that takes each observation's verdict and signs to the incident table, in turn."""
+
+from typing import Annotated, NamedTuple
+
+from edgeids.detect.anomaly.cases import Watch, weigh_signs
+from edgeids.detect.anomaly.signs import Compared
+from edgeids.detect.incidents.table import NEVER, IncidentTable, Policy, fire_timer
+from edgeids.detect.incidents.verdicts import take_verdict
+from edgeids.flows.observation import OBSERVATION
+from edgeids.kernels import Array, Flags, FloatRows, Floats, Ints, inline, kernel
+
+
+class Judged(NamedTuple):
+    """Observations with the trees' verdicts. `correlate` amends those and fills `explained`."""
+
+    flows: Annotated[Array, OBSERVATION]
+    values: FloatRows
+    verdicts: Ints
+    confidences: Floats
+    explained: Flags
+    compared: Compared  # empty without a baseline
+
+
+@inline
+def _take(table: IncidentTable, policy: Policy, watch: Watch, judged: Judged, row: int) -> None:
+    flow, values, verdict = judged.flows[row], judged.values[row], judged.verdicts[row]
+    verdict, is_explained = take_verdict(
+        table, policy, flow, values, verdict, judged.confidences[row]
+    )
+    judged.verdicts[row], judged.explained[row] = verdict, is_explained
+    if len(judged.compared.marks) and not verdict and not is_explained:
+        weigh_signs(table, policy, watch, flow, values, judged.compared, row)
+
+
+@kernel
+def correlate(
+    table: IncidentTable,
+    policy: Policy,
+    watch: Watch,
+    judged: Judged,
+    at: int,
+    now: int,
+    closing_all: bool,
+) -> tuple[int, bool]:
+    """Take the observations from `at` on, then fire the timers due before `now`.
+
+    Stops early when `reports` is full. Returns where to go on from, and whether all was done.
+    """
+    state, flows = table.state[0], judged.flows
+    while state.reports + len(table.kinds) <= len(table.reports):  # a flow can raise one of each
+        is_last = at == len(flows)
+        if not is_last and not flows[at].scored:
+            judged.verdicts[at], judged.explained[at] = 0, False
+            at += 1
+            continue
+        until = now if is_last else flows[at].time
+        if state.next_due < (NEVER if is_last and closing_all else until):
+            fire_timer(table, policy, until, is_last and closing_all)
+        elif is_last:
+            return at, True
+        else:
+            _take(table, policy, watch, judged, at)
+            at += 1
+    return at, False
