@@ -38,7 +38,7 @@ class Silencer(NamedTuple):
         return cls(alert.kind, context.scope)
 
     def toml(self) -> str:
-        """A device on the link is named by its MAC address, which no change of lease moves."""
+        """Names a device on the link by its MAC address, which a new DHCP lease keeps."""
         scope, lines = self.scope, ["[[allow]]", f"kind = {json.dumps(self.kind)}"]
         keys: dict[str, Sequence[str | int]] = {
             "mac" if scope.mac else "source": scope.mac or scope.source,
@@ -53,7 +53,7 @@ class Silencer(NamedTuple):
         return "\n".join(lines)
 
     def effect_on(self, alert: Alert) -> str | None:
-        """A scope can be wider than its incident, so short of covering it nothing is certain."""
+        """A scope may be wider than its incident, so a partial overlap is only a maybe."""
         ours, theirs = self.scope, alert.context.scope
         by_mac = bool(ours.mac and theirs.mac)
         pairs = [*zip(_spans(ours, by_mac), _spans(theirs, by_mac), strict=True)]
@@ -65,7 +65,7 @@ class Silencer(NamedTuple):
 
 
 def loose_keys(alert: Alert) -> dict[str, int]:
-    """Where the scope does not name each one, how many the incident had."""
+    """How many senders, targets and ports the incident had, where the scope does not list them."""
     context, scope = alert.context, alert.context.scope
     ports = context.ports - len(set(scope.protocol) - {"tcp", "udp", "sctp"})  # each counts as one
     counts = {"source": context.sources, "destination": context.targets, "port": ports}

@@ -1,4 +1,4 @@
-"""How the quotas of spools, logs and evidence count."""
+"""The disk space that a file counts for in the quotas of spools, logs and evidence."""
 
 BLOCK = 4096  # what even the smallest file takes
 

@@ -43,7 +43,7 @@ class Strangest:
         return heapq.nlargest(self._count, self._best.values(), key=lambda flow: flow.lof)
 
     def forget(self, report: Report, incident_id: str) -> None:
-        """Drop the host that an incident is about: its first flows were strange for that reason."""
+        """Drop the leads of an incident's host: the attack explains why its flows were unusual."""
         if report.incident["phase"] != OPEN:
             return
         end = "server" if report.kind.keyed == BY_VICTIM else "client"

@@ -15,7 +15,7 @@ from edgeids.kinds.phrases import domain_of
 
 
 def scope(report: Report) -> dict[str, list[str]]:
-    """Each of a few, or else the smallest network or range. An empty list stands for any."""
+    """Lists a few values, and gives more as the smallest network or range. Empty means any."""
     incident, kind = report.incident, report.kind
     ports = [*map(str, sorted(incident["first_ports"][: incident["real_ports"]].tolist()))]
     if incident["real_ports"] > LISTED:
@@ -24,7 +24,7 @@ def scope(report: Report) -> dict[str, list[str]]:
     macs = incident["sender_macs"][: incident["sources"] if has_macs else 0]
     has_domain = kind.splits & SAME_DOMAIN and not incident["is_digest"]
     domain = domain_of(incident["example"]) if has_domain else ""
-    # What a sweep tries is a range, whichever of its addresses were reached this time.
+    # A sweep aims at a range, so its scope is the range and not the addresses it reached.
     most_targets = LISTED if kind.is_probing else NAMED
     return {
         "source": _hosts(incident["source_spread"], incident["sources"], NAMED),

@@ -30,7 +30,7 @@ _NUMBERS, _BY_NUMBER = tuple(_PROTOCOLS.values()), tuple(map(UNREAD.index, _PROT
 
 @inline
 def unread_kind(packet: Record) -> int:
-    """Which of UNREAD a packet is, or READ."""
+    """Which of the UNREAD protocols a packet carries, or READ."""
     if packet.protocol == UDP:
         for at in range(len(_PORTS)):
             if _PORTS[at] in (packet.src.port, packet.dst.port):

@@ -1,1 +1,1 @@
-"""Features to incidents: the model, its kernels, allow rules and the incident table."""
+"""Observations to incident reports: the model, the baseline, allow rules and incidents."""

@@ -83,7 +83,7 @@ def _covers_service(rule: Record, flow: Record) -> bool:
 
 @inline
 def _covers_hosts(rule: Record, flow: Record) -> bool:
-    """A router's MAC address is on all that it forwards, which is not the router's doing."""
+    """A MAC address matches only a host on the link: a router's is on all that it forwards."""
     client = flow.client
     return (
         (rule.mac == ANY or (rule.mac == client.mac and client.on_link and client.inside))
@@ -105,7 +105,7 @@ def allowing_rule(rules: Array, flow: Record, kind: int) -> int:
 
 @inline
 def comes_with_allowed_attack(rules: Array, flow: Record, is_activity: bool) -> bool:
-    """Whoever may attack may also call on the target, and be busier than the baseline.
+    """Whether a flow is a side effect of an attack that a rule allows, and so no anomaly.
 
     Activity is counted by host, so it shows on an attack's side flows too, such as ARP.
     """

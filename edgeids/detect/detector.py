@@ -36,7 +36,7 @@ EVIDENCE_NEEDED = {"high": 1.0, "normal": 3.0, "low": 30.0, "off": np.inf}
 WEIGHT_NEEDED = {"high": 0.5, "normal": 1.0, "low": 3.0, "off": np.inf}
 NOTHING = Observations(np.zeros(0, OBSERVATION), np.zeros((0, len(FEATURES))))
 NOT_COMPARED = Compared(*(np.zeros(0, dtype) for dtype in (CONTACT, OUTLIER, MARK)))
-# For each kind: how many attackers from outside it has had, since which time.
+# For each kind: how many outside attackers got an incident of their own, and since when.
 Allowances = dict[str, tuple[int, int]]
 
 

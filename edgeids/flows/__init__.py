@@ -1,1 +1,1 @@
-"""Frames to features: decoding, the flow table, host context and the catalogue."""
+"""Packets to observations: the flow table, host context and the feature catalogue."""

@@ -39,7 +39,7 @@ TALK = record(
     earlier_signature="i4",
     copies="i4",
     copied_signature="i4",
-    sends_copies="?",  # itself; otherwise they are a mirror port's
+    sends_copies="?",  # the host itself repeats packets; else copies are a mirror port's
     # Since the flow was last observed:
     new_bytes="i8",
     new_packets="i4",
@@ -206,7 +206,7 @@ def add_to_connection(flow: Record, packet: Record, forward: bool, is_mirrored: 
     """False if the packet is only a copy. In a feed that `is_mirrored`, many packets are."""
     talk, other = (flow.fwd, flow.bwd) if forward else (flow.bwd, flow.fwd)
     if is_copy(flow, talk, packet):
-        # One copy for each original, or a flood of identical packets would count as one.
+        # Allow one copy for each original, or a flood of identical packets would count as one.
         if packet.signature == talk.last_signature:
             talk.last_signature = 0
         else:

@@ -157,5 +157,5 @@ def write_context(values: Record, snapshot: Array, words: Array) -> None:
     at += len(COUNT_SOURCES)
     for index in range(len(RATIO_SOURCES)):
         amount, per = words[RATIO_SOURCES[index, 0]], words[RATIO_SOURCES[index, 1]]
-        # What has all but faded away says nothing, whatever its proportions.
+        # A ratio of two counts that have faded to almost nothing is noise, so divide by 1 or more.
         context[at + index] = amount / max(per, np.float32(1))

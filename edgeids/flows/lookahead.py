@@ -1,4 +1,4 @@
-"""Bringing into the processor's cache what the next packets and looks will need.
+"""Prefetching what the next packets and timers will need into the processor's cache.
 
 Each lookup leads to the next, so a flow passes through several stages, some turns apart. Nothing
 here changes a result.
@@ -52,7 +52,7 @@ def _expect_directories(table: FlowTable, context: Context, coming: Record) -> N
 
 @inline
 def expect_look(table: FlowTable, context: Context, coming: Array, turn: int, slot: int) -> None:
-    """Take in a flow that will soon be looked at, and move earlier ones on to their next stage."""
+    """Start prefetching for a flow whose timer is near, and advance the earlier ones a stage."""
     prefetch(table.flows[slot])
     coming[turn & (STAGED - 1)].slot = slot
     _expect_directories(table, context, coming[(turn - STAGE_GAP) & (STAGED - 1)])

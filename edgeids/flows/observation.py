@@ -29,7 +29,7 @@ OBSERVATION = record(
     bwd_ip_bytes="i8",
     packets="i8",  # these two from the client; like the next three, since the flow began
     bytes="i8",
-    replies="i4",  # the server's packets
+    replies="i4",  # packets from the server
     requests="i4",
     rejections="i4",
     # From the client, since the flow was last observed:

@@ -77,6 +77,6 @@ def outcome_of(flow: Record) -> int:
 
 @inline
 def is_protected(flow: Record) -> bool:
-    """Whether a host inside is acting of itself. Outsiders can cause lookups and replies."""
+    """Whether an inside host began this unprompted. Outsiders can cause lookups and replies."""
     is_own_act = flow.protocol != NEIGHBOUR_LOOKUP and not flow.stray
     return is_own_act and client_and_server(flow)[0].inside

@@ -30,7 +30,7 @@ TRACEROUTE_PORTS = (33434, 33690)
 PORT_CLASSES = np.zeros(65536, np.uint8)
 for _service, _ports in _PORTS.items():
     PORT_CLASSES[list(_ports)] = _service
-# A scan's random ports would miss the processor's cache in the table above, and not in this one.
+# One bit a port: a scan's random ports miss the processor's cache in the table above, not here.
 _SERVICE_BITS = np.packbits(PORT_CLASSES != UNKNOWN, bitorder="little")
 
 

@@ -19,8 +19,8 @@ NEW, YOUNG, UNANSWERED, SETTLED = range(4)
 DELAYS = (SECOND * 3 // 2, 2 * SECOND, 4 * SECOND, 8 * SECOND)
 LOOK_AHEAD = 48  # timers: time enough to bring all that a flow needs into the processor's cache
 
-# Unless its flow is stirred, a timer goes round `idle_rounds` times without a look at the flow,
-# which would be a cache miss. Unsigned indices spare the check for counting from the end.
+# A flow with no new packets is not read for `idle_rounds` rounds of its timer, which saves
+# cache misses. Indices are unsigned, so Numba leaves out its check for negative ones.
 TIMER = record(due="i8", slot="u4", idle_rounds="i4")
 QUEUE = record(due="i8", delay="i8", length="i8", head="u4", tail="u4")
 EARLIEST = record(due="i8", queue="u4")
@@ -98,7 +98,7 @@ def coming_flow(timers: Timers, queue: int) -> int:
 
 @inline
 def queue_to_evict(timers: Timers) -> int:
-    """Unanswered flows go first, but new ones get time for an answer unless they are the load."""
+    """Unanswered flows go first. New ones get time for an answer, unless they fill the table."""
     queues = timers.queues
     if queues[UNANSWERED].length:
         return UNANSWERED

@@ -47,7 +47,7 @@ from edgeids.kernels.intrinsics import clear
 from edgeids.units import SECOND
 
 YOUNG_AGE = 5 * SECOND
-BURST_PACKETS = 256  # this many are observed after a second, not left to the flow's timer
+BURST_PACKETS = 256  # a flow with this many new packets is observed after a second
 MIRRORED_BELOW = 32
 OBSERVATIONS_PER_STEP = 2
 

@@ -19,7 +19,7 @@ ANOMALY = 1  # its number among a detector's kinds; 0 is benign
 
 
 class Onset(NamedTuple):
-    """An attack's first flows look benign because they are. Its label starts after this much."""
+    """How much of an attack must pass before it is labelled: its first flows look benign."""
 
     amount: int = 0
     of: tuple[str, ...] = ("first",)  # fields of the observations to add up, or one feature
@@ -45,5 +45,5 @@ class Kind(NamedTuple):
 
     # How it is learned:
     onset: Onset = Onset()
-    features: tuple[str, ...] = ()  # how the names of those that its trees may use begin
+    features: tuple[str, ...] = ()  # prefixes of the features that its trees may use
     table_classes: str = "(?!)"  # a pattern for its names in published data sets

@@ -1,7 +1,7 @@
 """Sites that run for weeks: a home, an office and a factory, lean in packets.
 
 Day 0 is a Saturday. People keep hours, leases change, cloud servers move, guests come, backups
-run nightly and weekly, and every other Tuesday is a patch day. Each day has its own dice, so any
+run nightly and weekly, and every other Tuesday is a patch day. Each day has its own seed, so any
 day can be generated alone.
 """
 
@@ -37,7 +37,7 @@ class Day(Site):
         self.router = self.fixed(1)
 
     def lasting(self, *topic: object) -> random.Random:
-        """Dice that fall the same way on every day."""
+        """A random generator that gives the same values on every day."""
         return random.Random(repr((self.name, *topic)))
 
     def fixed(self, number: int) -> Host:

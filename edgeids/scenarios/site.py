@@ -1,4 +1,4 @@
-"""A made-up site: its hosts, its dice, and the exchanges that scenarios are built from."""
+"""A made-up site: its hosts, its random choices, and the exchanges that scenarios use."""
 
 import math
 import random

@@ -41,7 +41,7 @@ class PacketBuffer:
         self._contents = np.zeros((rings * RING_PACKETS, SNAP_LENGTH), np.uint8)
         self._written = np.zeros(rings, np.int64)
         self._frames_seen = 0
-        # A batch goes on past an alert, so it must not push anything out before the search.
+        # A batch goes on past an alert, so it is stored only after the alert's packets are picked.
         self._fresh: list[tuple[Array, Array]] = []
         self._served: set[tuple[str, int]] = set()  # open incidents that have had their evidence
 
@@ -95,7 +95,7 @@ class PacketBuffer:
 
 
 def _latest_of(incident: Record, clock_offset: int, headings: Array) -> Array:
-    """By what all its flows have in common, or by its example where many sent to many."""
+    """Packets that match what the incident's flows share, or its example if many sent to many."""
     flow, times, src, dst = incident["example"], headings["time"], headings["src"], headings["dst"]
     first, last = incident["first"] + flow["clock_offset"], incident["time"] + clock_offset
     wanted = (headings["serial"] > 0) & (first <= times) & (times <= last)

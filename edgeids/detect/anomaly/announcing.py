@@ -1,4 +1,4 @@
-"""Which anomalies are announced, and how: none that a known attack accounts for."""
+"""Decides which anomalies to announce: those that no known attack accounts for."""
 
 from collections.abc import Iterator
 

@@ -56,8 +56,8 @@ from edgeids.structures.directory import (
 from edgeids.structures.hashing import HashKey, derive_key, same_host
 from edgeids.units import DAY, MINUTE, SECOND
 
-REMINDER = 7 * DAY  # a service or beacon that was reported opens no new incident for this long
-LONG_REMINDER = 35 * DAY  # for one within the site that takes no passwords, as on a patch day
+REMINDER = 7 * DAY  # a reported service or beacon is not reported again for this long
+LONG_REMINDER = 35 * DAY  # the same for an inside service with no passwords, such as updates
 REMEMBERED = 32768
 _LASTING_KEY = derive_key(0)
 UNREPORTED = 1  # in place of a case's number
@@ -91,7 +91,7 @@ def _suspect(table: IncidentTable, digest: int, second: int) -> Record:
 
 @inline
 def _topic(key: HashKey, sign: Record) -> int:
-    """Equal for hosts that are doing the same new thing."""
+    """A hash that is equal for hosts doing the same new thing, so they share an incident."""
     is_anywhere = sign.sign in (NEW_SERVICE, SHAPE)
     return contact_hash(key, -1 - sign.sign, NOBODY if is_anywhere else sign.peer, sign.service)
 
@@ -142,7 +142,7 @@ def _is_same(kept: Record, sign: Record) -> bool:
 
 @inline
 def _place_of(findings: Array, sign: Record, now: int) -> int:
-    """A second upload, session or beacon has a place of its own, or the first would hide it."""
+    """Where to keep a sign. A second upload, session or beacon must not replace the first."""
     first = findings[sign.sign].sign
     if sign.sign > BEACON or first.weight < STRONG or first.peer == sign.peer:
         return sign.sign
@@ -158,7 +158,7 @@ def _add_finding(incident: Record, hold: int, sign: Record, flow: Record, values
     findings = incident.case.findings
     place = _place_of(findings, sign, flow.time)
     kept = findings[place].sign
-    if sign.weight >= STRONG > kept.weight and incident.update_gap:  # news that should not wait
+    if sign.weight >= STRONG > kept.weight and incident.update_gap:  # report a strong sign at once
         incident.next_update = min(incident.next_update, flow.time + hold)
     if sign.weight > kept.weight or (_is_same(kept, sign) and sign.amount >= kept.amount):
         findings[place].sign, findings[place].flow = sign, flow

@@ -25,7 +25,7 @@ from edgeids.kernels.intrinsics import clear, mix
 from edgeids.structures.hashing import ODD_CONSTANT, HashKey, combine
 from edgeids.units import SECOND
 
-# A service is a protocol and a port, and one of these unless both ends are the site's own.
+# A service is a protocol and a port, plus one of these bits if one end is outside the site.
 OUTWARD, SERVED = 1 << 24, 1 << 25
 NOBODY = 0
 IPV6_BIT = 1 << 62
@@ -58,7 +58,7 @@ PULSE = record(
     last_beat="i8",
     run_start="i8",
     burst_start="i8",
-    peer="i8",  # only in the pulse of a rhythm or of a shared peer: who has claimed it
+    peer="i8",  # who claimed this entry first, if it follows a rhythm or a shared peer
     period="f4",
     regularity="f4",
     beats="i4",

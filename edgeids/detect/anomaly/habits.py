@@ -9,7 +9,7 @@ from edgeids.detect.anomaly.contacts import contact_hash
 from edgeids.kernels import READ_ONLY, Array, Ints, Octets, inline, kernel, lasting, record, routine
 from edgeids.structures.hashing import derive_key
 
-# In place of a device: all of them together, for a newcomer; and what several have in common.
+# Stand-ins for a device: all devices together, which judge a new one; and what several share.
 ANYONE, SEVERAL = -1, -2
 UNKNOWN = -1
 RHYTHM_STEP = math.log(1.3)
@@ -19,20 +19,20 @@ HABIT = record(
     device="i8",
     peer="i8",  # or a `rhythm_id`
     service="i8",
-    rhythm="i8",  # for a `rhythm_id`: that of the device's own rhythm which it is, or is next to
-    load="f4",  # the most, as `PULSE` counts it
+    rhythm="i8",  # for a `rhythm_id`: the device's own rhythm that this equals or is close to
+    load="f4",  # the largest upload, as in `PULSE.load`
     session_age="f4",
     session_pace="f4",
     patience="f4",  # seconds that a new rhythm must last, on a device whose rhythms come and go
     browses="?",  # it meets new peers all the time
-    is_restless="?",  # and new services
+    is_restless="?",  # it uses new services all the time
     uses_web="?",
 )
 # What the journal had no room for is kept in a Bloom filter, by device, peer and service.
 FILTER_BITS, PROBES = 1 << 23, 3
 UPLOADED, LASTED = 1 << 32, 1 << 33  # added to the service of a contact that was large, or long
 NO_FILTER = np.zeros(0, np.uint8)
-_KEY = derive_key(0)  # lookups are by bisection, so nobody gains from knowing it
+_KEY = derive_key(0)  # it may be known, since lookups bisect and have no slots to overload
 
 
 @lasting
@@ -51,7 +51,7 @@ def rhythm_step(value: float) -> int:
 
 @inline
 def rhythm_id(period_step: int, size_step: int) -> int:
-    """Stands for whichever peer is called this often with this much. Negative, as no host is."""
+    """A stand-in for any peer called at this period and size. Negative, unlike a host's id."""
     return -((period_step + 2) << 8 | size_step + 2)
 
 

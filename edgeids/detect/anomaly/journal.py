@@ -54,7 +54,7 @@ _HISTORY = {
     "counted": "f8",  # when the latest occasion began
     "occasions": "i8",
     "case": "i8",  # of the anomaly that it was part of; negated once that is accepted as normal
-    "named": "i8",  # the latest such case, even if that does not keep it from being learned
+    "named": "i8",  # the latest anomaly that it was part of, even if it may still be learned
 }
 ENTRY = record(
     **_HISTORY,
@@ -66,7 +66,7 @@ ENTRY = record(
     pulse=PULSE,
     is_reported="?",  # as a whole, and not merely for the size of a flow
     answered="i8",
-    # The most of each, and the same without what was reported:
+    # The largest upload and session, and the same leaving out what was reported:
     load="f4",
     session_age="f4",
     session_pace="f4",
@@ -95,7 +95,7 @@ CLOCK = record(observed="f8", latest="i8", flows="i8")
 
 class ContactTable(NamedTuple):
     entries: Annotated[Array, ENTRY]
-    used: Ints  # its one item counts the entries, from the front, that `lookup` leads to
+    used: Ints  # one item: how many entries, from the front, are in use
     lookup: Annotated[Array, np.int32]  # open addressing: an entry's place plus one, or 0
 
 

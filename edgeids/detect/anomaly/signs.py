@@ -47,13 +47,13 @@ SIGNS = ("upload", "session", "beacon", "activity", "new_service", "new_listener
 UPLOAD, SESSION, BEACON, ACTIVITY, NEW_SERVICE, NEW_LISTENER, SHAPE = range(len(SIGNS))
 STRONG, WEAK, FAINT = 1.0, 0.35, 0.1
 LEAST_PULSES, MOST_PULSES = 1 << 15, 1 << 18
-PULSES_A_RHYTHM = 4  # its own, one for who keeps it up, and as many free so that no set overflows
+PULSES_A_RHYTHM = 4  # entries: the rhythm, its peer, and two spare so that no set overflows
 
 UPLOAD_FACTOR = 5
 LEAST_UPLOAD = 4e6
-# People attach files, and the site's own servers exist to take them.
+# Upload limits are multiplied: people attach files, and inside servers exist to take them.
 BROWSER_ALLOWANCE, INSIDE_ALLOWANCE = 4, 20
-STRANGE_UPLOAD_SHARE = 0.3  # of the least upload, where LOF and LDOF know no flow like it
+STRANGE_UPLOAD_SHARE = 0.3  # of the upload limit, if LOF and LDOF find the flow strange
 LEAST_SESSION, LEAST_SESSION_PACKETS, SESSION_FACTOR = 600.0, 30, 3
 LEAST_SHARED = 200_000
 LEAST_DOWNLOAD = 20_000
@@ -78,7 +78,7 @@ OUTLIER = record(
     is_activity="?",  # that feature counts what a host does, not what the flow carries
     is_about_server="?",
 )
-# Why a flow must not be learned from.
+# What a flow was reported for, which keeps it from being learned as normal.
 MARK = record(case="i8", signs="i8", is_known="?", is_strange="?")
 
 
@@ -146,7 +146,7 @@ def _look_up(habits: Habits, flow: Record, contact: Record) -> Known:
 
 @inline
 def _graded(ratio: float) -> float:
-    """1 at the limit, and 1 more for each fourfold beyond."""
+    """A sign's weight: 1 at the limit, and 1 more for each fourfold beyond."""
     return 1.0 + math.floor(math.log(ratio) / math.log(4)) if ratio >= 1 else 0.0
 
 
@@ -167,7 +167,7 @@ def _upload(rows: Array, known: Known, pulse: Record, is_strange: bool, sign: Re
 def _allow_for_sharing(
     pulses: Pulses, habits: Habits, flow: Record, contact: Record, sign: Record
 ) -> None:
-    """File sharing moves between addresses too. Another device's unreported upload shows where."""
+    """Drop an upload of usual size to a peer that another device uploaded to, unreported."""
     place = _pulse(pulses, SEVERAL, contact.peer, contact.service, flow)
     usual = habits.rows[find_habit(habits, SEVERAL, NOBODY, contact.service)].load
     if place.peer == NOBODY:
@@ -236,7 +236,7 @@ def takes_passwords(service: int) -> bool:
 
 @inline
 def _novelty(device: Record, flow: Record, contact: Record) -> float:
-    """How much it says that a device has a service that is new to it."""
+    """The weight of evidence in a device's use of a service that is new to it."""
     plain, port = contact.service & PLAIN, contact.service & 0xFFFF
     if contact.sent + contact.received == 0 or plain in UPKEEP:
         return FAINT
@@ -271,7 +271,7 @@ def _new_listener(
 @inline
 def _strange(judged: Record, contact: Record, sign: Record) -> None:
     sign.service, sign.amount, sign.usual = judged.column, judged.amount, judged.usual
-    # A download is as large as what was asked for, and every web server fails with the uplink.
+    # A large download is no sign of attack, nor are web servers that fail in an uplink outage.
     is_outage = judged.column == DARK_HOSTS and contact.service ^ OUTWARD in WEB
     if is_outage or not judged.is_activity:
         sign.weight = WEAK

@@ -98,7 +98,7 @@ def _add_amounts(key: HashKey, counted: Counted, incident: Record, flow: Record)
     if not is_held and not flow.first:
         since = max(flow.start, incident.opened) // SECOND
         if memory_span(counted.directory, digest, second, False) <= second - since:
-            incident.packets += flow.new_packets  # its entry may have given way to a flood's
+            incident.packets += flow.new_packets  # a flood may have pushed out its entry
             incident.bytes += flow.new_bytes
             return
     slot = find_or_add(counted.directory, counted.records, digest)
@@ -146,7 +146,7 @@ def _add_sender(key: HashKey, incident: Record, members: Record, flow: Record) -
     client, digest, before = flow.client, host_hash(key, flow.client), incident.sources
     has_own_mac = client.on_link and client.inside and client.mac != 0
     incident.has_routed_sender |= not has_own_mac
-    # A forged address is used once, and on the link its MAC address gives the one device away.
+    # A forged address is used only once; on the link, the MAC address shows the real sender.
     is_real = has_own_mac or flow.packets > 1 or has_distinct(members.sources, digest)
     if client.inside and is_real and incident.insiders < NAMED_INSIDE:
         device = combine(key, client.mac, 0) if has_own_mac else digest

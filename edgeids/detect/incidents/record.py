@@ -36,7 +36,7 @@ SIGN = record(
     sign="i8",
     host="i8",
     peer="i8",
-    service="i8",  # or the feature's column, for ACTIVITY and SHAPE
+    service="i8",  # the port and protocol, or for ACTIVITY and SHAPE the feature's column
     weight="f8",
     amount="f8",
     usual="f8",
@@ -129,7 +129,7 @@ def reach(incident: Record) -> int:
 def severity_of(incident: Record, rules: Record) -> int:
     if 2 * incident.from_inside > incident.observations:
         return HIGH
-    # A port that is open to the Internet answers every scanner, so a digest stays routine.
+    # An open port answers every scanner on the Internet, so a digest stays at low severity.
     is_routine = rules.is_probing and (incident.is_digest or incident.live_targets == 0)
     return LOW if is_routine else MEDIUM
 

@@ -35,8 +35,8 @@ from edgeids.structures.directory import SET, WAYS, new_directory
 from edgeids.structures.hashing import HashKey, combine, host_hash
 from edgeids.units import DAY, HOUR, SECOND
 
-MOST_OPEN = 32  # of one kind from one side; further ones fold into a digest
-MOST_DIGESTS = 32  # of one kind from inside, each of as many senders as its alerts can name
+MOST_OPEN = 32  # incidents of one kind from one side; further ones are merged in a digest
+MOST_DIGESTS = 32  # of one kind from inside; each takes as many senders as an alert can name
 OF_ONE_HOST = 8  # incidents of one kind; the last takes in whatever else the host does
 SETTLING = 60 * SECOND
 OUTSIDERS_A_DAY = 3  # attackers outside that get an incident each, before a digest takes over
@@ -123,7 +123,7 @@ def assign(table: IncidentTable, suspect: Record, slot: int, number: int = 0) ->
 
 @inline
 def is_apart(table: IncidentTable, policy: Policy, slot: int, flow: Record) -> bool:
-    """Whether a flow is news that this incident would hide."""
+    """Whether a flow needs an incident of its own, since this one would hide it."""
     incident = table.incidents[slot]
     return is_another_service(incident, policy.kinds[incident.kind].splits, flow) or is_newcomer(
         table.key, incident, table.members[slot], flow
@@ -249,7 +249,7 @@ def open_incident(
         incident.is_digest, incident.began_inside = is_digest, inside
         incident.opened = incident.first = incident.last_flagged = flow.time
         incident.longest_pause = suspect.longest_pause
-        # Each settles later than the last, or an attack that moves on would be one for each victim.
+        # Each takes longer to settle, or an attack that moves on would open one for each victim.
         incident.settles_after = SETTLING << 2 * number
         note_flagged(incident, flow)
     assign(table, suspect, slot, number)
@@ -258,7 +258,7 @@ def open_incident(
 
 @inline
 def _breadth(incident: Record, shares: int) -> int:
-    """Grows when flows that did not resemble the incident may have come to."""
+    """A number that grows when the incident widens, so that earlier flows may now belong to it."""
     senders = min(incident.sources, NAMED) if shares & SAME_CLIENT else 0
     targets = min(incident.targets, NAMED) if shares & SAME_SERVER else 0
     return senders + targets + (min(incident.ports, NAMED) if shares & SAME_PORT else 0)
@@ -280,7 +280,7 @@ def join(table: IncidentTable, policy: Policy, slot: int, flow: Record, flagged:
         _count_history(table, policy, slot, flow)
     if rules.hold:
         incident.next_update = flow.time + rules.hold if opening else incident.next_update
-    elif incident.insiders > insiders:  # another of the site's own hosts should not wait for hours
+    elif incident.insiders > insiders:  # report another inside attacker at once
         incident.next_update = min(incident.next_update, flow.time + FIRST_UPDATE)
     severity = severity_of(incident, rules)
     if opening or severity < incident.severity:

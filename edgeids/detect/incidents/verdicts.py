@@ -48,7 +48,7 @@ def _weigh(suspect: Record, rules: Record, flow: Record, is_beside_attack: bool)
 def _choose(
     table: IncidentTable, policy: Policy, suspect: Record, kind: int, flow: Record
 ) -> tuple[int, bool]:
-    """Which of a suspect's incidents a flow joins or would open, and if its service has another."""
+    """The suspect's incident that a flow joins or opens, and whether its service has another."""
     free, shares_service = OF_ONE_HOST - 1, False
     for number in range(OF_ONE_HOST):
         slot = incident_of(table, suspect, number)
@@ -82,7 +82,7 @@ def _accuse(
             opened.confidence = confidence
             keep_values(opened, values)
     slot = suspect.slots[number] + 0
-    # Whoever has an incident of their own outranks any number of newcomers.
+    # A suspect with its own incident stays in the table, however many new ones come.
     set_rank(table.directory, place, rank + (not table.incidents[slot].is_digest) * DAY // SECOND)
     join(table, policy, slot, flow, True)
     return True

@@ -59,7 +59,7 @@ def _count_outcome(change: Record, flow: Record, outcome: int, pair_gap: int) ->
 
 @inline
 def count_newcomer(change: Record, flow: Record, outcome: int) -> None:
-    """As `count_attempt`, for one of thousands of new clients: taken as new, and not remembered."""
+    """As `count_attempt` while a server has thousands of new clients, but stores nothing."""
     if outcome != UNADDRESSED:
         _count_outcome(change, flow, outcome, NEVER)
         count(change, Event.DISTINCT.value, 0.0 if outcome == STRAY else 1.0)
@@ -90,14 +90,14 @@ def _is_dark(key: HashKey, seen: Array, server: Record, second: int) -> bool:
 def _note_channel(
     seen: Array, failed: Array, scratch: Record, outcome: int, second: int
 ) -> tuple[int, bool]:
-    """Seconds since the channel was last used, at the least, and whether nothing recalls it."""
+    """At least how many seconds the channel lay unused, and whether it is unknown."""
     channel, protected = scratch.digests[Scope.CHANNEL.value], scratch.protected
     gap = remember(seen, channel, second, protected)
     if outcome == ANSWERED:
         return gap, gap == NEVER
     span = memory_span(failed, channel, second, protected)
     gap = min(gap, remember(failed, channel, second, protected))
-    # A failure that the tallies still count may be forgotten here, and its retry is nothing new.
+    # The tallies may still count a failure that `seen` has forgotten: its retry is not new.
     return span if gap == NEVER and span <= scratch.counted_for else gap, gap == NEVER
 
 
@@ -140,7 +140,7 @@ def count_attempt(
     if outcome == STRAY:
         return
     gap, is_first = _note_channel(seen, failed, scratch, outcome, second)
-    # A server's first visit marks its subnet, and only later servers count as near it.
+    # Only a server's first flow marks its subnet, so that it never counts as its own neighbour.
     if is_first and remember(seen, _subnet(key, scratch.digests, server), second, protected) < 3600:
         count_distinct(change, Event.DISTINCT_NEARBY.value, gap, 1.0)
     _count_new_channel(key, seen, scratch, flow, outcome, gap, second)

@@ -100,9 +100,8 @@ def word_of(scope: Scope, horizon: str, event: int) -> int:
 class Tallies(NamedTuple):
     directory: Annotated[Array, SET]
     records: Annotated[Array, TALLY]
-    forgotten: (
-        Ints  # for want of room, within five minutes of their last use: unprotected, protected
-    )
+    # How many were pushed out within five minutes of their last use: unprotected, protected.
+    forgotten: Ints
 
 
 def new_tallies(memory: int) -> Tallies:
@@ -215,6 +214,6 @@ def count(tally: Record, event: int, amount: float) -> None:
 
 @inline
 def count_distinct(tally: Record, event: int, unseen_for: int, amount: float) -> None:
-    """Top an item's weight back up to `amount`, so that repeats of it do not add up."""
+    """Raise an item's faded weight back to `amount`, so that its repeats count once."""
     for horizon in range(len(HORIZON_SECONDS)):
         tally.counts[horizon, event] += amount * (1 - fade(unseen_for, horizon))

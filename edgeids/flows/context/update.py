@@ -33,11 +33,10 @@ from edgeids.structures.directory import ABSENT, SET, find, new_directory, set_r
 from edgeids.structures.hashing import HashKey, combine, host_hash
 from edgeids.units import DAY_SECONDS, SECOND
 
-CROWD = 2000  # distinct clients of one server in ten seconds: mostly forged, and seen once
+CROWD = 2000  # more clients than this of one server in ten seconds are mostly forged
 NEWCOMERS = 1 << 13
-HELD = (
-    2 * DAY_SECONDS
-)  # a rank that keeps one scope from taking the place of another of the same flow
+# A rank so high that one of a flow's tallies cannot push out another of the same flow.
+HELD = 2 * DAY_SECONDS
 PERSISTENT_REPLIER = 10
 
 SCRATCH = record(
@@ -133,7 +132,7 @@ def _is_newcomer(context: Context, pair: int) -> bool:
 
 @inline
 def _rank(tallies: Tallies, slot: int, flow: Record, crowded: bool, second: int) -> None:
-    """Busy and failing hosts are kept longer; a crowd's members displace only each other."""
+    """Keep busy and failing hosts longer. A crowd's clients push out only each other."""
     counts = tallies.records[slot].counts
     attempts = counts[LONG, Event.ATTEMPTS.value] + counts[LONG, Event.STRAYS.value]
     if crowded and attempts < 3.5 and not flow.established:

@@ -23,7 +23,7 @@ _MAY_FALL = ("is_", "client_packet_size", "fan_lapsed", "service_lapsed", "chann
 
 
 def candidates(kind: str) -> list[Candidate]:
-    """More of a count is never more innocent, and for a built-in kind that goes for shares too."""
+    """A high count always speaks for an attack; for a built-in kind, so does a high ratio."""
     beginnings = kind_named(kind).features
     names = [name for name in GENERAL if name.startswith(beginnings or "")]
     if beginnings:

@@ -28,7 +28,7 @@ class Examples(NamedTuple):
     ordinary: Array  # a fair sample of the benign rows for which LOF is worked out
     attack: Array
     first: Array  # of the attack, up to half of its onset: benign
-    unclear: Array  # from there to the onset, and retries: perhaps this kind, but no other
+    unclear: Array  # from there to the onset, and retries: may be flagged, but only as this kind
     warning: str | None  # about damage to the file
 
 

@@ -25,7 +25,7 @@ MOST_TREES = 12
 BREADTH = 4
 MOST_RANKED_ROWS = 8000
 COMMON_SHARE = 0.9
-# False alarms are made cheap at first, or the first condition would pick a small safe corner.
+# False alarms cost little in the first rounds, or the first condition would be far too narrow.
 STRICTNESS = (0.01, 0.04, 0.15, 0.4, 1.0, 1.0)
 # Benign rows are moved this far towards the attack, in log space: a site that is half as busy
 # again as any in training should still be silent.
@@ -186,7 +186,7 @@ class _Grower:
         branches: list[Branch] = []
         while len(branches) < MOST_TREES and (found := self.best_branch(branches)):
             branches += found
-        # The first ones were grown to catch all they could alone; now each need only do its part.
+        # Earlier branches were grown without the later ones, so grow each again beside the rest.
         for _ in range(len(branches)):
             branches = branches[1:] + self.best_branch(branches[1:], rivals=branches[:1])
         return branches

@@ -56,7 +56,7 @@ def _name(text: str) -> str:
 
 
 def _column(text: str) -> str:
-    """A column of hosts that went unnoticed would make every flow the attack."""
+    """Accepts many spellings: a missed column of hosts would make every flow the attack."""
     return re.sub(r"^(attacker|victim)s?(_?ips?|_address(es)?)?$", r"\1s", _name(text))
 
 
@@ -103,7 +103,7 @@ def _find_header(lines: list[str]) -> tuple[int, str] | None:
 
 
 def is_capture_list(path: str) -> bool:
-    """Whether a file starts as a list of captures does. A look would use up a pipe."""
+    """Whether a file starts as a list of captures does. A pipe is left unread."""
     if not Path(path).is_file() or is_parquet(path):
         return False
     return _find_header(next(pieces(path), "")[:HEADER_WITHIN].splitlines()) is not None

@@ -12,7 +12,7 @@ MOST_ROWS, LEAST_ROWS = 2048, 3
 
 
 def one_for_each_cell(values: Array, to_cells: Callable[[Array], Array]) -> Array:
-    """In a shuffle, common cells come up first, and so are the ones kept."""
+    """One row for each cell of the grid. Shuffling first favours the common cells."""
     values = values[np.random.default_rng(0).permutation(len(values))]
     firsts = np.unique(to_cells(values), axis=0, return_index=True)[1]
     return values[np.sort(firsts)[:MOST_ROWS]]

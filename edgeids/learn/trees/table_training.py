@@ -84,7 +84,7 @@ def _held_out_figures(table: Table, top: int) -> dict[str, float]:
 
 
 def fit_table_model(table: Table, top: int = DEFAULT_TOP) -> Model:
-    """`table` comes from `as_features`."""
+    """Fit a model to a table that `as_features` has put in a model's terms."""
     kinds_of_classes(table.classes, table.dialect)  # refuses too many before the work
     training: dict[str, Any] = {"rows": len(table.labels)}
     if np.bincount(table.labels).max() >= HELD_OUT_FROM_ROWS:
