@@ -75,7 +75,7 @@ class Pipeline:
     def reload(self, model: Model, config: Config, own_prefixes: Sequence[str] = ()) -> None:
         """Change model and settings. Flows and incidents stay, as do `memory_mb` and `hash_key`."""
         self.detector.reload(model, config)
-        self.meter.set_home(config, own_prefixes)
+        self.meter.configure(config, own_prefixes)
         self.meter.export_rows(model.scores_rows_only)
         self.meter.measure(model.features)
         self.writer = AlertWriter(model, self.origin)

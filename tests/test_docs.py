@@ -55,7 +55,10 @@ def assert_is_default(section, key, cell):
 def test_settings_page_has_every_table_and_general_key():
     general = table("configuration.md", "General")
     tables = re.findall(r"^## `\[+(\w+)", page("configuration.md"), re.MULTILINE)
-    assert {*general, *tables} == defaults(Config).keys() - {"sinks"} | {"sink"}
+    assert {*general, *tables} == defaults(Config).keys() - {"sinks", "devices"} | {
+        "sink",
+        "device",
+    }
     for key, (default, _) in general.items():
         assert_is_default(Config, key, default)
     assert table("configuration.md", "`[[allow]]`").keys() == defaults(AllowRule).keys()

@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
+
 from edgeids.alerts.reading.records import Alert, Scope
 from edgeids.config.values import port_range
 from edgeids.decode.addresses import pack_address
@@ -35,7 +37,10 @@ class Silencer(NamedTuple):
                 f"incident {context.incident_id} has {senders}, too many to name, and a rule "
                 f"would allow others too; write one for a network that you trust{network}"
             )
-        return cls(alert.kind, context.scope)
+        scope = context.scope
+        if context.dest_name in scope.domain:  # the rule follows the name to its next address
+            scope = msgspec.structs.replace(scope, destination=())
+        return cls(alert.kind, scope)
 
     def toml(self) -> str:
         """Names a device on the link by its MAC address, which a new DHCP lease keeps."""

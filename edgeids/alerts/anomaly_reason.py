@@ -7,9 +7,10 @@ from edgeids.detect.anomaly.contacts import SERVED
 from edgeids.detect.anomaly.signs import SHAPE, SIGNS, STRONG
 from edgeids.detect.incidents.record import LISTED
 from edgeids.detect.report import Case
+from edgeids.devices.peers import NOT_LOOKED_UP
 from edgeids.flows.catalogue import FEATURES, Feature
 from edgeids.kernels import Array, Record
-from edgeids.kinds.phrases import host, service
+from edgeids.kinds.phrases import client_of, host, named, server_of, service
 from edgeids.wording import duration, listing, plural, size
 
 MOST_TOLD = 3
@@ -26,7 +27,8 @@ def period(seconds: float) -> str:
 
 
 def _where(flow: Record) -> str:
-    return f"{host(flow['server'])} ({service(flow)})"
+    is_unlooked = bool(flow["peer"]["lookup"] == NOT_LOOKED_UP)
+    return server_of(flow, service(flow) + ", never looked up" * is_unlooked)
 
 
 def _upload(sign: Record, flow: Record) -> str:
@@ -63,7 +65,7 @@ def _new_service(sign: Record, flow: Record) -> str:
     if sign["service"] & SERVED:
         return _new_listener(sign, flow)
     verb = "used" if flow["new_bytes"] or sign["weight"] >= STRONG else "tried"
-    return f"{verb} {service(flow)} on {host(flow['server'])}, a service that is new for it"
+    return f"{verb} {service(flow)} on {server_of(flow)}, a service that is new for it"
 
 
 def _new_listener(sign: Record, flow: Record) -> str:
@@ -98,9 +100,14 @@ def _reason(case: Case) -> str:
         is_other = host(flow["client"]) != host(first["flow"]["client"])
         if not parts or sign["sign"] != SHAPE:
             words = _WORDS[SIGNS[sign["sign"]]](sign, flow)
-            parts.append(f"{host(flow['client'])} {words}" if is_other else words)
-    others = [host(each["endpoint"]) for each in case.hosts if each["id"] != first["sign"]["host"]]
-    others = [each for each in others if each not in map(host, first["flow"][["client", "server"]])]
+            is_said = is_other or (not parts and flow["client_name"][0])
+            parts.append(f"{client_of(flow)} {words}" if is_said else words)
+    ends = [*map(host, first["flow"][["client", "server"]])]
+    others = [
+        named(each["endpoint"], each["name"])
+        for each in case.hosts
+        if each["id"] != first["sign"]["host"] and host(each["endpoint"]) not in ends
+    ]
     if others:
         perhaps = ", at least," if len(case.hosts) == LISTED else ""
         parts.append(f"{listing(others)}{perhaps} did the same, so it may be a change to the site")

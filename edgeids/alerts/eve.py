@@ -16,6 +16,8 @@ from edgeids.detect.incidents.record import LISTED, PHASES
 from edgeids.detect.model import Model
 from edgeids.detect.report import Case, Report
 from edgeids.detect.rules import Rule, attack_rules
+from edgeids.devices.inventory import name_text
+from edgeids.devices.peers import LOOKUPS
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.kernels import Record
 from edgeids.kinds.phrases import host, probing_digest
@@ -133,6 +135,7 @@ class AlertWriter:
             "phase": PHASES[incident["phase"]],
             "reason": (probing_digest if is_of_scanners else kind.reason)(incident),
             "advice": kind.advice,
+            **_names(incident["example"]),
             "direction": DIRECTIONS[bool(inside[0]), bool(inside[1])],
             "source_role": _source_role(report),
             "digest": bool(incident["is_digest"]),
@@ -161,6 +164,15 @@ class AlertWriter:
                 tested = {name: round(values[name], 3) for name in rule.bounds}
                 return {"rule": " and ".join(rule.conditions()), "features": tested}
         return {}
+
+
+def _names(flow: Record) -> Event:
+    names = {
+        "src_name": name_text(flow["client_name"]),
+        "dest_name": name_text(flow["server_name"]),
+    }
+    known = names | {"looked_up": LOOKUPS[flow["peer"]["lookup"]]}
+    return {key: value for key, value in known.items() if value not in ("", None)}
 
 
 def _source_role(report: Report) -> str:

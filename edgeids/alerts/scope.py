@@ -4,11 +4,12 @@ import ipaddress
 
 import numpy as np
 
-from edgeids.config.values import protocol
+from edgeids.config.values import DOMAIN, protocol
 from edgeids.decode.addresses import address_text, mac_text
 from edgeids.decode.packet import IPV4_PREFIX, NEIGHBOUR_LOOKUP
 from edgeids.detect.incidents.record import LISTED, NAMED
 from edgeids.detect.report import Report
+from edgeids.devices.inventory import name_text
 from edgeids.kernels import Array, Record
 from edgeids.kinds.kind import SAME_DOMAIN
 from edgeids.kinds.phrases import domain_of
@@ -23,7 +24,7 @@ def scope(report: Report) -> dict[str, list[str]]:
     has_macs = incident["sources"] <= NAMED and not incident["has_routed_sender"]
     macs = incident["sender_macs"][: incident["sources"] if has_macs else 0]
     has_domain = kind.splits & SAME_DOMAIN and not incident["is_digest"]
-    domain = domain_of(incident["example"]) if has_domain else ""
+    domain = domain_of(incident["example"]) if has_domain else _peer_name(incident)
     # A sweep aims at a range, so its scope is the range and not the addresses it reached.
     most_targets = LISTED if kind.is_probing else NAMED
     return {
@@ -32,7 +33,7 @@ def scope(report: Report) -> dict[str, list[str]]:
         "destination": _hosts(incident["target_spread"], incident["targets"], most_targets),
         "protocol": _protocols(incident["protocols"]),
         "port": ports,
-        "domain": [domain] if domain and "?" not in domain else [],
+        "domain": [domain] if DOMAIN.fullmatch(domain) else [],
     }
 
 
@@ -41,6 +42,14 @@ def inside_sources(incident: Record) -> dict[str, list[str]]:
     if incident["sources"] <= NAMED or not incident["insiders"]:
         return {}
     return {"inside_sources": _addresses(incident["listed_insiders"][: incident["insiders"]])}
+
+
+def _peer_name(incident: Record) -> str:
+    """The one name that all its flows went to, beyond the site."""
+    flow = incident["example"]
+    is_beyond = flow["peer"]["is_proxied"] or not flow["server"]["inside"]
+    is_one = flow["peer"]["name"] and not incident["has_other_peer"]
+    return name_text(flow["server_name"]) if is_beyond and is_one else ""
 
 
 def _addresses(pairs: Array) -> list[str]:

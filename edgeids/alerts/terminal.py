@@ -21,12 +21,16 @@ def alert_text(event: Event, *, name_source: bool = False) -> str:
     opens = context["phase"] == "open"
     label = severity if opens else {"update": "update", "close": "ended"}[context["phase"]]
     title = f"{label:6} {alert['signature'].removeprefix('EDGEIDS ')}"
-    source = event["src_ip"] + ROLES.get(context["source_role"], "")
+    source, destination = (
+        f"{printable(context[name])} ({event[address]})" if name in context else event[address]
+        for name, address in (("src_name", "src_ip"), ("dest_name", "dest_ip"))
+    )
+    source += ROLES.get(context["source_role"], "")
     where = f" in {event.get('pcap_filename') or event.get('in_iface')}" if name_source else ""
     headline = (
         f"{event['timestamp'][:19].replace('T', ' ')}Z "
         f"{click.style(title, fg=colour if opens else None, bold=opens)}  "
-        f"{source} -> {event['dest_ip']}, {context['direction']}{printable(where)}"
+        f"{source} -> {destination}, {context['direction']}{printable(where)}"
     )
     width = max(40, shutil.get_terminal_size().columns - len(INDENT))
     reason = textwrap.indent(textwrap.fill(printable(context["reason"]), width), INDENT)

@@ -3,23 +3,28 @@
 import ctypes
 import ctypes.util
 import functools
-import struct
 from collections.abc import Iterable
 
 from edgeids.capture import link_types
 from edgeids.capture.interfaces import Interface
+from edgeids.capture.lengths import (
+    IF_EQUAL,
+    INSTRUCTION,
+    JUMP,
+    LOAD_WORD,
+    RETURN,
+    WHOLE,
+    length_program,
+)
 from edgeids.errors import InputError
 
-SNAP_LENGTH = 256  # the decoders read 128 bytes; the rest is room for a tunnel's headers
-INSTRUCTION = struct.Struct("HBBI")
 MOST_INSTRUCTIONS = 4096  # the kernel's limit
-LOAD_WORD, JUMP, JUMP_IF_EQUAL, RETURN = 0x20, 0x05, 0x15, 0x06
 PACKET_TYPE, INTERFACE_INDEX = 0xFFFFF004, 0xFFFFF008  # offsets that Linux answers itself
 OUTGOING = 4
 DLT_RAW = 12
 UNKNOWN_NETMASK = 0xFFFFFFFF
 
-ACCEPT = INSTRUCTION.pack(RETURN, 0, 0, SNAP_LENGTH)
+ACCEPT = INSTRUCTION.pack(RETURN, 0, 0, WHOLE)
 REJECT = INSTRUCTION.pack(RETURN, 0, 0, 0)
 
 
@@ -47,13 +52,11 @@ def compile_filter(expression: str, interface: Interface | None = None) -> bytes
     if interface and link_type == link_types.ETHERNET:
         # Only with a live handle does libpcap look for a VLAN tag where the kernel has put it.
         reason = ctypes.create_string_buffer(256)
-        opened = pcap.pcap_open_live(interface.name.encode(), SNAP_LENGTH, 0, 1, reason)
+        opened = pcap.pcap_open_live(interface.name.encode(), WHOLE, 0, 1, reason)
         if not opened:
             raise InputError(f"the filter cannot be compiled: {reason.value.decode()}")
     else:
-        opened = pcap.pcap_open_dead(
-            DLT_RAW if link_type == link_types.RAW else link_type, SNAP_LENGTH
-        )
+        opened = pcap.pcap_open_dead(DLT_RAW if link_type == link_types.RAW else link_type, WHOLE)
     handle, program = ctypes.c_void_p(opened), _Program()
     try:
         netmask = ctypes.c_uint32(UNKNOWN_NETMASK)
@@ -72,7 +75,10 @@ def compile_filter(expression: str, interface: Interface | None = None) -> bytes
 def join_filters(programs: Iterable[tuple[Interface, bytes]]) -> bytes:
     """A program that runs each interface's own, and rejects the packets of any other."""
     joined = b""
-    for interface, program in programs:
+    for interface, accepting in programs:
+        program = _then(
+            accepting, length_program(14 * (interface.link_type == link_types.ETHERNET))
+        )
         if interface.is_loopback:  # every packet passes twice, going out and coming in
             program = _if_equal(PACKET_TYPE, OUTGOING, REJECT) + program
         joined += _if_equal(INTERFACE_INDEX, interface.number, program)
@@ -81,10 +87,24 @@ def join_filters(programs: Iterable[tuple[Interface, bytes]]) -> bytes:
     return joined + REJECT
 
 
+def _then(program: bytes, following: bytes) -> bytes:
+    """Where one program accepts a packet, go on to another."""
+    steps = [*INSTRUCTION.iter_unpack(program)]
+    return (
+        b"".join(
+            INSTRUCTION.pack(
+                *((JUMP, 0, 0, len(steps) - at) if step[0] == RETURN and step[3] else step)
+            )
+            for at, step in enumerate(steps, 1)
+        )
+        + following
+    )
+
+
 def _if_equal(field: int, value: int, program: bytes) -> bytes:
     test = (
         (LOAD_WORD, 0, 0, field),
-        (JUMP_IF_EQUAL, 1, 0, value),
+        (IF_EQUAL, 1, 0, value),
         (JUMP, 0, 0, len(program) // INSTRUCTION.size),
     )
     return b"".join(INSTRUCTION.pack(*instruction) for instruction in test) + program

@@ -16,8 +16,9 @@ from collections.abc import Sequence
 
 from edgeids.capture.batch import FrameBatch
 from edgeids.capture.blocks import BlockReader
-from edgeids.capture.filters import INSTRUCTION, REJECT, compile_filter, join_filters
+from edgeids.capture.filters import REJECT, compile_filter, join_filters
 from edgeids.capture.interfaces import Interface
+from edgeids.capture.lengths import INSTRUCTION
 from edgeids.config import CaptureSettings
 from edgeids.errors import InputError
 from edgeids.kernels import Array

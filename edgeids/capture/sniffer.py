@@ -13,8 +13,8 @@ from scapy.config import conf
 from scapy.error import Scapy_Exception
 
 from edgeids.capture.batch import FRAME, FrameBatch
-from edgeids.capture.filters import SNAP_LENGTH
 from edgeids.capture.interfaces import Interface
+from edgeids.capture.lengths import WHOLE
 from edgeids.capture.ring import SOL_PACKET, drops_of
 from edgeids.config import CaptureSettings
 from edgeids.kernels import Array
@@ -34,7 +34,7 @@ class Sniffer:
     def __init__(self) -> None:
         self._listeners: dict[Any, Interface] = {}
         self._options: object = None
-        self._data = np.zeros(BATCH * SNAP_LENGTH, np.uint8)
+        self._data = np.zeros(BATCH * WHOLE, np.uint8)
         self._frames = np.zeros(BATCH, FRAME)
         self._drops_of_closed = 0
         self.needs_attaching = False
@@ -96,12 +96,12 @@ class Sniffer:
         if not content:
             return False
         interface, frame = self._listeners[listener], self._frames[slot]
-        kept = content[:SNAP_LENGTH]
+        kept = content[:WHOLE]
         frame["source"] = source = sources["index"].tolist().index(interface.number)
-        frame["time"], frame["offset"] = int((stamp or time.time()) * SECOND), slot * SNAP_LENGTH
+        frame["time"], frame["offset"] = int((stamp or time.time()) * SECOND), slot * WHOLE
         frame["captured"], frame["length"] = len(kept), len(content)
         frame["link_type"] = conf.l2types.layer2num.get(layer, interface.link_type)
-        self._data[slot * SNAP_LENGTH :][: len(kept)] = np.frombuffer(kept, np.uint8)
+        self._data[slot * WHOLE :][: len(kept)] = np.frombuffer(kept, np.uint8)
         sources[source]["packets"] += 1
         sources[source]["bytes"] += len(content)
         return True

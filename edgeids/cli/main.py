@@ -19,6 +19,7 @@ COMMANDS = {
     "check": "Verify a set-up, and say how to mend it.",
     "status": "Ask the running daemon how it is doing.",
     "test-alert": "Send a harmless alert to each sink.",
+    "devices": "List the devices in captures, or those that the daemon knows.",
     "report": "Write an HTML report on alert logs.",
     "allow": "Print the narrowest allow rule that silences an alert.",
     "learn": "Learn a site's baseline from unlabelled captures.",

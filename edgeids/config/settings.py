@@ -2,6 +2,7 @@
 
 import datetime
 import math
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -27,6 +28,7 @@ METRICS_ADDRESS = Address("127.0.0.1", 9757)
 # Every flow is compared with each of these in turn.
 MOST_ALLOW_COMBINATIONS = 4096
 MOST_HOME_NETWORKS = 1024
+MOST_NAMED_HOSTS = 4096
 MOST_INTERFACES = 64
 
 _level = values.choice("off", "low", "normal", "high", false="off", medium="normal")
@@ -58,6 +60,7 @@ class AllowRule(Section, frozen=True, kw_only=True):
         **{"proto": "protocol", "src_mac": "mac"},
     }
 
+    device: Annotated[tuple[str, ...] | None, some(values.device_name)] = None
     source: Annotated[tuple[str, ...] | None, some(values.network)] = None
     destination: Annotated[tuple[str, ...] | None, some(values.network)] = None
     mac: Annotated[tuple[str, ...] | None, some(values.mac)] = None
@@ -70,8 +73,11 @@ class AllowRule(Section, frozen=True, kw_only=True):
     def check(self) -> None:
         if not any(self._conditions):
             raise ValueError(
-                "an allow rule needs a source, destination, mac, protocol, port, domain or kind"
+                "an allow rule needs a device, source, destination, mac, protocol, port, domain "
+                "or kind"
             )
+        if self.device and (self.source or self.mac):
+            raise ValueError("names its sender by device, so it takes no source or mac")
 
     @property
     def combinations(self) -> int:
@@ -79,8 +85,22 @@ class AllowRule(Section, frozen=True, kw_only=True):
 
     @property
     def _conditions(self) -> tuple[tuple[object, ...] | None, ...]:
-        hosts = self.source, self.destination, self.mac
+        hosts = self.device, self.source, self.destination, self.mac
         return *hosts, self.protocol, self.port, self.domain, self.kind
+
+
+class DeviceSettings(Section, frozen=True, kw_only=True):
+    """A name that outranks any that is heard."""
+
+    synonyms: ClassVar = {"ip": "address", "addresses": "address", "hostname": "name"}
+
+    name: Annotated[str, values.device_name]
+    mac: Annotated[tuple[str, ...], several(values.mac)] = ()
+    address: Annotated[tuple[str, ...], several(values.address)] = ()
+
+    def check(self) -> None:
+        if not self.mac and not self.address:
+            raise ValueError("needs the device's mac or address")
 
 
 class CaptureSettings(Section, frozen=True, kw_only=True):
@@ -135,6 +155,7 @@ class Config(Section, frozen=True, kw_only=True):
     hash_key: Annotated[int, values.whole_number(0, 2**128 - 1)] = 0  # with 0 the daemon draws one
     sensitivity: Annotated[dict[str, str], _sensitivities] = msgspec.field(default_factory=dict)
     allow: Annotated[tuple[AllowRule, ...], tables(AllowRule.read)] = ()
+    devices: Annotated[tuple[DeviceSettings, ...], tables(DeviceSettings.read)] = ()
     baseline: Annotated[BaselineSettings, BaselineSettings.read] = BaselineSettings()
     capture: Annotated[CaptureSettings, CaptureSettings.read] = CaptureSettings()
     metrics: Annotated[MetricsSettings, MetricsSettings.read] = MetricsSettings()
@@ -147,5 +168,10 @@ class Config(Section, frozen=True, kw_only=True):
                 f"the allow rules make more than {MOST_ALLOW_COMBINATIONS} combinations of "
                 "values; use networks and port ranges in place of long lists"
             )
+        named = Counter(host for device in self.devices for host in (*device.mac, *device.address))
+        if named.total() > MOST_NAMED_HOSTS:
+            raise ValueError(f"the devices have more than {MOST_NAMED_HOSTS} addresses in all")
+        if twice := [host for host, count in named.items() if count > 1]:
+            raise ValueError(f"{twice[0]} is given to two devices")
         if len(self.home_networks or ()) > MOST_HOME_NETWORKS:
             raise ValueError(f"there can be at most {MOST_HOME_NETWORKS} home networks")

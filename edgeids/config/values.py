@@ -14,6 +14,7 @@ SEVERITIES = {"high": 1, "medium": 2, "low": 3}
 TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 SECONDS_IN = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 SECONDS_IN |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
+DOMAIN = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
 PROTOCOLS = {"icmp": 1, "tcp": 6, "udp": 17, "gre": 47, "esp": 50, "sctp": 132, "arp": 256}
 
 
@@ -147,6 +148,19 @@ def network(value: object) -> str:
         raise wrong(value, 'an address or network, such as "10.0.0.5" or "10.0.0.0/24"') from None
 
 
+def address(value: object) -> str:
+    with contextlib.suppress(ValueError):
+        return str(ipaddress.ip_interface(re.sub(r"%[^/]*", "", str(value).strip())).ip)
+    raise wrong(value, 'an address, such as "10.0.0.5"')
+
+
+def device_name(value: object) -> str:
+    name = words(str(value) if type(value) is int else value)
+    if not 0 < len(name.encode(errors="replace")) <= 80 or not name.isprintable():
+        raise wrong(value, 'a name of up to 80 bytes, such as "reception-pc"')
+    return name
+
+
 def mac(value: object) -> str:
     groups = re.split(r"[-:. ]", str(value).strip().lower())
     digits = "".join(group.zfill(2) if group and len(groups) == 6 else group for group in groups)
@@ -170,7 +184,7 @@ def protocol_number(name: str) -> int:
 
 def domain(value: object) -> str:
     name = text(value).lower().removeprefix("*").strip(".")
-    if len(name) > 253 or not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*", name, re.ASCII):
+    if len(name) > 80 or not DOMAIN.fullmatch(name):
         raise wrong(value, 'a domain, such as "example.com"')
     return name
 

@@ -41,3 +41,7 @@ def mac_text(mac: int) -> str:
 
 def protocol_name(protocol: int) -> str:
     return PROTOCOL_NAMES.get(protocol, str(protocol))
+
+
+def mac_number(text: str) -> int:
+    return int(text.replace(":", ""), 16)

@@ -8,6 +8,7 @@ from edgeids.capture.batch import FRAME
 from edgeids.capture.octets import be16, be32, be64, u8
 from edgeids.decode import layers
 from edgeids.decode.applications import dns
+from edgeids.decode.applications.dns_question import read_question
 from edgeids.decode.applications.hints import payload_hints
 from edgeids.decode.ip import DATAGRAM, check_ip, decode_arp, decode_ip
 from edgeids.decode.link import first_layer, skip_link_headers
@@ -125,11 +126,12 @@ def _decode_payload(decoder: Decoder, data: Array, end: int, state: Record, pack
     else:
         problem = decode_transport(data, at, end, length, packet)
         body = at + packet.header_length
+        packet.header_at, packet.captured = at, max(0, end - at)
         if packet.protocol == TCP:
             packet.hints = payload_hints(data, body, end)
         elif packet.protocol == UDP and dns.PORT in (packet.src.port, packet.dst.port):
             size = packet.payload_length
-            packet.hints = dns.read_question(key, data, body, end, size, packet.question)
+            packet.hints = read_question(key, data, body, end, size, packet.question)
         elif packet.hints & (HINT_UNREACHABLE | HINT_TIME_EXCEEDED):
             packet.quoted_hash = _quoted_flow(decoder.index_key, data, body, end, state)
     # Hop limits and MAC addresses are left out, since a copy may come from beyond a router.

@@ -22,6 +22,7 @@ HINT_FRAGMENT = 256  # any fragment but the first
 HINT_TLS_HANDSHAKE = 512
 
 IPV4_PREFIX = 0xFFFF << 32  # IPv4 addresses are kept as ::ffff:a.b.c.d
+GROUP_BIT = 1 << 40  # of a MAC address
 DOMAIN_BYTES = 32
 
 ENDPOINT = record(
@@ -49,6 +50,8 @@ PACKET = record(
     src=ENDPOINT,
     dst=ENDPOINT,
     flow_hash="i8",
+    header_at="i8",  # of the transport header, in the batch's data
+    captured="i4",  # from there on
     quoted_hash="i8",
     signature="i4",  # equal for copies of one packet
     source="i4",

@@ -1,17 +1,22 @@
 """Allow rules: traffic that the operator expects, and that no detector may report."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from edgeids.config import AllowRule, parse_network
+from edgeids.config import AllowRule, Config, parse_network
+from edgeids.config.settings import DeviceSettings
 from edgeids.config.values import protocol_number
-from edgeids.decode.applications.dns import same_domain
+from edgeids.decode.addresses import mac_number
+from edgeids.decode.applications.dns_question import same_domain
+from edgeids.decode.applications.facts import DOT, NAME, NAME_BYTES, name_length
 from edgeids.decode.packet import DOMAIN_BYTES, ICMP, ICMPV6
+from edgeids.devices.inventory import pack_name
 from edgeids.flows.networks import PREFIX, contains, pack_networks
 from edgeids.flows.services import has_ports
-from edgeids.kernels import Array, Record, inline, record
+from edgeids.kernels import Array, Record, inline, record, routine
 from edgeids.kinds.kind import ANOMALY
 from edgeids.units import SECOND
 
@@ -31,7 +36,9 @@ RULE = record(
     kind="i8",
     expires="i8",
     hits="i8",
-    domain=("u1", (DOMAIN_BYTES,)),
+    device=NAME,
+    peer=NAME,  # the rule's domain
+    domain=("u1", (DOMAIN_BYTES,)),  # the same, as a DNS question spells it
 )
 
 
@@ -44,25 +51,41 @@ def _wire_format(domain: str) -> list[int]:
     return [*wire[:DOMAIN_BYTES].ljust(DOMAIN_BYTES, b"\0")]
 
 
-def pack_rules(rules: Sequence[AllowRule], kinds: Sequence[str]) -> Array:
-    packed = np.zeros(sum(rule.combinations for rule in rules), RULE)
-    rows = iter(packed)
-    for number, rule in enumerate(rules):
-        for source, destination, mac, protocol, ports, domain, kind in itertools.product(
-            _prefixes(rule.source),
+def _senders(rule: AllowRule, devices: Sequence[DeviceSettings]) -> Iterator[tuple[Any, int, str]]:
+    """A name from the settings stands for that device's addresses, since anyone can claim it."""
+    if not rule.device:
+        macs = [*map(mac_number, rule.mac or ())] or [ANY]
+        yield from itertools.product(_prefixes(rule.source), macs, [""])
+    anywhere = _prefixes(None)[0]
+    for name in rule.device or ():
+        given = [each for each in devices if each.name.casefold() == name.casefold()]
+        yield from ((anywhere, mac_number(mac), "") for each in given for mac in each.mac)
+        for each in given:
+            yield from (
+                (prefix, ANY, "") for prefix in _prefixes(each.address)[: len(each.address)]
+            )
+        if not given:
+            yield anywhere, ANY, name
+
+
+def pack_rules(config: Config, kinds: Sequence[str]) -> Array:
+    rows = []
+    for number, rule in enumerate(config.allow):
+        for (source, mac, device), destination, protocol, ports, domain, kind in itertools.product(
+            _senders(rule, config.devices),
             _prefixes(rule.destination),
-            [int(mac.replace(":", ""), 16) for mac in rule.mac or ()] or [ANY],
             [*map(protocol_number, rule.protocol or ())] or [ANY],
             rule.port or [(ANY, ANY)],
             rule.domain or [""],
             [*map(kinds.index, rule.kind or ())] or [ANY],
         ):
-            row = next(rows)
+            rows.append(row := np.zeros(1, RULE)[0])
+            row["device"], row["peer"] = pack_name(device), pack_name(domain)
             row["number"], row["source"], row["destination"] = number, source, destination
             row["mac"], row["kind"], (row["first_port"], row["last_port"]) = mac, kind, ports
             row["protocol"], row["domain"] = protocol, _wire_format(domain)
             row["expires"] = int(rule.expires.timestamp() * SECOND) if rule.expires else FOREVER
-    return packed
+    return np.array(rows, RULE)
 
 
 def hits_by_rule(packed: Array) -> list[int]:
@@ -70,11 +93,30 @@ def hits_by_rule(packed: Array) -> list[int]:
 
 
 @inline
+def _lower(byte: int) -> int:
+    return byte | 0x20 if 0x41 <= byte <= 0x5A else byte + 0
+
+
+@routine
+def _ends_with(name: Array, ending: Array, may_be_longer: bool) -> bool:
+    extra = name_length(name) - name_length(ending)
+    is_same = extra == 0 or (may_be_longer and extra > 0 and name[extra - 1] == DOT)
+    for at in range(NAME_BYTES - extra if is_same else 0):
+        is_same &= _lower(name[extra + at]) == _lower(ending[at])
+    return is_same
+
+
+@inline
+def _is_under(flow: Record, domain: Array) -> bool:
+    return flow.client.inside and _ends_with(flow.server_name, domain, True)
+
+
+@inline
 def _covers_service(rule: Record, flow: Record) -> bool:
     protocol = ICMP if flow.protocol == ICMPV6 else flow.protocol + 0
     if rule.protocol not in (ANY, protocol):
         return False
-    if rule.domain[0] and not same_domain(rule.domain, flow.domain):
+    if rule.peer[0] and not (_is_under(flow, rule.peer) or same_domain(rule.domain, flow.domain)):
         return False
     if has_ports(protocol):
         return rule.first_port == ANY or rule.first_port <= flow.server.port <= rule.last_port
@@ -87,6 +129,7 @@ def _covers_hosts(rule: Record, flow: Record) -> bool:
     client = flow.client
     return (
         (rule.mac == ANY or (rule.mac == client.mac and client.on_link and client.inside))
+        and (rule.device[0] == 0 or _ends_with(flow.client_name, rule.device, False))
         and contains(rule.source, flow.client)
         and contains(rule.destination, flow.server)
         and flow.time + flow.clock_offset < rule.expires
@@ -112,6 +155,8 @@ def comes_with_allowed_attack(rules: Array, flow: Record, is_activity: bool) -> 
     for rule in rules:
         if rule.kind not in (ANY, ANOMALY) and _covers_hosts(rule, flow):
             has_destination = rule.destination.high_mask != 0
+            if rule.peer[0] and not _covers_service(rule, flow):
+                continue
             if _covers_service(rule, flow):
                 if is_activity or has_destination or rule.first_port != ANY:
                     return True

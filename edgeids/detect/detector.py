@@ -71,7 +71,7 @@ def build_policy(kinds: tuple[str, ...], config: Config) -> Policy:
         row["quiet"], row["hold"] = kind.quiet_minutes * MINUTE, kind.hold_seconds * SECOND
         row["evidence_needed"], row["enabled"] = EVIDENCE_NEEDED[sensitivity], sensitivity != "off"
     rules["evidence_needed"][ANOMALY] = WEIGHT_NEEDED[config.sensitivity.get("anomaly", "normal")]
-    return Policy(rules, pack_rules(config.allow, kinds))
+    return Policy(rules, pack_rules(config, kinds))
 
 
 class Detector:

@@ -17,6 +17,7 @@ from edgeids.decode.packet import (
     SYN,
     TCP,
 )
+from edgeids.devices.peers import PEER_RECORD
 from edgeids.kernels import Record, inline, record
 from edgeids.units import SECOND
 
@@ -55,6 +56,7 @@ FLOW = record(
     start="i8",
     last="i8",
     last_data="i8",
+    peer=PEER_RECORD,
     fwd=TALK,
     bwd=TALK,
     clock_offset="i8",
@@ -82,6 +84,7 @@ FLOW = record(
     service="u1",
     established="?",
     is_retry="?",  # of a connection that was refused
+    wants_more="?",  # a decoder waits for the rest of a message
     is_probe="?",  # until its first observation is over
     requested="?",
     served="?",

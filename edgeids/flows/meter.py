@@ -12,15 +12,17 @@ from edgeids.decode import layers
 from edgeids.decode.frames import PACKETS_PER_FRAME, decode_frames, new_decoder
 from edgeids.decode.packet import PACKET
 from edgeids.decode.unread import UNREAD
+from edgeids.devices.inventory import give_names
 from edgeids.flows.catalogue import COLUMNS, ROW_FEATURES
 from edgeids.flows.clock import CLOCK, move_clock, stamp_packets
 from edgeids.flows.context.update import new_context
 from edgeids.flows.home import list_networks
 from edgeids.flows.lookahead import COMING, STAGED
+from edgeids.flows.naming import new_naming
 from edgeids.flows.observation import Observations, new_output
 from edgeids.flows.table import capacity_of, new_table
 from edgeids.flows.timers import new_timers
-from edgeids.flows.tracking import TRACKER_STATE, Tracker, track
+from edgeids.flows.tracking import HELD, TRACKER_STATE, Tracker, track
 from edgeids.kernels import Array
 from edgeids.structures.hashing import derive_key
 from edgeids.units import MEGABYTE
@@ -69,15 +71,18 @@ class FlowMeter:
             new_timers(len(table.flows)),
             np.zeros(STAGED, COMING),
             new_context(self.key, config.memory_mb * MEGABYTE - table_memory),
+            new_naming(self.key),
             new_output(OBSERVATION_BATCH),
             np.zeros(1, TRACKER_STATE),
         )
-        self.set_home(config)
+        self.devices = self._tracker.naming.devices
+        self.configure(config)
         self.export_rows(rows)
         self.measure(COLUMNS)
         self._clock = np.zeros(1, CLOCK)
         self._packets = np.zeros(BATCH_FRAMES * PACKETS_PER_FRAME + 1, PACKET)
         self._waiting = 0  # packets whose timestamp is still in doubt
+        self._held = np.zeros(0, np.uint8)
 
     @property
     def capacity(self) -> int:
@@ -97,8 +102,9 @@ class FlowMeter:
     def step_clock(self, step: int) -> None:
         self._clock["offset"] += step
 
-    def set_home(self, config: Config, own_prefixes: Sequence[str] = ()) -> None:
-        """Say what is inside, for the flows that are yet to be observed."""
+    def configure(self, config: Config, own_prefixes: Sequence[str] = ()) -> None:
+        """Say what is inside and what is called what, for flows that are yet to be observed."""
+        give_names(self.devices, config.devices)
         list_networks(self._tracker.context.home, config, own_prefixes)
 
     def export_rows(self, wanted: bool) -> None:
@@ -116,19 +122,22 @@ class FlowMeter:
             if tap:
                 tap(FrameBatch(batch.data, frames), self._packets[self._waiting : count])
             ready = stamp_packets(self._clock, self._packets, count, False)
-            yield from self._track(ready, finishing=False)
+            yield from self._track(ready, batch.data, finishing=False)
             self._packets[: count - ready] = self._packets[ready:count]
-            self._waiting = count - ready
+            self._waiting, first = count - ready, self._packets[0]
+            if self._waiting and first["header_at"] != HELD:
+                self._held = batch.data[first["header_at"] :][: first["captured"]].copy()
+                first["header_at"] = HELD
 
     def tick(self, time: int) -> Iterator[Observations]:
         """Move the clock on to `time`, in microseconds since 1970, although no packet came."""
         ready = self._release_waiting()
         move_clock(self._clock, time)
-        return self._track(ready, finishing=False)
+        return self._track(ready, self._held, finishing=False)
 
     def finish(self) -> Iterator[Observations]:
         """End every open flow."""
-        return self._track(self._release_waiting(), finishing=True)
+        return self._track(self._release_waiting(), self._held, finishing=True)
 
     def run(self, batches: Iterable[FrameBatch]) -> Iterator[Observations]:
         """Feed all the batches, then finish."""
@@ -159,10 +168,10 @@ class FlowMeter:
         waiting, self._waiting = self._waiting, 0
         return stamp_packets(self._clock, self._packets, waiting, True)
 
-    def _track(self, count: int, *, finishing: bool) -> Iterator[Observations]:
+    def _track(self, count: int, data: Array, *, finishing: bool) -> Iterator[Observations]:
         packets, done = self._packets[:count], False
         while not done:
-            used, done = track(self._tracker, packets, self.now, finishing)
+            used, done = track(self._tracker, packets, data, self._held, self.now, finishing)
             packets = packets[used:]
             if self._tracker.output.filled[0]:
                 yield self._tracker.output.take()

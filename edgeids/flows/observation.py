@@ -4,12 +4,15 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from edgeids.decode.applications.facts import NAME
 from edgeids.decode.packet import DOMAIN_BYTES, ENDPOINT, NEIGHBOUR_LOOKUP
+from edgeids.devices.peers import PEER_RECORD
 from edgeids.flows.catalogue import FEATURES
 from edgeids.flows.connection import sent
 from edgeids.flows.context.activity import one_sided_packets
 from edgeids.flows.context.update import Context, update_context, view_context
 from edgeids.flows.features import VALUES, write_connection, write_context, write_row
+from edgeids.flows.naming import Naming, name_hosts
 from edgeids.flows.outcome import client_and_server, is_protected, outcome_of
 from edgeids.kernels import Array, Ints, Record, inline, record, routine
 
@@ -25,6 +28,9 @@ OBSERVATION = record(
     serial="i8",
     client=ENDPOINT,
     server=ENDPOINT,
+    client_name=NAME,
+    server_name=NAME,  # through a proxy, that of the server beyond it
+    peer=PEER_RECORD,
     fwd_ip_bytes="i8",
     bwd_ip_bytes="i8",
     packets="i8",  # these two from the client; like the next three, since the flow began
@@ -119,7 +125,14 @@ def _forget_news(flow: Record, now: int, measured: bool) -> None:
 
 @routine
 def observe(
-    context: Context, output: Output, flow: Record, slot: int, now: int, reason: int, scored: bool
+    context: Context,
+    naming: Naming,
+    output: Output,
+    flow: Record,
+    slot: int,
+    now: int,
+    reason: int,
+    scored: bool,
 ) -> None:
     """Append an observation. One that is not `scored` changes nothing, and so no alert."""
     ended = reason not in (ONGOING, ROW_LIMIT)
@@ -131,6 +144,7 @@ def observe(
     output.filled[0] += 1
     outcome = outcome_of(flow)
     _describe(seen, flow, outcome)
+    name_hosts(naming, flow, seen, now, scored)
     seen.time, seen.slot, seen.scored, seen.end_reason = now, slot, scored, reason
     doubled = now - flow.start >= 2 * flow.measured_age
     seen.measured = scored and flow.changed and (ended or doubled)

@@ -2,6 +2,7 @@
 
 from edgeids.decode.packet import (
     ACK,
+    GROUP_BIT,
     HINT_DNS_QUERY,
     HINT_REPLY,
     HINT_TIME_EXCEEDED,
@@ -20,7 +21,6 @@ from edgeids.kernels import Record, inline
 # UNADDRESSED: no answer was due, as for a broadcast or a packet that ran out of hops.
 ANSWERED, ABANDONED, REFUSED, SILENT, STRAY, UNADDRESSED = range(6)
 EPHEMERAL = 32768
-GROUP_BIT = 1 << 40
 
 
 @inline

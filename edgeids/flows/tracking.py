@@ -4,9 +4,11 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from edgeids.decode.applications.reading import may_tell
 from edgeids.decode.packet import (
     HINT_DNS_QUERY,
     HINT_TIME_EXCEEDED,
+    HINT_TLS_HANDSHAKE,
     HINT_UNREACHABLE,
     NEIGHBOUR_LOOKUP,
     PACKET,
@@ -25,7 +27,9 @@ from edgeids.flows.connection import (
 )
 from edgeids.flows.context.questions import count_question
 from edgeids.flows.context.update import Context
+from edgeids.flows.home import place_hosts
 from edgeids.flows.lookahead import COMING, expect_look, expect_packets
+from edgeids.flows.naming import Naming, hear
 from edgeids.flows.observation import (
     CLOSED,
     EVICTED,
@@ -42,13 +46,14 @@ from edgeids.flows.outcome import is_group
 from edgeids.flows.statistics import ROW_SPAN, add_to_row
 from edgeids.flows.table import FlowTable
 from edgeids.flows.timers import NEW, NO_FLOW, SETTLED, UNANSWERED, YOUNG, Timers
-from edgeids.kernels import Array, Record, inline, kernel, lasting, record, routine
+from edgeids.kernels import Array, Octets, Record, inline, kernel, lasting, record, routine
 from edgeids.kernels.intrinsics import clear
 from edgeids.units import SECOND
 
 YOUNG_AGE = 5 * SECOND
 BURST_PACKETS = 256  # a flow with this many new packets is observed after a second
 MIRRORED_BELOW = 32
+HELD = -1  # in place of `header_at`: the packet is from an earlier batch, and its bytes in `held`
 OBSERVATIONS_PER_STEP = 2
 
 TRACKER_STATE = record(
@@ -72,6 +77,7 @@ class Tracker(NamedTuple):
     timers: Timers
     coming: Annotated[Array, COMING]
     context: Context
+    naming: Naming
     output: Output
     state: Annotated[Array, TRACKER_STATE]
 
@@ -83,10 +89,11 @@ def _keeps_rows(state: Record) -> bool:
 
 @routine
 def _observe(tracker: Tracker, slot: int, now: int, reason: int, scored: bool) -> None:
-    observe(tracker.context, tracker.output, tracker.table.flows[slot], slot, now, reason, scored)
+    flow = tracker.table.flows[slot]
+    observe(tracker.context, tracker.naming, tracker.output, flow, slot, now, reason, scored)
     if _keeps_rows(tracker.state[0]):
         row = tracker.table.rows[slot]
-        if row.serial != tracker.table.flows[slot].serial:
+        if row.serial != flow.serial:
             clear(row)  # rows were switched on since its last packet
         add_statistics(tracker.output, row)
 
@@ -135,7 +142,7 @@ def _flow_of(tracker: Tracker, packet: Record) -> tuple[int, bool]:
 
 
 @inline
-def _add_packet(tracker: Tracker, packet: Record) -> None:
+def _add_packet(tracker: Tracker, packet: Record, data: Array, held: Array) -> None:
     table, context, state = tracker.table, tracker.context, tracker.state[0]
     slot, forward = _flow_of(tracker, packet)
     flow, now, tracker.timers.stirred[slot] = table.flows[slot], packet.time, True
@@ -151,6 +158,18 @@ def _add_packet(tracker: Tracker, packet: Record) -> None:
         count_question(context, flow, packet)
     elif packet.quoted_hash:
         _note_icmp_error(table, flow, packet)
+    is_greeting = flow.fwd.bytes == packet.payload_length or packet.hints & HINT_TLS_HANDSHAKE != 0
+    if may_tell(packet, forward and (is_greeting or flow.wants_more)):
+        if flow.observed == 0:
+            place_hosts(context.key, context.home, flow, now // SECOND)
+        is_held = packet.header_at == HELD
+        hear(
+            tracker.naming,
+            flow,
+            packet,
+            held if is_held else data,
+            0 if is_held else packet.header_at,
+        )
     is_burst = max(flow.fwd.new_packets, flow.bwd.new_packets) >= BURST_PACKETS
     if is_burst and 0 < flow.observed <= now - SECOND:
         _observe(tracker, slot, now, ONGOING, True)
@@ -216,7 +235,12 @@ def _fire_timer(tracker: Tracker, queue: int, now: int, forced_end: int) -> None
 
 @kernel
 def track(
-    tracker: Tracker, packets: Annotated[Array, PACKET], now: int, finishing: bool
+    tracker: Tracker,
+    packets: Annotated[Array, PACKET],
+    data: Octets,
+    held: Octets,
+    now: int,
+    finishing: bool,
 ) -> tuple[int, bool]:
     """Add the packets, then fire the timers due before `now`, or end every flow if `finishing`.
 
@@ -235,7 +259,7 @@ def track(
             queue, forced_end = np.uint32(timing.queue_to_evict(tracker.timers)), EVICTED
         else:
             expect_packets(table, packets, at)
-            _add_packet(tracker, packets[at])
+            _add_packet(tracker, packets[at], data, held)
             at += 1
             continue
         _fire_timer(tracker, queue, until, forced_end)

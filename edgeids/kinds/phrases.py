@@ -4,7 +4,8 @@ import string
 
 from edgeids.decode.addresses import address_text, protocol_name
 from edgeids.decode.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
-from edgeids.kernels import Record
+from edgeids.devices.inventory import name_text
+from edgeids.kernels import Array, Record
 from edgeids.structures.distinct import LIMIT
 from edgeids.units import SECOND
 from edgeids.wording import duration, listing, plural
@@ -14,6 +15,24 @@ _NAME_BYTES = frozenset((string.ascii_letters + string.digits + "-_").encode())
 
 def host(endpoint: Record) -> str:
     return address_text(int(endpoint["high"]), int(endpoint["low"]))
+
+
+def named(endpoint: Record, name: Array) -> str:
+    """As in "reception-pc (192.168.1.20)"."""
+    text = name_text(name)
+    return f"{text} ({host(endpoint)})" if text else host(endpoint)
+
+
+def client_of(flow: Record) -> str:
+    return named(flow["client"], flow["client_name"])
+
+
+def server_of(flow: Record, detail: str = "") -> str:
+    """With its address and any detail in brackets."""
+    name, address = name_text(flow["server_name"]), host(flow["server"])
+    beside = f"through {address}" if flow["peer"]["is_proxied"] else address
+    details = ", ".join(filter(None, [name and beside, detail]))
+    return (name or address) + (f" ({details})" if details else "")
 
 
 def service(flow: Record) -> str:
@@ -53,19 +72,25 @@ def host_count(count: int, noun: str) -> str:
     return f"about {plural(round(int(count), 2 - len(str(count))), noun)}"
 
 
-def victims(incident: Record) -> str:
-    others = int(incident["targets"]) - 1
-    first = host(incident["example"]["server"])
-    return f"{first} and {host_count(others, 'other host')}" if others > 0 else first
+def victims(incident: Record, detail: str = "") -> str:
+    flow, others = incident["example"], int(incident["targets"]) - 1
+    if others < 1:
+        return server_of(flow, detail)
+    return f"{server_of(flow)} and {host_count(others, 'other host')}{detail and f' ({detail})'}"
 
 
 def victim_service(incident: Record) -> str:
-    where = service(incident["example"]) if incident["ports"] == 1 else None
-    return f"{victims(incident)} ({where or plural(incident['ports'], 'port')})"
+    has_one = incident["ports"] == 1
+    return victims(
+        incident, service(incident["example"]) if has_one else plural(incident["ports"], "port")
+    )
 
 
 def senders(incident: Record) -> str:
-    return f"{host_count(incident['sources'], 'address')} " if incident["sources"] > 1 else ""
+    """The subject of the sentence. A sender with no name needs none, since the alert shows it."""
+    if incident["sources"] > 1:
+        return f"{host_count(incident['sources'], 'address')} "
+    return f"{client_of(incident['example'])} " if incident["example"]["client_name"][0] else ""
 
 
 def open_ports(incident: Record) -> str:

@@ -43,6 +43,7 @@ class Daemon:
             Chore(0.9, reporter.note_activity),
             Chore(0.4, lambda: sensor.dispatcher.send_heartbeats(reporter.heartbeat)),
             Chore(0.9, sensor.learning.tend),
+            Chore(0.9, sensor.tend_inventory),
             Chore(10, sensor.follow_prefixes),
             Chore(feed.SAMPLE_SECONDS, reporter.sample_feed),
         ]

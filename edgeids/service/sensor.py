@@ -21,11 +21,12 @@ from edgeids.errors import InputError
 from edgeids.pipeline import Pipeline
 from edgeids.service.baseline.learning import Learning
 from edgeids.service.counters import Tallies
+from edgeids.service.inventory import Inventory
 from edgeids.service.reported import Reported
 from edgeids.service.wall_clock import WallClock
 from edgeids.units import SECOND
 
-IDLE = SECOND // 2
+IDLE, LONGEST_SILENCE = SECOND // 2, 1800 * SECOND
 TICK_LAG = int(LATENCY * SECOND)  # the engine must not pass packets that the kernel still holds
 
 log = logging.getLogger(__name__)
@@ -45,16 +46,17 @@ class Sensor:
         names: list[str] = []
         self._state_directory = state_directory
         self.pipeline = Pipeline(model, keyed, Origin(names, live=True), [self.tallies.add_scores])
-        self.pipeline.meter.set_home(config, self._prefixes)
+        self.pipeline.meter.configure(config, self._prefixes)
         self.pipeline.listeners.append(self.tallies.add_report)
         self._use_evidence(self._evidence_folder(config), config)
+        self._inventory = Inventory(self.pipeline.meter.devices, state_directory)
         self.learning = Learning(self.pipeline, keyed, state_directory)
         self.capture = LiveCapture(config.capture, names)
         self.dispatcher.configure(sinks)
         self._reported = Reported(state_directory / "reported", self.pipeline.detector)
         for event in self._reported.close_interrupted():
             self.dispatcher.send(event)
-        self.clock, self._ticked = WallClock(), 0
+        self.clock, self._ticked, self._heard = WallClock(), 0, 0
 
     def step(self) -> None:
         """Take one batch of frames through to the sinks. Waits at most IDLE for it."""
@@ -98,12 +100,18 @@ class Sensor:
             return
         if prefixes != self._prefixes:
             self._prefixes = prefixes
-            self.pipeline.meter.set_home(self.config, prefixes)
+            self.pipeline.meter.configure(self.config, prefixes)
+
+    def tend_inventory(self) -> None:
+        is_hearing = self.clock.now - self._heard < LONGEST_SILENCE
+        for notice in self._inventory.tend(self.config, self.clock.now, is_hearing):
+            self.dispatcher.send(notice | {"host": self.name})
 
     def finish(self) -> None:
         for batch in self.capture.drain():
             self._feed(batch)
         self._publish(self.pipeline.finish(), is_stopping=True)
+        self._inventory.save()
         self.learning.finish()
         self.dispatcher.close()
 
@@ -133,6 +141,7 @@ class Sensor:
     def _feed(self, batch: FrameBatch) -> None:
         if len(batch.frames):
             self.clock.restamp(batch.frames)
+            self._heard = self.clock.now
             self._publish(self.pipeline.feed(batch))
             self.tallies.latency.add(max(0, time.time() - int(batch.frames["time"][0]) / SECOND))
 

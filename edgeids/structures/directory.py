@@ -119,3 +119,8 @@ def remember(seen: Array, digest: int, second: int, protected: bool = False) -> 
 def memory_span(seen: Array, digest: int, second: int, protected: bool) -> int:
     """For how many seconds back `unseen_for` is sure to remember this hash."""
     return second + protected * PROTECTION - rank_of(seen, weakest(seen, digest, protected))
+
+
+@inline
+def release(directory: Array, slot: int) -> None:
+    directory[slot >> 3].tags[slot & 7] = directory[slot >> 3].ranks[slot & 7] = 0

@@ -7,6 +7,7 @@ from edgeids.kernels import Record, inline
 from edgeids.kernels.intrinsics import mix
 
 ODD_CONSTANT = 0x2545F4914F6CDD1D  # for hashes that need no key
+IPV6_BIT = 1 << 62
 
 
 class HashKey(NamedTuple):
@@ -42,3 +43,11 @@ def flow_hash(key: HashKey, packet: Record) -> int:
 @inline
 def same_host(left: Record, right: Record) -> bool:
     return left.low == right.low and left.high == right.high
+
+
+@inline
+def address_id(host: Record) -> int:
+    """An IPv4 address as it is kept, which no host's MAC address equals, or a digest of IPv6."""
+    if host.high == 0:
+        return host.low
+    return mix(host.low ^ mix(host.high, ODD_CONSTANT), ODD_CONSTANT) & (IPV6_BIT - 1) | IPV6_BIT

@@ -65,17 +65,34 @@ def await_state(host, capture, name, state):
 
 
 @both_methods
-def test_frames_arrive_cut_but_with_their_true_length(client, server, method):
-    capture = capture_on(server, "eth0", method=method)
-    sent = [datagram(1000 + size, b"x" * size) for size in (0, 100, 1400)]
+def test_frames_are_cut_unless_they_may_hold_a_name(client, server, method):
+    def segment(flags, payload, **more):
+        return traffic.tcp(flags, payload, src=CLIENT, dst=SERVER, **more)
+
+    capture, bulk = capture_on(server, "eth0", method=method), b"x" * 1400
+    whole = [datagram(port, bulk) for port in (67, 5353, 37008)] + [
+        datagram(9),
+        datagram(53, bulk, back=True),
+        tagged(datagram(67, bulk), 7),
+        segment("A", b"\x16\3\1" + bulk, options=b"\1" * 40),
+        segment("PA", bulk[:700]),
+        segment("PA", b"GET " + bulk),
+    ]
+    cut = [datagram(443, bulk), segment("A", bulk[:700]), segment("PA", bulk)]
+    cut += [segment("PA", b"\x17\3\3" + bulk[:700]), segment("PA", bulk[:700], back=True)]
+    sent = whole + cut
     send(client, sent)
     frames = [
         (bytes(data[frame["offset"] :][: frame["captured"]]), frame["length"])
-        for data, frames in take(capture, 3)
+        for data, frames in take(capture, len(sent))
         for frame in frames
     ]
-    assert frames == [(frame[:256], len(frame)) for frame in sent]
-    assert capture.totals("eth0") == (3, sum(map(len, sent)))
+    kept = whole + [frame[: 256 if method == "ring" else None] for frame in cut]
+    assert [(len(start), length) for start, length in frames] == [
+        *zip(map(len, kept), map(len, sent), strict=True)
+    ]
+    assert [start[-9:] for start, _ in frames] == [frame[-9:] for frame in kept]
+    assert capture.totals("eth0") == (len(sent), sum(map(len, sent)))
 
 
 @both_methods

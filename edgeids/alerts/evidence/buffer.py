@@ -18,7 +18,7 @@ from edgeids.kernels import Array, Record, record
 from edgeids.structures.hashing import derive_key
 from edgeids.units import MEGABYTE, SECOND
 
-SNAP_LENGTH = 256  # as in live capture
+SNAP_LENGTH = 256
 RING_PACKETS = 256
 END = record(high="i8", low="i8", port="i4")
 HEADING = record(

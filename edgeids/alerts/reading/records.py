@@ -50,6 +50,8 @@ class Context(msgspec.Struct):
     targets: Count
     ports: Count
     scope: Scope
+    src_name: str = ""
+    dest_name: str = ""
     lof: float | None = None
     rule: str = ""
     features: dict[str, float] = {}

@@ -100,7 +100,7 @@ def _effects(rule: Silencer, chosen: Alert, incidents: Incidents) -> Iterator[st
     for alert in affected:
         yield f"  {_headline(alert)}: {rule.effect_on(alert)}"
     for key, count in loose_keys(chosen).items():
-        if count > 1:
+        if count > 1 and not (key == "destination" and rule.scope.domain):
             allowed = "all of " + listing(spans) if (spans := getattr(rule.scope, key)) else "any"
             yield f"There were {plural(count, NOUNS[key])}, and it allows {allowed}."
     if chosen.context.direction in ("internal", "outbound") and not rule.scope.mac:

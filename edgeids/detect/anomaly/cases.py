@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from edgeids.decode.applications.facts import copy_name
 from edgeids.detect.allow import NO_RULE, allowing_rule, comes_with_allowed_attack
 from edgeids.detect.anomaly.contacts import NOBODY, OUTWARD, SERVED, contact_hash
 from edgeids.detect.anomaly.habits import HABIT, Habits, index_habits
@@ -126,12 +127,16 @@ def _add_evidence(seen: Array, key: HashKey, host: Record, sign: Record, now: in
 
 
 @inline
-def _add_host(case: Record, sign: Record, endpoint: Record) -> None:
+def _add_host(case: Record, sign: Record, flow: Record, is_client: bool) -> None:
+    endpoint = flow.client if is_client else flow.server
     for at in range(case.host_count):
         if case.hosts[at].id == sign.host or same_host(case.hosts[at].endpoint, endpoint):
             return
     if case.host_count < LISTED:
         case.hosts[case.host_count].id, case.hosts[case.host_count].endpoint = sign.host, endpoint
+        copy_name(
+            case.hosts[case.host_count].name, flow.client_name if is_client else flow.server_name
+        )
         case.host_count += 1
 
 
@@ -219,7 +224,7 @@ def weigh_signs(
         if slot == NO_INCIDENT:
             continue
         incident = table.incidents[slot]
-        _add_host(incident.case, sign, flow.client if sign.host == contact.client else flow.server)
+        _add_host(incident.case, sign, flow, sign.host == contact.client)
         _add_finding(incident, policy.kinds[ANOMALY].hold, sign, flow, values)
         if mark.case <= UNREPORTED:
             join(table, policy, slot, flow, True)

@@ -21,18 +21,17 @@ from edgeids.kernels import (
     record,
     routine,
 )
-from edgeids.kernels.intrinsics import clear, mix
-from edgeids.structures.hashing import ODD_CONSTANT, HashKey, combine
+from edgeids.kernels.intrinsics import clear
+from edgeids.structures.hashing import HashKey, address_id, combine
 from edgeids.units import SECOND
 
 # A service is a protocol and a port, plus one of these bits if one end is outside the site.
 OUTWARD, SERVED = 1 << 24, 1 << 25
 NOBODY = 0
-IPV6_BIT = 1 << 62
 
 CONTACT = record(
     device="i8",  # NOBODY if the flow says nothing about a device's habits
-    peer="i8",  # NOBODY for a device's outside clients, who are too many to know
+    peer="i8",  # its domain where that is known; NOBODY for the many clients outside
     client="i8",
     server="i8",
     service="i8",
@@ -58,7 +57,7 @@ PULSE = record(
     last_beat="i8",
     run_start="i8",
     burst_start="i8",
-    peer="i8",  # who claimed this entry first, if it follows a rhythm or a shared peer
+    peer="i8",  # who first claimed a rhythm or a shared peer; else the peer, once it is known
     period="f4",
     regularity="f4",
     beats="i4",
@@ -66,14 +65,6 @@ PULSE = record(
     load="f4",  # bytes uploaded, fading over LOAD_HORIZON
     burst_bytes="f4",
 )
-
-
-@inline
-def address_id(host: Record) -> int:
-    """An IPv4 address as it is kept, which no host's MAC address equals, or a digest of IPv6."""
-    if host.high == 0:
-        return host.low
-    return mix(host.low ^ mix(host.high, ODD_CONSTANT), ODD_CONSTANT) & (IPV6_BIT - 1) | IPV6_BIT
 
 
 @kernel
@@ -133,8 +124,12 @@ def _identify(
         if flow.protocol == NEIGHBOUR_LOOKUP or flow.outcome in (STRAY, UNADDRESSED):
             continue
         if from_local:
-            contact.device, contact.peer = contact.client, contact.server
-            contact.service |= 0 if to_local else OUTWARD
+            is_outward = flow.peer.is_proxied or not to_local
+            contact.device, contact.peer = (
+                contact.client,
+                is_outward * flow.peer.domain or contact.server,
+            )
+            contact.service |= OUTWARD if is_outward else 0
         elif to_local and flow.outcome == ANSWERED:
             contact.device, contact.service = contact.server, contact.service | SERVED
             contact.sent, contact.received = contact.received, contact.sent

@@ -16,7 +16,6 @@ from edgeids.detect.anomaly.contacts import (
     OUTWARD,
     PULSE,
     SERVED,
-    address_id,
     contact_hash,
     feel_pulse,
     session_pace,
@@ -39,7 +38,7 @@ from edgeids.flows.outcome import ANSWERED, EPHEMERAL
 from edgeids.kernels import Array, Record, inline, lasting, record, routine
 from edgeids.kernels.intrinsics import clear
 from edgeids.structures.directory import SET, WAYS, find_or_add, new_directory, set_rank
-from edgeids.structures.hashing import HashKey
+from edgeids.structures.hashing import HashKey, address_id
 from edgeids.units import SECOND
 
 # The most telling first, which is the order that a reason gives them in.
@@ -63,6 +62,7 @@ DARK_HOSTS = COLUMNS["fan_dark_hosts_4h"]
 DNS, NTP = UDP << 16 | 53, UDP << 16 | 123
 UPKEEP = (DNS, NTP, UDP << 16 | 67, UDP << 16 | 68, TCP << 16 | 53, ICMP << 16, ICMPV6 << 16)
 WEB = (TCP << 16 | 80, TCP << 16 | 443, UDP << 16 | 443)
+NO_ADDRESS = -1
 STUN_PORT = 3478  # how calls and cameras get through a NAT
 PLAIN = (1 << 24) - 1  # a service without its direction
 
@@ -133,15 +133,16 @@ def _look_up(habits: Habits, flow: Record, contact: Record) -> Known:
     is_known = find_habit(habits, contact.device, NOBODY, 0) != UNKNOWN
     owner, service = contact.device if is_known else ANYONE, contact.service
     own = find_habit(habits, owner, contact.peer, service)
-    if own == UNKNOWN and contact.peer != address_id(flow.server):
-        own = find_habit(habits, owner, address_id(flow.server), service)
-    return Known(
-        owner,
-        find_habit(habits, owner, NOBODY, 0),
-        find_habit(habits, owner, NOBODY, service),
-        own,
-        find_habit(habits, SEVERAL, contact.peer, service),
-    )
+    shared = find_habit(habits, SEVERAL, contact.peer, service)
+    if contact.peer != address_id(flow.server):  # it may have been learned without a name or MAC
+        # An address that a proxy has in every flow says nothing of the peer beyond it.
+        address = NO_ADDRESS if flow.peer.is_proxied else address_id(flow.server)
+        own = find_habit(habits, owner, address, service) if own == UNKNOWN else own
+        shared = find_habit(habits, SEVERAL, address, service) if shared == UNKNOWN else shared
+    device, used = find_habit(habits, owner, NOBODY, 0), find_habit(habits, owner, NOBODY, service)
+    if flow.peer.is_proxied and used == UNKNOWN:  # a baseline of 0.1.0 knows only the proxy
+        used = own = find_habit(habits, owner, contact.server, service & ~OUTWARD)
+    return Known(owner, device, used, own, shared)
 
 
 @inline
@@ -220,7 +221,7 @@ def _takes_over_rhythm(
 @inline
 def _beacon(rows: Array, known: Known, pulse: Record, sign: Record) -> None:
     is_pooled = sign.service & PLAIN in (DNS, NTP) and known.service != UNKNOWN
-    if is_pooled or known.contact != UNKNOWN or known.shared != UNKNOWN:
+    if is_pooled or pulse.peer != NOBODY or known.shared != UNKNOWN:
         return
     sign.seconds = (pulse.last_beat - pulse.run_start) / SECOND
     if sign.seconds >= max(LEAST_RUN, rows[known.device].patience):
@@ -306,6 +307,8 @@ def _against_habits(
     rows, count = habits.rows, 0
     pulse = _pulse(pulses, contact.device, contact.peer, contact.service, flow)
     is_beat, known = feel_pulse(pulse, flow, contact), _look_up(habits, flow, contact)
+    if known.contact != UNKNOWN:
+        pulse.peer = contact.peer  # one known address of a domain vouches for the others
     for number in (UPLOAD, SESSION, BEACON, NEW_SERVICE, NEW_LISTENER):
         sign = signs[count]
         _begin(sign, number, contact)

@@ -2,7 +2,8 @@
 
 from typing import Annotated, NamedTuple
 
-from edgeids.decode.applications.dns import same_domain
+from edgeids.decode.applications.dns_question import same_domain
+from edgeids.decode.applications.facts import copy_name
 from edgeids.decode.packet import NEIGHBOUR_LOOKUP
 from edgeids.detect.incidents.record import (
     LISTED,
@@ -35,7 +36,7 @@ from edgeids.structures.directory import (
     set_rank,
 )
 from edgeids.structures.distinct import DISTINCT, LIMIT, add_distinct, has_distinct
-from edgeids.structures.hashing import HashKey, combine, host_hash
+from edgeids.structures.hashing import HashKey, combine, host_hash, same_host
 from edgeids.units import SECOND
 
 COUNTED_FLOWS = 32768
@@ -176,6 +177,25 @@ def _add_service(incident: Record, members: Record, flow: Record) -> bool:
     return True
 
 
+@inline
+def _add_names(incident: Record, flow: Record) -> None:
+    """A name may be heard only after the incident has opened."""
+    example = incident.example
+    if (
+        flow.client_name[0]
+        and not example.client_name[0]
+        and same_host(example.client, flow.client)
+    ):
+        copy_name(example.client_name, flow.client_name)
+    if (
+        flow.server_name[0]
+        and not example.server_name[0]
+        and same_host(example.server, flow.server)
+    ):
+        copy_name(example.server_name, flow.server_name)
+    incident.has_other_peer |= flow.peer.name != example.peer.name
+
+
 @routine
 def add_flow(
     key: HashKey, counted: Counted, incident: Record, members: Record, flow: Record
@@ -185,6 +205,7 @@ def add_flow(
     incident.to_inside += flow.server.inside
     incident.last, incident.has_news = max(incident.last, flow.last), True
     _add_amounts(key, counted, incident, flow)
+    _add_names(incident, flow)
     sources, targets, now = incident.sources, incident.targets, max(flow.time, incident.opened)
     _add_sender(key, incident, members, flow)
     most = max(incident.flows, LIMIT)  # an estimate must not claim more hosts than flows

@@ -1,5 +1,6 @@
 """One incident: its record, its severity, and when it is due to be reported."""
 
+from edgeids.decode.applications.facts import NAME
 from edgeids.decode.packet import ENDPOINT, NEIGHBOUR_LOOKUP
 from edgeids.flows.catalogue import FEATURES
 from edgeids.flows.observation import OBSERVATION
@@ -45,7 +46,7 @@ SIGN = record(
 )
 FINDINGS = 10  # one of each sign, and a second upload, session and beacon
 FINDING = record(sign=SIGN, flow=OBSERVATION)  # free while its weight is 0
-HOST = record(id="i8", endpoint=ENDPOINT)
+HOST = record(id="i8", endpoint=ENDPOINT, name=NAME)
 CASE = record(
     number="i8", findings=(FINDING, (FINDINGS,)), hosts=(HOST, (LISTED,)), host_count="i8"
 )
@@ -99,6 +100,7 @@ INCIDENT = record(
     is_digest="?",
     began_inside="?",
     has_news="?",
+    has_other_peer="?",  # by name, than its example's
     has_routed_sender="?",  # or any other whose MAC address is not known to be its own
     confidence="f8",
     example=OBSERVATION,

@@ -1,0 +1,94 @@
+"""`edgeids devices`."""
+
+import sys
+from collections import deque
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from edgeids.cli import options
+from edgeids.cli.daemon import options as service_options
+from edgeids.cli.startup import start_engine
+from edgeids.cli.tables.tabular import write_rows
+from edgeids.errors import InputError
+
+if TYPE_CHECKING:
+    from edgeids.devices.inventory import Device
+
+COLUMNS = ("mac", "addresses", "name", "vendor", "role", "first_seen", "last_seen", "named_by")
+VENDOR_WIDTH = 22
+
+
+@click.command("devices")
+@click.argument("captures", nargs=-1, type=options.FILE, metavar="[CAPTURE]...")
+@options.config
+@service_options.state_dir
+def command(captures: tuple[str, ...], config_path: str | None, state_dir: str | None) -> None:
+    """List the devices in captures or, with none given, those that the daemon knows.
+
+    It is a table on a terminal, and CSV with every address in a pipe.
+
+    \b
+    Examples:
+      edgeids devices office.pcap
+      sudo edgeids devices > devices.csv
+    """
+    start_engine()
+    from edgeids.cli.captures.reading import Reading
+    from edgeids.config import load_config
+    from edgeids.devices.inventory import as_listed, read_devices
+    from edgeids.flows.meter import FlowMeter
+    from edgeids.wording import plural
+
+    if not captures:
+        _write(_of_daemon(config_path, state_dir))
+        return
+    config = load_config(config_path)
+    meter = FlowMeter(config)
+    meter.measure(())
+    with Reading(captures) as reading:
+        deque(meter.run(reading.batches(reading.names)), maxlen=0)
+    found = as_listed(read_devices(meter.devices), config.devices)
+    if not reading.read_nothing:
+        _write(found)
+    reading.add(meter.counts())
+    reading.finish([plural(len(found), "device")])
+
+
+def _of_daemon(config_path: str | None, state_dir: str | None) -> list["Device"]:
+    from edgeids.devices.inventory import as_listed
+    from edgeids.devices.stored import FILE_NAME, load_inventory
+    from edgeids.service.setup import Setup
+
+    setup = Setup(config_path, state_dir=state_dir)
+    settings = setup.read().devices
+    setup.become_the_service()
+    folder = setup.state_directory()
+    try:
+        return as_listed(load_inventory(folder / FILE_NAME).devices, settings)
+    except InputError as error:
+        if not isinstance(error.__cause__, FileNotFoundError):
+            raise
+        raise InputError(
+            f"{folder}: no daemon has listed devices here; give its --state-dir, or name a capture"
+        ) from None
+
+
+def _write(devices: Sequence["Device"]) -> None:
+    from edgeids.alerts.devices import describe
+    from edgeids.devices.inventory import current_addresses
+
+    rows = [describe(device) for device in devices]
+    if not sys.stdout.isatty():
+        cells = [row | {"addresses": " ".join(row["addresses"])} for row in rows]
+        write_rows([COLUMNS, *([row[name] for name in COLUMNS] for row in cells)])
+        return
+    table = [["name", "address", "mac", "vendor", "role", "last seen (UTC)"]]
+    for row, device in zip(rows, devices, strict=True):
+        address = min(current_addresses(device), key=lambda text: ":" in text, default="")
+        seen = row["last_seen"][:16].replace("T", " ")
+        table.append(
+            [row["name"], address, row["mac"], row["vendor"][:VENDOR_WIDTH], row["role"], seen]
+        )
+    write_rows(table, text_columns=len(table[0]))

@@ -1,0 +1,128 @@
+"""What a decoder hands on: facts about who is who. It need not know what becomes of them."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from edgeids.capture.octets import be32, be64, u8
+from edgeids.decode.packet import IPV4_PREFIX
+from edgeids.kernels import Array, Record, inline, record, routine
+from edgeids.kernels.intrinsics import clear
+
+# HOST: a name or role of the host with this MAC or IP address, or with neither of the sender.
+# ANSWER: the receiver looked a name up and got this address. PEER: a client's name for its server.
+HOST, ANSWER, PEER = range(3)
+# Where a host's name was heard. A later one here outranks an earlier one.
+SOURCES = ("", "LLMNR", "DNS", "reverse DNS", "NetBIOS", "mDNS", "DHCPv6", "DHCP", "settings")
+UNNAMED, BY_LLMNR, BY_DNS, BY_REVERSE_DNS, BY_NETBIOS, BY_MDNS, BY_DHCPV6, BY_DHCP, BY_SETTINGS = (
+    range(len(SOURCES))
+)
+GATEWAY, DHCP_SERVER, RESOLVER = 1, 2, 4
+
+MOST_FACTS = 48  # of one packet
+NAME_BYTES = 80  # of a longer name, the end is kept
+LONGEST_TEXT = 255
+DOT, UNPRINTABLE = ord("."), ord("?")
+NAME = ("u1", (NAME_BYTES,))  # padded with zeros
+
+FACT = record(
+    kind="u1",
+    source="u1",
+    role="u1",
+    is_proxied="?",  # the server is asked to pass the request on to the named one
+    mac="i8",
+    high="i8",
+    low="i8",
+    name=NAME,
+)
+FACTS_STATE = record(
+    count="i8",
+    length="i8",
+    text=("u1", (LONGEST_TEXT,)),  # the name that is being spelt
+    is_dns_reply="?",
+    is_cut="?",  # the capture ends before the message does
+    wants_more="?",  # the message goes on in the sender's next segment
+)
+
+
+class Facts(NamedTuple):
+    """Those of one packet."""
+
+    rows: Annotated[Array, FACT]
+    state: Annotated[Array, FACTS_STATE]
+
+
+def new_facts() -> Facts:
+    return Facts(np.zeros(MOST_FACTS + 1, FACT), np.zeros(1, FACTS_STATE))
+
+
+@inline
+def begin_facts(facts: Facts) -> None:
+    state = facts.state[0]
+    state.count = state.length = 0
+    state.is_dns_reply = state.is_cut = state.wants_more = False
+
+
+@inline
+def add_fact(facts: Facts, kind: int) -> Record:
+    """One too many gets a spare row, which nobody reads."""
+    state = facts.state[0]
+    fact = facts.rows[state.count]
+    clear(fact)
+    fact.kind, state.is_cut = kind, state.is_cut or state.count == MOST_FACTS
+    state.count = min(state.count + 1, MOST_FACTS)
+    return fact
+
+
+@inline
+def set_address(fact: Record, data: Array, at: int, size: int) -> None:
+    if size == 4:
+        fact.high, fact.low = 0, IPV4_PREFIX | be32(data, at)
+    else:
+        fact.high, fact.low = be64(data, at), be64(data, at + 8)
+
+
+@routine
+def spell(facts: Facts, data: Array, at: int, end: int, lower_case: bool) -> None:
+    """Add to the name that is being spelt. A stranger chose it, so it gets no control character."""
+    state = facts.state[0]
+    for index in range(at, min(end, at + LONGEST_TEXT - state.length)):
+        byte = u8(data, index)
+        byte = byte | 0x20 if lower_case and 0x41 <= byte <= 0x5A else byte
+        state.text[state.length] = UNPRINTABLE if byte < 0x20 or byte == 0x7F else byte
+        state.length += 1
+
+
+@inline
+def spell_byte(facts: Facts, byte: int) -> None:
+    state = facts.state[0]
+    if state.length < LONGEST_TEXT:
+        state.text[state.length] = UNPRINTABLE if byte < 0x20 or byte == 0x7F else byte
+        state.length += 1
+
+
+@routine
+def set_name(facts: Facts, fact: Record, source: int) -> None:
+    """Give a fact the name that was spelt, without trailing dots or spaces, and begin another."""
+    state = facts.state[0]
+    length, state.length = state.length, 0
+    while length and state.text[length - 1] in (DOT, 0x20):
+        length -= 1
+    skipped = max(0, length - NAME_BYTES)
+    for at in range(length - skipped):
+        fact.name[at] = DOT if skipped and at < 3 else state.text[skipped + at]
+    fact.source = source if length else UNNAMED
+
+
+@inline
+def copy_name(name: Array, other: Array) -> None:
+    for at in range(NAME_BYTES):
+        name[at] = other[at]
+
+
+@inline
+def name_length(name: Array) -> int:
+    length = 0
+    while length < NAME_BYTES and name[length]:
+        length += 1
+    return length

@@ -1,0 +1,88 @@
+"""A name's registered domain, by the Public Suffix List: example.co.uk for www.example.co.uk."""
+
+import functools
+import importlib.util
+import re
+from pathlib import Path
+
+import numpy as np
+
+from edgeids.capture.octets import u8
+from edgeids.decode.applications.facts import DOT
+from edgeids.kernels import Array, Ints, Octets, inline, kernel, routine
+from edgeids.kernels.intrinsics import mix
+from edgeids.structures.hashing import ODD_CONSTANT
+
+SLOTS = 1 << 15
+SUFFIX, WILDCARD, EXCEPTION = 1, 2, 4  # in the low bits of a slot; the rest is a hash
+FLAGS = 7
+DOMAIN_BIT = 1 << 61  # which no id of a host has as its highest
+
+
+def data_file(package: str, name: str) -> Path:
+    """Without importing the package, whose own reader is slow and large."""
+    spec = importlib.util.find_spec(package)
+    assert spec and spec.origin, f"{package} is not installed"
+    return Path(spec.origin).with_name(name)
+
+
+@inline
+def hash_byte(digest: int, byte: int) -> int:
+    """Names are hashed from their end, so that each suffix's hash comes on the way."""
+    return mix(digest + byte + 1, ODD_CONSTANT)
+
+
+@inline
+def _slot(rules: Array, digest: int) -> int:
+    at = digest >> 3 & SLOTS - 1
+    while rules[at] and rules[at] | FLAGS != digest | FLAGS:
+        at = at + 1 & SLOTS - 1
+    return at
+
+
+@kernel
+def _add_rules(rules: Ints, lines: Octets) -> None:
+    digest, flag = 0, SUFFIX
+    for at in range(len(lines) - 1, -1, -1):
+        byte = u8(lines, at)
+        if byte == ord("\n"):
+            rules[_slot(rules, digest)] |= digest & ~FLAGS | flag
+            digest, flag = 0, SUFFIX
+        elif byte == ord("*") or (byte == DOT and u8(lines, at - 1) == ord("*")):
+            flag = WILDCARD
+        elif byte == ord("!"):
+            flag = EXCEPTION
+        else:
+            digest = hash_byte(digest, byte)
+
+
+def _in_ascii(label: re.Match[str]) -> str:
+    return "xn--" + label[0].encode("punycode").decode()
+
+
+@functools.cache
+def load_suffixes() -> Array:
+    text = data_file("publicsuffixlist", "public_suffix_list.dat").read_text("utf-8")
+    lines = [line for line in text.split("\n") if line and not line.startswith("//")]
+    assert len(lines) < SLOTS * 3 // 4
+    foreign = re.compile(r"[^.]*[^\0-~][^.]*")
+    lines = [line if line.isascii() else foreign.sub(_in_ascii, line) for line in lines]
+    rules = np.zeros(SLOTS, np.int64)
+    _add_rules(rules, np.frombuffer("\n".join(["", *lines]).encode(), np.uint8))
+    return rules
+
+
+@routine
+def domain_id(rules: Array, name: Array, length: int) -> int:
+    """The same for all the names of one registered domain, on every run."""
+    digest = domain = 0
+    is_next, is_wild = False, True  # a top-level domain that is not listed is a suffix too
+    for at in range(length - 1, -1, -1):
+        digest = hash_byte(digest, name[at] + 0)
+        if at == 0 or name[at - 1] == DOT:
+            flags = rules[_slot(rules, digest)]
+            is_suffix = (is_wild or flags & SUFFIX != 0) and not flags & EXCEPTION
+            domain = digest if is_suffix or is_next else domain
+            is_address = 0x30 <= name[length - 1] <= 0x39  # which is its own domain
+            is_next, is_wild = is_suffix, is_address or flags & WILDCARD != 0
+    return domain & DOMAIN_BIT - 1 | DOMAIN_BIT
