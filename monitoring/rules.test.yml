@@ -131,3 +131,18 @@ tests:
         exp_alerts:
           - exp_labels: {sensor: a, severity: warning}
             exp_annotations: {summary: "a cannot read, fit or save its baseline; see edgeids status"}
+
+  - name: held alerts fire once they stay, and not when a reload soon takes them over
+    interval: 1m
+    input_series:
+      - series: edgeids_spool_held{sensor="a"}
+        values: 2x20
+      - series: edgeids_spool_held{sensor="b"}
+        values: 2x5 0x15
+    alert_rule_test:
+      - {alertname: EdgeidsAlertsHeld, eval_time: 5m}
+      - alertname: EdgeidsAlertsHeld
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {sensor: a, severity: warning}
+            exp_annotations: {summary: a holds alerts that no sink will deliver; see edgeids status}

@@ -61,6 +61,14 @@ groups:
         annotations:
           summary: "{{ $labels.sensor }} dropped alerts for its sink {{ $labels.sink }}"
 
+      - alert: EdgeidsAlertsHeld
+        expr: edgeids_spool_held > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.sensor }} holds alerts that no sink will deliver; see edgeids status"
+
       - alert: EdgeidsReloadFailed
         expr: edgeids_last_reload_successful == 0
         for: 10m

@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from edgeids.alerts.blocking import is_blockable, is_exposed
 from edgeids.alerts.community_id import community_id
 from edgeids.alerts.scope import inside_sources, scope
 from edgeids.capture.batch import LATEST_TIME
@@ -121,6 +122,9 @@ class AlertWriter:
             "metadata": {"kind": [kind.name]},
             "context": self._context(report, clock_offset),
         }
+        is_safe = event["alert"]["context"]["blockable"]
+        if not is_safe and is_exposed(report, is_live=self._origin.live):
+            event["proto"] = "tcp"
         return event
 
     def _context(self, report: Report, offset: int) -> Event:
@@ -138,6 +142,7 @@ class AlertWriter:
             **_names(incident["example"]),
             "direction": DIRECTIONS[bool(inside[0]), bool(inside[1])],
             "source_role": _source_role(report),
+            "blockable": is_blockable(report, is_live=self._origin.live),
             "digest": bool(incident["is_digest"]),
             "first_seen": timestamp(incident["first"] + incident["example"]["clock_offset"]),
             "last_seen": timestamp(incident["last"] + offset),

@@ -1,5 +1,6 @@
 """The `[[sink]]` tables. A URL or header may hold a secret, so no message here repeats one."""
 
+import contextlib
 import re
 import urllib.parse
 from pathlib import Path
@@ -14,8 +15,17 @@ MOST_SINKS = 16
 SYSLOG_PORTS = {"udp": 514, "tcp": 514, "tls": 6514}
 FACILITIES = {"user": 1, "daemon": 3, "auth": 4, "authpriv": 10}
 FACILITIES |= {f"local{number}": 16 + number for number in range(8)}
+PHASES = ("open", "update", "close")
+EVERY_ATTACK, NEW_DEVICE = "all", "new_device"  # what `kinds` takes besides the kinds of attack
+# The first path of each is the one that is used if the URL has none.
+WEBHOOK_PATHS = {
+    "splunk": ("/services/collector/event", "/services/collector/event/1.0", "/services/collector"),
+    "loki": ("/loki/api/v1/push",),
+}
+NO_PROXY = "off"
 
 OptionalPath = Annotated[Path | None, values.path]
+_webhook_format = values.choice("eve", *WEBHOOK_PATHS, hec="splunk", splunk_hec="splunk")
 
 
 class SyslogAddress(NamedTuple):
@@ -42,6 +52,11 @@ def _syslog_address(value: object) -> SyslogAddress:
     return SyslogAddress(transport, address)
 
 
+def _syslog_format(value: object) -> str:
+    word = re.sub(r"^(rfc_?)?(?=\d)", "rfc", plain_word(str(value)))
+    return str(values.choice("rfc5424", "rfc3164", bsd="rfc3164")(word))
+
+
 def _url(value: object) -> str:
     try:
         url = urllib.parse.urlsplit(str(value).strip())
@@ -51,6 +66,23 @@ def _url(value: object) -> str:
     except ValueError:
         pass
     raise ValueError('is not a URL such as "https://example.org/hook"')
+
+
+def _apprise_url(value: object) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"[\w+-]+://[^\0\r\n]*", value.strip()):
+        raise ValueError('is not one URL such as "ntfys://ntfy.example.org/topic"')
+    if re.search(r"[\s,][\w+-]+://", value.strip()):
+        raise ValueError("holds several URLs; give each a [[sink]] of its own")
+    return value.strip()
+
+
+def read_proxy(value: object) -> str:
+    if values.or_off(str)(value) is None:
+        return NO_PROXY
+    with contextlib.suppress(ValueError):
+        if (url := _url(value if "://" in str(value) else f"http://{value}")).startswith("http:"):
+            return url
+    raise ValueError('is not "off" or an HTTP proxy such as "http://proxy.example.org:3128"')
 
 
 def _headers(value: object) -> dict[str, str]:
@@ -72,6 +104,8 @@ class SinkSettings(Section, frozen=True, kw_only=True):
 
     name: Annotated[str | None, _sink_name] = None
     min_severity: Annotated[int, values.severity] = values.SEVERITIES["low"]
+    phases: Annotated[tuple[str, ...] | None, values.some(values.choice(*PHASES))] = None
+    kinds: Annotated[tuple[str, ...], values.some(values.kind_name)] = (EVERY_ATTACK,)
     heartbeat: Annotated[float | None, values.or_off(values.seconds(1, 86400))] = None
 
 
@@ -89,6 +123,11 @@ class NetworkSettings(SinkSettings, frozen=True, kw_only=True):
     spool_mb: Annotated[int, values.whole_number(1, 1024)] = 16
     takes_over: Annotated[tuple[str, ...], values.several(values.text)] = ()
     ca_file: OptionalPath = None
+
+
+class DirectSettings(NetworkSettings, frozen=True, kw_only=True):
+    """Of a sink whose connection edgeids makes itself."""
+
     cert_file: OptionalPath = None
     key_file: OptionalPath = None
 
@@ -103,18 +142,34 @@ class NetworkSettings(SinkSettings, frozen=True, kw_only=True):
         raise NotImplementedError
 
 
-class SyslogSettings(NetworkSettings, frozen=True, kw_only=True):
+class SyslogSettings(DirectSettings, frozen=True, kw_only=True):
     address: Annotated[SyslogAddress, _syslog_address] = SyslogAddress("local", "/dev/log")
     facility: Annotated[str, values.choice(*FACILITIES)] = "daemon"
+    format: Annotated[str, _syslog_format] = "rfc5424"
 
     @property
     def uses_tls(self) -> bool:
         return self.address.transport == "tls"
 
 
-class WebhookSettings(NetworkSettings, frozen=True, kw_only=True):
+class WebhookSettings(DirectSettings, frozen=True, kw_only=True):
     url: Annotated[str, _url]
     headers: Annotated[dict[str, str], _headers] = msgspec.field(default_factory=dict)
+    format: Annotated[str | None, _webhook_format] = None
+    index: Annotated[str | None, values.text] = None
+    proxy: Annotated[str | None, read_proxy] = None
+
+    def check(self) -> None:
+        super().check()
+        if self.index and self.body_format != "splunk":
+            raise ValueError('has an index, so it needs format = "splunk"')
+
+    @property
+    def body_format(self) -> str:
+        """The format that is set, or else the one that the URL's path stands for."""
+        path = urllib.parse.urlsplit(self.url).path.rstrip("/")
+        known = (name for name, paths in WEBHOOK_PATHS.items() if path.endswith(paths))
+        return self.format or next(known, "eve")
 
     def __repr__(self) -> str:
         return f"WebhookSettings(name={self.name!r})"
@@ -124,12 +179,22 @@ class WebhookSettings(NetworkSettings, frozen=True, kw_only=True):
         return self.url.startswith("https:")
 
 
+class NotifySettings(NetworkSettings, frozen=True, kw_only=True):
+    url: Annotated[str, _apprise_url]
+    proxy: Annotated[str | None, read_proxy] = None
+
+    def __repr__(self) -> str:
+        return f"NotifySettings(name={self.name!r})"
+
+
 TYPES: dict[str, type[SinkSettings]] = {
     "stdout": StdoutSettings,
     "file": FileSettings,
     "syslog": SyslogSettings,
     "webhook": WebhookSettings,
+    "notify": NotifySettings,
 }
+TYPE_SYNONYMS = {"journal": "stdout", "http": "webhook", "apprise": "notify"}
 TYPE_NAMES = {settings: name for name, settings in TYPES.items()}
 
 
@@ -141,7 +206,7 @@ def _sink(table: object) -> SinkSettings:
     if key is None:
         raise ValueError(f"must be a [[sink]] table with a type: one of {', '.join(TYPES)}")
     with at(key):
-        name = values.choice(*TYPES, journal="stdout", http="webhook")(fields.pop(key))
+        name = values.choice(*TYPES, **TYPE_SYNONYMS)(fields.pop(key))
     return TYPES[name].read(fields)
 
 

@@ -8,11 +8,21 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from edgeids.alerts.sinks.dispatcher import open_sink
+from edgeids.alerts.sinks.filters import check_kinds
+from edgeids.alerts.sinks.notify import NotifySink
+from edgeids.alerts.sinks.sink import describe
+from edgeids.alerts.sinks.webhook_formats import advice_for, chat_service
 from edgeids.capture import interfaces, link_types
 from edgeids.capture.filters import compile_filter
 from edgeids.capture.live import check_filter, choose_method
 from edgeids.config import Config
-from edgeids.config.sinks import FileSettings, NetworkSettings
+from edgeids.config.sinks import (
+    FileSettings,
+    NetworkSettings,
+    NotifySettings,
+    SinkSettings,
+    WebhookSettings,
+)
 from edgeids.detect.detector import build_policy, kinds_of
 from edgeids.detect.model import load_model
 from edgeids.errors import InputError
@@ -88,6 +98,7 @@ def check_settings(config: Config) -> Iterator[Finding]:
         yield Finding("ok", "model", f"{model.identity}, {plural(len(model.trees), 'tree')}")
         try:
             build_policy(kinds_of(model), config)
+            check_kinds(config.sinks, kinds_of(model)[1:])
         except InputError as error:
             yield Finding("error", "settings", str(error))
     for number, rule in enumerate(config.allow, 1):
@@ -111,7 +122,7 @@ def check_outputs(config: Config, state_directory: Path) -> Iterator[Finding]:
             mend = "choose another --state-dir, or give the user access"
             yield Finding("error", subject, f"cannot spool in {state_directory}; {mend}")
         else:
-            yield Finding("ok", subject, "is set; edgeids test-alert proves delivery")
+            yield _check_receiver(subject, sink)
     if config.evidence.enabled:
         folder = config.evidence.folder_in(state_directory)
         if _can_write(folder / "incident"):
@@ -121,6 +132,22 @@ def check_outputs(config: Config, state_directory: Path) -> Iterator[Finding]:
             yield Finding("error", "evidence", f"cannot write in {folder}; {mend}")
     if listen := config.metrics.listen:
         yield _check_address(listen.host, str(listen))
+
+
+def _check_receiver(subject: str, sink: SinkSettings) -> Finding:
+    if isinstance(sink, WebhookSettings) and (chat := chat_service(sink)):
+        return Finding("error" if chat.always_refuses else "warning", subject, advice_for(chat))
+    form = ""
+    if isinstance(sink, WebhookSettings) and sink.body_format != "eve":
+        form = f" for {sink.body_format.capitalize()}"
+    elif isinstance(sink, NotifySettings):
+        try:
+            form = f" for {NotifySink(sink).service()}"
+        except InputError:
+            return Finding("error", subject, "cannot be tried until its ca_file is mended")
+        except OSError as error:
+            return Finding("error", subject, describe(error))
+    return Finding("ok", subject, f"is set{form}; edgeids test-alert proves delivery")
 
 
 def _can_write(path: Path) -> bool:

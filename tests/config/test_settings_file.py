@@ -136,5 +136,5 @@ def test_the_example_is_the_defaults_and_every_line_of_it_works(settings_file):
     example = ROOT / "systemd/edgeids.toml"
     assert load_config(example) == Config(capture={"interfaces": "eth0"})
     everything = load_config(settings_file(re.sub("(?m)^# ", "", example.read_text())))
-    assert (len(everything.allow), len(everything.sinks)) == (2, 4)
+    assert (len(everything.allow), len(everything.sinks)) == (2, 5)
     assert everything.metrics == Config().metrics

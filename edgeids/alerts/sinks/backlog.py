@@ -18,6 +18,7 @@ from edgeids.config.values import SEVERITIES
 # Its place in the order, its severity, and the version of this format.
 FILE_NAME = re.compile(r"(\d{12})-([123])\.v1\.json")
 LABEL = "receiver.v1"
+TOLD = "told.v1"
 
 
 class Entry(NamedTuple):
@@ -90,27 +91,47 @@ class Backlog:
                 entry = min((queue[0] for queue in self._queues.values() if queue), default=None)
             if entry is None:
                 return None
-            if isinstance(entry.content, bytes):
-                return entry, Message(entry.content, entry.severity)
-            try:
-                event = json.loads(line := entry.content.read_bytes())
-                if {"timestamp", "event_type"} <= event.keys():
-                    return entry, Message(line, entry.severity)
-            except (OSError, ValueError, AttributeError):
-                pass
-            self.damaged += self.remove(entry)
+            if message := self.read(entry):
+                return entry, message
+
+    def entries(self) -> list[Entry]:
+        with self._lock:
+            return sorted(itertools.chain(*self._queues.values()))
+
+    def read(self, entry: Entry) -> Message | None:
+        """None for a damaged one, which is removed and counted."""
+        if isinstance(entry.content, bytes):
+            return Message(entry.content, entry.severity)
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            event = json.loads(line := entry.content.read_bytes())
+            if {"timestamp", "event_type"} <= event.keys():
+                return Message(line, entry.severity)
+        self.damaged += self.remove(entry)
+        return None
 
     def remove(self, entry: Entry) -> bool:
         """False if it was already dropped to make room."""
         with self._lock:
-            queue = self._queues[entry.severity]
-            if not queue or queue[0] != entry:
+            if entry not in self._queues[entry.severity]:
                 return False
-            self._size -= on_disk(queue.popleft().size)
+            self._queues[entry.severity].remove(entry)
+            self._size -= on_disk(entry.size)
         if isinstance(entry.content, Path):
             with contextlib.suppress(OSError):
                 entry.content.unlink()
         return True
+
+    def load_told(self) -> bytes:
+        """The record of what a notify sink has said, or nothing."""
+        with contextlib.suppress(OSError):
+            return (self.folder / TOLD).read_bytes() if self.folder else b""
+        return b""
+
+    def save_told(self, content: bytes) -> None:
+        """If this fails, a restart may repeat a message."""
+        with self._writing, contextlib.suppress(OSError):
+            if self.folder:
+                _save(self.folder / TOLD, content)
 
     def _save_label(self) -> None:
         if self.folder and self._label:

@@ -9,24 +9,33 @@ import time
 from collections.abc import Iterator
 
 from edgeids.alerts.sinks.sink import describe
-from edgeids.config.sinks import NetworkSettings
+from edgeids.config.sinks import DirectSettings, NetworkSettings
 from edgeids.errors import InputError
 
 
-def tls_context(settings: NetworkSettings) -> ssl.SSLContext | None:
+def trusting(settings: NetworkSettings) -> ssl.SSLContext:
+    with _reading(settings, str(settings.ca_file)):
+        return ssl.create_default_context(cafile=settings.ca_file)
+
+
+def tls_context(settings: DirectSettings) -> ssl.SSLContext | None:
     if not settings.uses_tls:
         return None
-    files = settings.ca_file
+    context, certificate, key = trusting(settings), settings.cert_file, settings.key_file
+    if certificate:
+        with _reading(settings, f"{certificate} or {key}" if key else str(certificate)):
+            context.load_cert_chain(certificate, key, password="")  # or it would prompt
+    return context
+
+
+@contextlib.contextmanager
+def _reading(settings: NetworkSettings, files: str) -> Iterator[None]:
     try:
-        context = ssl.create_default_context(cafile=settings.ca_file)
-        if files := settings.cert_file:
-            context.load_cert_chain(files, settings.key_file, password="")  # or it would prompt
+        yield
     except OSError as error:
         is_content = isinstance(error, ssl.SSLError)
         cause = "needs PEM files, and a key with no password" if is_content else describe(error)
-        also = f" or {settings.key_file}" if settings.key_file and files != settings.ca_file else ""
-        raise InputError(f"sink {settings.name}: {files}{also}: {cause}") from error
-    return context
+        raise InputError(f"sink {settings.name}: {files}: {cause}") from error
 
 
 def has_hung_up(connection: socket.socket, wait: float = 0) -> bool:

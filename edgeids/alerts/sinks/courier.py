@@ -2,11 +2,13 @@
 
 import logging
 import queue
+import re
 import threading
 import time
 from dataclasses import dataclass, field, replace
 
 from edgeids.alerts.sinks.backlog import Backlog
+from edgeids.alerts.sinks.schedule import Delivery, Schedule
 from edgeids.alerts.sinks.sink import Message, RejectedError, Sink, describe
 from edgeids.wording import plural
 
@@ -26,14 +28,17 @@ class SinkCounts:
     dropped: dict[str, int] = field(default_factory=lambda: dict.fromkeys(DROP_CAUSES, 0))
     error: str | None = None  # of the latest attempt
     spool_error: str | None = None
+    rejection: str | None = None  # why the latest rejected alert was
 
 
 class Courier:
     """One thread stores what `post` is given, and another sends it, so a hung send loses none."""
 
-    def __init__(self, name: str, sink: Sink, backlog: Backlog, rejects: Backlog | None) -> None:
+    def __init__(self, name: str, sink: Sink, schedule: Schedule, rejects: Backlog | None) -> None:
         """What the receiver rejects is put aside in `rejects`, so that the rest can go on."""
-        self.name, self.backlog, self.rejects = name, backlog, rejects
+        self.name, self.rejects = name, rejects
+        self.schedule, self.backlog = schedule, schedule.backlog
+        self._not_before = 0.0  # on the monotonic clock, by the receiver's Retry-After
         self._attempt_began: float | None = None
         self._sink = sink
         self._counts = SinkCounts()
@@ -60,7 +65,7 @@ class Courier:
 
     def redirect(self, name: str, sink: Sink) -> None:
         """Send what waits, and all that follows, to this sink."""
-        self.name, self._sink = name, sink
+        self.name, self._sink, self._not_before = name, sink, 0.0
         self._try_now.set()
 
     def counts(self) -> SinkCounts:
@@ -116,43 +121,62 @@ class Courier:
             if sink is not self._sink:
                 sink.close()
                 sink = self._sink
-            if waiting := self.backlog.oldest():
-                if self._attempt(sink, waiting[1]):
-                    self.backlog.remove(waiting[0])
+            if (remaining := self._not_before - time.monotonic()) > 0:
+                self._heartbeat = None
+                self._try_now.wait(0 if is_last_round else remaining)
+            elif delivery := self.schedule.due(is_last_round):
+                if self._deliver(sink, delivery):
                     pause = FIRST_RETRY
                     continue
-                if not is_last_round:
-                    self._try_now.wait(pause)
-                    pause = min(2 * pause, LONGEST_RETRY)
+                self._heartbeat = None
+                self._try_now.wait(0 if is_last_round else pause)
+                pause = min(2 * pause, LONGEST_RETRY)
             elif heartbeat := self._heartbeat:
                 self._heartbeat = None
                 self._attempt(sink, heartbeat)
             elif not is_last_round:
-                self._has_work.wait()
-            self._heartbeat = None if waiting else self._heartbeat
+                self._has_work.wait(self.schedule.seconds_until_due())
             if is_last_round:
                 break
         sink.close()
 
-    def _attempt(self, sink: Sink, message: Message) -> bool:
-        """False if the message should be tried again."""
+    def _deliver(self, sink: Sink, delivery: Delivery) -> bool:
+        """False if it should be tried again."""
+        counts, error = self._counts, self._attempt(sink, delivery.message)
+        if error and not isinstance(error, RejectedError):
+            return False
+        self.schedule.settle(delivery, has_arrived=not error)
+        for entry in delivery.entries:
+            if error and self.rejects is not None and (message := self.backlog.read(entry)):
+                self.rejects.add(message)
+            self.backlog.remove(entry)
+        if error:
+            counts.dropped["rejected"] += len(delivery.entries)
+            counts.rejection = describe(error)
+        else:
+            counts.delivered += len(delivery.entries)
+        return True
+
+    def _attempt(self, sink: Sink, message: Message) -> Exception | None:
         counts, self._attempt_began = self._counts, time.monotonic()
         try:
             sink.send(message)
         except Exception as error:  # whatever it is, this thread must go on
             sink.close()
-            if describe(error) != counts.error:
+            if _gist(describe(error)) != _gist(counts.error or ""):
                 log.warning("sink %s: %s", self.name, describe(error))
             counts.failures, counts.error = counts.failures + 1, describe(error)
-            is_rejected = isinstance(error, RejectedError)
-            if is_rejected and message.severity is not None:
-                if self.rejects is not None:
-                    self.rejects.add(message)
-                counts.dropped["rejected"] += 1
-            return is_rejected
+            if sink is self._sink:
+                self._not_before = time.monotonic() + getattr(error, "retry_after", 0)
+            return error
         finally:
             self._attempt_began = None
         if counts.error:
             log.info("sink %s: delivering again", self.name)
-        counts.delivered, counts.error = counts.delivered + (message.severity is not None), None
-        return True
+        counts.error = None
+        return None
+
+
+def _gist(cause: str) -> str:
+    """Without the times and request ids that make each reply of a receiver differ."""
+    return re.sub(r"\S*\d\S*", "", cause)

@@ -9,7 +9,11 @@ from typing import Any, NamedTuple
 
 from edgeids.alerts.sinks.backlog import Backlog
 from edgeids.alerts.sinks.courier import Courier, SinkCounts
+from edgeids.alerts.sinks.filters import check_kinds, wants
 from edgeids.alerts.sinks.local import FileSink, StdoutSink
+from edgeids.alerts.sinks.notify import NotifySink
+from edgeids.alerts.sinks.pacing import Pacer
+from edgeids.alerts.sinks.schedule import InOrder
 from edgeids.alerts.sinks.sink import Message, Sink
 from edgeids.alerts.sinks.spool import Spool
 from edgeids.alerts.sinks.syslog import SyslogSink
@@ -17,10 +21,13 @@ from edgeids.alerts.sinks.webhook import WebhookSink
 from edgeids.config.sinks import (
     FileSettings,
     NetworkSettings,
+    NotifySettings,
     SinkSettings,
     SyslogSettings,
     WebhookSettings,
 )
+from edgeids.errors import InputError
+from edgeids.kinds import KINDS
 from edgeids.units import MEGABYTE
 from edgeids.wording import plural
 
@@ -36,6 +43,8 @@ def open_sink(settings: SinkSettings) -> Sink:
         return FileSink(settings)
     if isinstance(settings, SyslogSettings):
         return SyslogSink(settings)
+    if isinstance(settings, NotifySettings):
+        return NotifySink(settings)
     return WebhookSink(settings) if isinstance(settings, WebhookSettings) else StdoutSink()
 
 
@@ -50,9 +59,14 @@ class Dispatcher:
         self.spool = Spool(spool)
         self._routes: dict[str, Route] = {}
         self._last_heartbeats: dict[str, float] = {}
+        self._severities: dict[str, int] = {}  # of the open incidents
 
     def prepare(self, sinks: Sequence[SinkSettings]) -> dict[str, tuple[SinkSettings, Sink]]:
         """All of `configure` that can fail, so that a bad reload changes nothing."""
+        try:
+            check_kinds(sinks, KINDS)
+        except InputError as error:
+            log.warning("unless your own model adds it: %s", error)
         return {str(settings.name): (settings, open_sink(settings)) for settings in sinks}
 
     def configure(self, prepared: dict[str, tuple[SinkSettings, Sink]]) -> None:
@@ -67,13 +81,18 @@ class Dispatcher:
             if courier := kept.get(name):
                 courier.redirect(name, sink)
             elif folder := folders.get(name):
-                backlogs = self.spool.backlog(folder), self.spool.backlog(f"{folder}.rejected")
-                courier = Courier(name, sink, *backlogs)
+                backlog = self.spool.backlog(folder)
+                is_notify = isinstance(settings, NotifySettings)
+                schedule = Pacer(backlog, settings.phases) if is_notify else InOrder(backlog)
+                courier = Courier(name, sink, schedule, self.spool.backlog(f"{folder}.rejected"))
             else:
-                courier = Courier(name, sink, Backlog(LOCAL_BACKLOG_MB * MEGABYTE), None)
+                courier = Courier(name, sink, InOrder(Backlog(LOCAL_BACKLOG_MB * MEGABYTE)), None)
+            if isinstance(courier.schedule, Pacer):
+                courier.schedule.phases = settings.phases
             if isinstance(settings, NetworkSettings) and courier.rejects is not None:
                 courier.backlog.capacity = courier.rejects.capacity = settings.spool_mb * MEGABYTE
-                for folder in self.spool.left_to(settings):
+                # A start or a reload may follow a mend, so what was rejected gets another try.
+                for folder in {f"{folders[name]}.rejected", *self.spool.left_to(settings)}:
                     courier.take_over(self.spool.backlog(folder))
                     taken.add(folder)
             routes[name] = Route(settings, courier, folders.get(name))
@@ -84,9 +103,11 @@ class Dispatcher:
         threading.Thread(target=_close, args=(previous,), daemon=True).start()
 
     def send(self, event: dict[str, Any]) -> None:
+        if "alert" in event:
+            self._mark_rise(event["alert"])
         message = Message.of(event)
         for settings, courier, _ in self._routes.values():
-            if message.rank <= settings.min_severity:
+            if wants(settings, event):
                 courier.post(message)
 
     def send_heartbeats(self, heartbeat: Callable[[], dict[str, Any]]) -> None:
@@ -104,6 +125,14 @@ class Dispatcher:
     def close(self) -> None:
         """Deliver what can be delivered soon. The rest stays in the spool for the next start."""
         _close(self._routes)
+
+    def _mark_rise(self, alert: dict[str, Any]) -> None:
+        """So that a rule with no memory can tell the one update that raises the severity."""
+        context, severity = alert["context"], alert["severity"]
+        if (previous := self._severities.pop(context["incident_id"], severity)) > severity:
+            context["previous_severity"] = previous
+        if context["phase"] != "close":
+            self._severities[context["incident_id"]] = severity
 
 
 def _claim(

@@ -22,10 +22,10 @@ def write_all(descriptor: int, content: bytes) -> None:
 class StdoutSink:
     def send(self, message: Message) -> None:
         line = message.line
-        if message.severity and os.isatty(STDOUT):
+        if os.isatty(STDOUT) and "alert" in (event := json.loads(line)):
             from edgeids.alerts.terminal import alert_text
 
-            line = alert_text(json.loads(line), name_source=True).encode()
+            line = alert_text(event, name_source=True).encode()
         write_all(STDOUT, line + b"\n")
 
     def close(self) -> None:

@@ -30,6 +30,8 @@ def trial_alert(severity: int, sensor: str | None = None) -> dict[str, Any]:
         "reason": "sent by edgeids test-alert; there is no attack",
         "direction": "external",
         "source_role": "attacker",
+        "blockable": False,
+        "advice": "Nothing needs doing: this sink works.",
     }
     alert = {
         "action": "allowed",

@@ -6,11 +6,12 @@ import re
 import urllib.parse
 from typing import NamedTuple
 
-from edgeids.config.sinks import NetworkSettings, SyslogSettings, WebhookSettings
+from edgeids.config.sinks import NetworkSettings, NotifySettings, SyslogSettings, WebhookSettings
 
 # Headers and query parameters that say who sends or in what form, and not who is to receive.
 NOT_ADDRESSING = re.compile(
-    r"auth|token|key|secret|pass|pwd|sig|credential|cookie|jwt|^code$|^content-|^accept|^user-agent",
+    r"auth|token|key|secret|pass|pwd|sig|credential|cookie|jwt|^code$|^content-|^accept|^user-agent"
+    r"|^(index|priority|format|qos|verify)$",
     re.IGNORECASE,
 )
 
@@ -24,6 +25,8 @@ class Receiver(NamedTuple):
     @classmethod
     def of(cls, sink: NetworkSettings) -> "Receiver":
         """The transport is no part of it: turning TLS on reaches the same receiver."""
+        if isinstance(sink, NotifySettings):
+            return cls(_digest(_notify_address(sink.url)), _digest(sink.url))
         address: object
         if isinstance(sink, SyslogSettings):
             place = sink.address.place
@@ -37,8 +40,18 @@ class Receiver(NamedTuple):
             port = None if url.port == (443 if sink.uses_tls else 80) else url.port
             addressing = [field for field in fields if not NOT_ADDRESSING.search(field[0])]
             address = url.hostname, port, url.path or "/", addressing
-            credentials = url.username, url.password, fields
+            credentials = url.username, url.password, fields, sink.index
         return cls(_digest(address), _digest(address, credentials, str(sink.cert_file)))
+
+
+def _notify_address(url: str) -> object:
+    """The user's name is part of it, since e-mail goes to that user unless `to` names another."""
+    scheme, _, rest = url.partition("://")
+    place, _, query = rest.partition("?")
+    fields = sorted(urllib.parse.parse_qsl(query, errors="replace"))
+    addressing = [field for field in fields if not NOT_ADDRESSING.search(field[0])]
+    without_password = re.sub(r"^([^/:]*):[^/]*@", r"\1@", place)
+    return "notify", scheme.lower().removesuffix("s"), without_password, addressing
 
 
 def _digest(*parts: object) -> str:

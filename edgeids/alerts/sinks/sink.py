@@ -4,6 +4,7 @@ import json
 import ssl
 from typing import Any, NamedTuple, Protocol
 
+from edgeids.config.sinks import NEW_DEVICE
 from edgeids.config.values import SEVERITIES
 
 
@@ -13,19 +14,32 @@ class Message(NamedTuple):
 
     @classmethod
     def of(cls, event: dict[str, Any]) -> "Message":
-        return cls(json.dumps(event).encode(), event.get("alert", {}).get("severity"))
+        is_device = event["event_type"] == "device"
+        severity = SEVERITIES["low"] if is_device else event.get("alert", {}).get("severity")
+        return cls(json.dumps(event).encode(), severity)
 
     @property
     def rank(self) -> int:
         return self.severity or max(SEVERITIES.values())
 
 
+def kind_of(event: dict[str, Any]) -> str:
+    """As a sink's `kinds` names it. A heartbeat's is "stats"."""
+    if "alert" in event:
+        return event["alert"]["metadata"]["kind"][0]
+    return NEW_DEVICE if event["event_type"] == "device" else event["event_type"]
+
+
 class DeliveryError(OSError):
-    """Its text is our own, and holds no secret."""
+    """Its text holds no secret. `retry_after` is how many seconds the receiver asks us to wait."""
+
+    def __init__(self, text: str, retry_after: float = 0.0) -> None:
+        super().__init__(text)
+        self.retry_after = retry_after
 
 
 class RejectedError(DeliveryError):
-    """The receiver will never take this message, so trying again would only hold up the rest."""
+    """The receiver objects to this message, so trying again would only hold up the rest."""
 
 
 class Sink(Protocol):

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import msgspec
 
-from edgeids.alerts.sinks.backlog import LABEL, Backlog, count_files
+from edgeids.alerts.sinks.backlog import LABEL, TOLD, Backlog, count_files
 from edgeids.alerts.sinks.receiver import Receiver
 from edgeids.config.sinks import NetworkSettings
 
-NAME_BY_POSITION = re.compile(r"(syslog|webhook)(-\d+)?")
+NAME_BY_POSITION = re.compile(r"(syslog|webhook|notify)(-\d+)?")
 
 
 class Label(msgspec.Struct, frozen=True):
@@ -124,7 +124,8 @@ class Spool:
     def _delete(self, folder: str) -> None:
         del self._labels[folder]
         with contextlib.suppress(OSError):  # a file that is not ours keeps the folder there
-            (self._path / folder / LABEL).unlink(missing_ok=True)
+            for name in (LABEL, TOLD):
+                (self._path / folder / name).unlink(missing_ok=True)
             (self._path / folder).rmdir()
 
     def _folders(self) -> list[Path]:

@@ -1,4 +1,4 @@
-"""The syslog sink: the local socket, or RFC 5424 over UDP, TCP or TLS."""
+"""The syslog sink: the local socket, or RFC 5424 or RFC 3164 over UDP, TCP or TLS."""
 
 import contextlib
 import datetime
@@ -6,6 +6,7 @@ import fcntl
 import json
 import os
 import socket
+import ssl
 import struct
 import sys
 import termios
@@ -18,6 +19,7 @@ from edgeids.config.sinks import FACILITIES, SyslogSettings
 LEVELS = {1: 3, 2: 4, 3: 5, None: 6}  # error, warning, notice; a heartbeat is information
 REFUSAL_WAIT = 0.05  # for a closed UDP port, or a refused client certificate, to say so
 HANG_UP_WAIT = 1.0  # for a server to read the first message of a connection, and object
+GOODBYE_WAIT = 0.5  # for a server to answer the end of a TLS session
 
 
 class SyslogSink:
@@ -39,6 +41,10 @@ class SyslogSink:
             self._await_receipt(connection, HANG_UP_WAIT if is_first else 0)
 
     def close(self) -> None:
+        if isinstance(self._socket, ssl.SSLSocket):
+            with contextlib.suppress(OSError, ValueError):  # RFC 5425, 4.4, wants a close_notify
+                self._socket.settimeout(GOODBYE_WAIT)
+                self._socket.unwrap()
         if self._socket:
             self._socket.close()
         self._socket = None
@@ -75,10 +81,15 @@ class SyslogSink:
         priority = FACILITIES[self._settings.facility] * 8 + LEVELS[message.severity]
         if self._transport == "local":
             return f"<{priority}>edgeids[{os.getpid()}]: ".encode() + message.line
-        event = json.loads(message.line)
-        stamp = datetime.datetime.fromisoformat(event["timestamp"]).isoformat()
-        header = f"<{priority}>1 {stamp} {socket.gethostname()} edgeids {os.getpid()}"
-        text = f"{header} {event['event_type']} - ".encode("ascii", "replace") + message.line
+        event, host, pid = json.loads(message.line), socket.gethostname(), os.getpid()
+        moment = datetime.datetime.fromisoformat(event["timestamp"])
+        if self._settings.format == "rfc3164":  # local time with no year, and a host with no domain
+            stamp = moment.astimezone().ctime()[4:19]
+            header = f"<{priority}>{stamp} {host.partition('.')[0]} edgeids[{pid}]: "
+        else:
+            stamp = moment.isoformat()
+            header = f"<{priority}>1 {stamp} {host} edgeids {pid} {event['event_type']} - "
+        text = header.encode("ascii", "replace") + message.line
         if self._transport == "tls":  # RFC 5425 counts bytes; on plain TCP, receivers expect lines
             return b"%d %b" % (len(text), text)
         return text + b"\n" if self._transport == "tcp" else text

@@ -7,9 +7,17 @@ import click
 from edgeids.alerts.sinks.dispatcher import open_sink
 from edgeids.alerts.sinks.notices import trial_alert
 from edgeids.alerts.sinks.sink import Message, describe
+from edgeids.alerts.sinks.webhook_formats import advice_for, chat_service
 from edgeids.cli.daemon import options as service_options
 from edgeids.cli.main import complain
-from edgeids.config.sinks import SinkSettings, StdoutSettings, SyslogSettings
+from edgeids.config.sinks import (
+    NotifySettings,
+    SinkSettings,
+    StdoutSettings,
+    SyslogSettings,
+    WebhookSettings,
+)
+from edgeids.config.values import SEVERITIES
 from edgeids.errors import InputError
 from edgeids.service.setup import Setup
 from edgeids.wording import listing, printable
@@ -21,7 +29,8 @@ from edgeids.wording import listing, printable
 def command(config_path: str | None, names: tuple[str, ...]) -> None:
     """Send a harmless alert to each sink, and say whether it arrived.
 
-    Each gets it at the lowest severity that it takes. The exit status is 1 if any sink failed.
+    Each gets it at the lowest severity that it takes, and a notify sink at medium or above.
+    The exit status is 1 if any sink failed.
 
     \b
     Example:
@@ -38,13 +47,18 @@ def command(config_path: str | None, names: tuple[str, ...]) -> None:
 
 
 def _try(settings: SinkSettings, sensor: str | None) -> bool:
+    severity = settings.min_severity
+    if isinstance(settings, NotifySettings):  # a phone shows a low priority without a sound
+        severity = min(severity, SEVERITIES["medium"])
     try:
         with contextlib.closing(open_sink(settings)) as sink:
-            sink.send(Message.of(trial_alert(settings.min_severity, sensor)))
+            sink.send(Message.of(trial_alert(severity, sensor)))
     except InputError as error:
         complain("error", error)
     except OSError as error:
-        complain("error", f"sink {settings.name}: {describe(error)}")
+        chat = chat_service(settings) if isinstance(settings, WebhookSettings) else None
+        advice = f"; {advice_for(chat)}" if chat else ""
+        complain("error", f"sink {settings.name}: {describe(error)}{advice}")
     else:
         click.echo(printable(f"sink {settings.name}: {_outcome(settings)}"), err=True)
         return True

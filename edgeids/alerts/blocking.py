@@ -1,0 +1,86 @@
+"""Whether a firewall may safely block an alert's sender, and keeping tools from it otherwise."""
+
+import contextlib
+import ipaddress
+import sys
+from pathlib import Path
+
+import ifaddr
+
+from edgeids.decode.addresses import mac_text
+from edgeids.decode.packet import TCP
+from edgeids.detect.incidents.record import HIGH
+from edgeids.detect.report import Report
+from edgeids.flows.catalogue import COLUMNS
+from edgeids.flows.outcome import ANSWERED
+from edgeids.kernels import Record
+from edgeids.kinds.kind import COMMAND_AND_CONTROL
+from edgeids.kinds.phrases import host
+
+# CrowdSec's stock whitelist.
+WHITELISTED = [*map(ipaddress.ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"))]
+
+
+def is_blockable(report: Report, *, is_live: bool) -> bool:
+    incident, flow = report.incident, report.incident["example"]
+    client = flow["client"]
+    is_outbound = client["inside"] and not flow["server"]["inside"]
+    is_own_trouble = is_outbound or report.kind.category == COMMAND_AND_CONTROL
+    if report.case or is_own_trouble or incident["sources"] > 1 or not _is_proven(report):
+        return False
+    # A router that masquerades gives its own address to what it forwards.
+    may_be_router = client["inside"] and not client["on_link"]
+    if may_be_router or ipaddress.ip_address(host(client)).is_link_local:
+        return False
+    return not (is_live and _is_known_router(client))
+
+
+def is_exposed(report: Report, *, is_live: bool) -> bool:
+    """Whether CrowdSec's stock Suricata scenario would ban the sender, if `proto` were "TCP".
+
+    Sites remove the stock whitelist, so it is not relied on for a flood or a router.
+    """
+    incident, flow = report.incident, report.incident["example"]
+    if incident["severity"] != HIGH or flow["protocol"] != TCP:
+        return False
+    address = ipaddress.ip_address(host(flow["client"]))
+    if report.kind.may_be_forged or not any(address in network for network in WHITELISTED):
+        return True
+    return is_live and _is_known_router(flow["client"])
+
+
+def _is_proven(report: Report) -> bool:
+    """A server sends data only after a handshake, which takes the real holder of the address."""
+    incident, flow = report.incident, report.incident["example"]
+    if flow["protocol"] != TCP or 2 * incident["answered"] <= incident["flows"]:
+        return False
+    was_served = flow["outcome"] == ANSWERED and incident["values"][COLUMNS["bwd_bytes"]] > 0
+    return (was_served and not flow["reversed"]) or 2 * incident["rejections"] > incident["flows"]
+
+
+def _is_known_router(client: Record) -> bool:
+    """Or this box. A router's MAC address gives away its other addresses."""
+    names = {host(client)}
+    if client["inside"] and client["on_link"]:
+        names.add(mac_text(int(client["mac"])))
+    return not names.isdisjoint(_this_box_and_its_routers())
+
+
+def _this_box_and_its_routers() -> set[str]:
+    """Their addresses, and the routers' MAC addresses."""
+    routers = {
+        str(ipaddress.ip_address(int(route[2], 16).to_bytes(4, sys.byteorder)))
+        for route in _kernel_table("route")[1:]
+    }
+    routers |= {str(ipaddress.IPv6Address(int(row[4], 16))) for row in _kernel_table("ipv6_route")}
+    found = routers | {row[3] for row in _kernel_table("arp") if row[0] in routers}
+    with contextlib.suppress(OSError):
+        own = [each.ip for adapter in ifaddr.get_adapters() for each in adapter.ips]
+        found |= {address if isinstance(address, str) else address[0] for address in own}
+    return found
+
+
+def _kernel_table(name: str) -> list[list[str]]:
+    with contextlib.suppress(OSError):
+        return [*map(str.split, Path("/proc/net", name).read_text(errors="replace").splitlines())]
+    return []

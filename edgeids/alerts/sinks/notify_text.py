@@ -1,0 +1,185 @@
+"""Events as a message for a person: who did what, whether it worked, and what to do."""
+
+import datetime
+import re
+from typing import Any, NamedTuple
+
+from edgeids.alerts.sinks.pacing import insiders_of
+from edgeids.alerts.sinks.plain_text import plain_name, plain_sentence, shortened
+from edgeids.config.values import SEVERITIES
+from edgeids.wording import duration, listing, plural
+
+Event = dict[str, Any]
+LOW = SEVERITIES["low"]
+SEVERITY_WORDS = {rank: name.capitalize() for name, rank in SEVERITIES.items()}
+LONGEST_TITLE, LONGEST_BODY = 150, 1000  # Slack's headers; Pushover takes 1,024
+LONGEST_SENTENCE = 260
+OUTCOMES = {"succeeded": "It succeeded.", "failed": "It did not succeed."}
+ROLES = {
+    "reflector": "The senders are misused third parties: do not block them.",
+    "possibly_spoofed": "The senders' addresses may be forged: do not block them.",
+}
+
+
+class Text(NamedTuple):
+    title: str
+    body: str
+    severity: int
+
+
+class Draft(NamedTuple):
+    title: str
+    lines: list[str]
+    hosts: dict[str, str]  # the label of each, by its address; listed as far as there is room
+    hosts_heading: str = ""
+
+
+def word(events: list[Event]) -> Text:
+    """Several events are all of one kind and severity."""
+    latest = events[-1]
+    if latest["event_type"] == "stats":
+        draft = Draft("Sensor is running", [f"Up for {duration(latest['stats']['uptime'])}."], {})
+    elif latest["event_type"] == "device":
+        draft = _devices(events)
+    elif len(events) > 1 or (_context(latest).get("digest") and insiders_of(_context(latest))):
+        draft = _summary(events)
+    else:
+        draft = _incident(latest)
+    lines, footer = [*filter(None, draft.lines)], _footer(events)
+    if draft.hosts:
+        room = LONGEST_BODY - len("\n".join([*lines, f"{draft.hosts_heading}: .", footer]))
+        lines.append(f"{draft.hosts_heading}: {_listed(draft.hosts, room)}.")
+    body = shortened("\n".join([*lines, footer]), LONGEST_BODY)
+    severity = latest["alert"]["severity"] if "alert" in latest else LOW
+    return Text(shortened(draft.title, LONGEST_TITLE), body, severity)
+
+
+def _context(event: Event) -> Event:
+    return event["alert"]["context"]
+
+
+def _label(name: str | None, address: str) -> str:
+    return f"{plain_name(name)} ({address})" if name else address
+
+
+def _sender(event: Event) -> str:
+    return _label(_context(event).get("src_name"), event["src_ip"])
+
+
+def _target(event: Event) -> str:
+    return _label(_context(event).get("dest_name"), event["dest_ip"])
+
+
+def _sentence(text: str, *names: str | None) -> str:
+    """A name keeps its case."""
+    known = tuple(filter(None, names))
+    is_plain = re.match(r"[a-z]+ ", text) and not text.startswith(known)
+    text = shortened(plain_sentence(text, known), LONGEST_SENTENCE)
+    text = text[0].upper() + text[1:] if is_plain else text
+    return f"{text}." if text and not text.endswith(".") else text
+
+
+def _headline(event: Event, note: str = "") -> str:
+    attack = event["alert"]["signature"].removeprefix("EDGEIDS ").removesuffix(" (digest)")
+    return f"{SEVERITY_WORDS[event['alert']['severity']]}{note}: {plain_sentence(attack)}"
+
+
+def _what_happened(event: Event) -> str:
+    """The reason, with the target's name where it has one."""
+    context = _context(event)
+    reason = _sentence(context["reason"], context.get("src_name"), context.get("dest_name"))
+    if not context.get("dest_name"):
+        return reason
+    address = rf"(?<![\w.:]){re.escape(event['dest_ip'])}(?![\w:]|\.\d)"
+    named, count = re.subn(address, lambda _: _target(event), reason, count=1)
+    return named if count else f"{reason} The other end is {_target(event)}."
+
+
+def _has_one_sender(event: Event) -> bool:
+    return _context(event).get("sources", 1) <= 1 and _context(event)["source_role"] == "attacker"
+
+
+def _new_senders(event: Event) -> dict[str, str]:
+    told = event.get("told", {})
+    known = told["insiders"] if told.get("is_worse") and not _has_one_sender(event) else ()
+    addresses = insiders_of(_context(event)) or [event["src_ip"]] * _has_one_sender(event)
+    return {
+        address: _sender(event) if address == event["src_ip"] else address
+        for address in [address for address in addresses if address not in known] or addresses
+    }
+
+
+def _incident(event: Event) -> Draft:
+    context, is_single = _context(event), _has_one_sender(event)
+    is_worse = event.get("told", {}).get("is_worse")
+    note = ", worse" if is_worse else ", ended" if context["phase"] == "close" else ""
+    party = f"from {_sender(event)}" if is_single else f"against {_target(event)}"
+    mac = event.get("ether", {}).get("src_mac")
+    lines = [
+        _what_happened(event),
+        OUTCOMES.get(context.get("outcome", ""), ""),
+        ROLES.get(context["source_role"], ""),
+        _sentence(context.get("advice", "")),
+        f"Its MAC address is {mac}." if mac and is_single and not context.get("src_name") else "",
+        "Further senders from outside get no message of their own." * bool(context.get("digest")),
+    ]
+    hosts = {} if is_single else _new_senders(event)
+    return Draft(f"{_headline(event, note)} {party}", lines, hosts, "Senders inside")
+
+
+def _summary(events: list[Event]) -> Draft:
+    latest, context = events[-1], _context(events[-1])
+    senders = {key: label for event in events for key, label in _new_senders(event).items()}
+    # A host with an incident of its own makes a clearer example than a digest does.
+    example = next((each for each in events[::-1] if not _context(each).get("digest")), latest)
+    is_digest = _context(example).get("digest")
+    by = f"{_sender(example)}: " if _has_one_sender(example) and not is_digest else ""
+    lines = [
+        f"{'' if is_digest else 'One of them: ' if not by else 'For example, '}{by}"
+        + _what_happened(example),
+        "They succeeded." * (context.get("outcome") == "succeeded"),
+        next(filter(None, (ROLES.get(_context(each)["source_role"]) for each in events)), ""),
+        _sentence(context.get("advice", "")),
+    ]
+    if not all(map(_new_senders, events)):
+        targets = {event["dest_ip"]: _target(event) for event in events}
+        return Draft(f"{_headline(latest)}, {len(events):,} incidents", lines, targets, "Against")
+    who = next(iter(senders.values())) if len(senders) == 1 else plural(len(senders), "host")
+    count = f", {len(events):,} incidents" * (len(events) > len(senders))
+    return Draft(f"{_headline(latest)} from {who}{count}", lines, senders, "From")
+
+
+def _devices(events: list[Event]) -> Draft:
+    devices = [event["device"] for event in events]
+    labels = {
+        device["mac"]: _label(device.get("name") or device.get("vendor"), device["mac"])
+        for device in devices
+    }
+    if len(devices) > 1:
+        return Draft(plural(len(labels), "new device"), [], labels, "They are")
+    (device,) = devices
+    lines = [_sentence(device["reason"], device.get("name"))]
+    return Draft(f"New device: {labels[device['mac']]}", lines, {})
+
+
+def _listed(hosts: dict[str, str], room: int) -> str:
+    """With their names if those fit, else by address, and else as many as fit."""
+    if len(text := listing([*hosts.values()])) <= room:
+        return text
+    shown = [*hosts][: max(1, room // 8)]
+    while len(shown) > 1 and len(listing(shown, len(hosts))) > room:
+        shown.pop()
+    return listing(shown, len(hosts))
+
+
+def _footer(events: list[Event]) -> str:
+    """An alert may have waited, so it says when, by the sensor's local time."""
+    contexts = [event.get("alert", {}).get("context", {}) for event in events]
+    began = min(
+        datetime.datetime.fromisoformat(context.get("first_seen") or event["timestamp"])
+        for event, context in zip(events, contexts, strict=True)
+    )
+    parts = [plain_name(events[-1].get("host", "")), f"{began.astimezone():%-d %b %H:%M %Z}"]
+    if len(events) == 1 and "incident_id" in contexts[0]:
+        parts.append(f"incident {contexts[0]['incident_id']}")
+    return ", ".join(filter(None, parts))

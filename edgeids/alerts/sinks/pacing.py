@@ -1,0 +1,175 @@
+"""The schedule of a notify sink: only news, and a storm as a few summaries.
+
+An alert is news if its incident is new to the person, or worse than when they were last told. News
+waits in the spool until its topic may have another message, and then all of it goes in one.
+"""
+
+import contextlib
+import json
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from edgeids.alerts.sinks.backlog import Backlog, Entry
+from edgeids.alerts.sinks.schedule import Delivery
+from edgeids.alerts.sinks.sink import Message, kind_of
+from edgeids.units import HOUR_SECONDS
+
+# Seconds from one message of a topic to the next, by how many it has had within the window.
+GAPS = (0, 0, 60, 180, 600, 1800, 3600)
+WINDOW = 6 * HOUR_SECONDS
+REMEMBERED_INCIDENTS = 1024
+LARGEST_SUMMARY = 4096  # alerts
+NOTICE = "notice "  # begins the key of an event that belongs to no incident
+
+
+class Standing(msgspec.Struct, frozen=True, array_like=True):
+    """How bad an incident is."""
+
+    severity: int
+    has_succeeded: bool = False
+    insiders: frozenset[str] = frozenset()
+
+    def joined(self, other: "Standing") -> "Standing":
+        """The worse of the two in each respect."""
+        return Standing(
+            min(self.severity, other.severity),
+            self.has_succeeded or other.has_succeeded,
+            self.insiders | other.insiders,
+        )
+
+
+class Told(msgspec.Struct):
+    incidents: dict[str, Standing] = {}  # the one that was heard of last comes last
+    sent: dict[str, list[float]] = {}  # by topic, the times of its messages
+
+
+class News(NamedTuple):
+    entry: Entry
+    topic: str
+    standing: Standing
+
+
+def insiders_of(context: dict[str, Any]) -> list[str]:
+    """The site's own hosts among an incident's senders, without addresses that look forged."""
+    if "inside_sources" in context:
+        return context["inside_sources"]
+    scope = context.get("scope", {})
+    senders = [address for address in scope.get("source", ()) if "/" not in address]
+    are_real = context["source_role"] == "attacker" or len(scope.get("mac", ())) == len(senders)
+    return senders if are_real and context["direction"] in ("internal", "outbound") else []
+
+
+class Pacer:
+    """With `phases`, the sink has chosen its alerts itself, and each of them is news."""
+
+    def __init__(
+        self,
+        backlog: Backlog,
+        phases: tuple[str, ...] | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.backlog, self.phases, self._clock = backlog, phases, clock
+        self._waiting: dict[str, News] = {}  # the latest of each incident
+        self._offered: dict[str, News] = {}
+        self._tries: Counter[str] = Counter()
+        self._told = Told()
+        with contextlib.suppress(msgspec.DecodeError):
+            self._told = msgspec.json.decode(backlog.load_told(), type=Told)
+
+    def due(self, is_last_round: bool) -> Delivery | None:
+        self._sift()
+        ranks = {news.topic: news.standing.severity for news in self._waiting.values()}
+        ready = [topic for topic in ranks if is_last_round or self._delay(topic) <= 0]
+        if not ready:
+            return None
+        # Topics take turns while they fail, so that one bad message holds up no other.
+        topic = min(ready, key=lambda topic: (self._tries[topic], ranks[topic]))
+        self._tries[topic] += 1
+        chosen = [(key, news) for key, news in self._waiting.items() if news.topic == topic]
+        self._offered, lines = {}, []
+        for key, news in chosen[:LARGEST_SUMMARY]:
+            if message := self.backlog.read(news.entry):
+                self._offered[key] = news
+                lines.append(self._with_history(message, key, news))
+        if not lines:
+            return self.due(is_last_round)
+        entries = [news.entry for news in self._offered.values()]
+        return Delivery(Message(b"\n".join(lines), ranks[topic]), entries)
+
+    def seconds_until_due(self) -> float | None:
+        return min(map(self._delay, {news.topic for news in self._waiting.values()}), default=None)
+
+    def settle(self, delivery: Delivery, has_arrived: bool) -> None:
+        (topic,) = {news.topic for news in self._offered.values()}
+        self._told.sent[topic] = [*self._recent(topic), self._clock()][-len(GAPS) :]
+        self._tries.clear()
+        for key, news in self._offered.items():
+            del self._waiting[key]
+            if has_arrived and not key.startswith(NOTICE):
+                self._remember(key, news.standing)
+        self._offered = {}
+        self.backlog.save_told(msgspec.json.encode(self._told))
+
+    def _sift(self) -> None:
+        """Look at each alert that has come, and remove from the backlog what is no news."""
+        entries = {entry.number: entry for entry in self.backlog.entries()}
+        self._waiting = {
+            key: news for key, news in self._waiting.items() if entries.pop(news.entry.number, None)
+        }
+        for entry in entries.values():
+            if message := self.backlog.read(entry):
+                try:
+                    self._consider(entry, json.loads(message.line))
+                except (LookupError, TypeError, AttributeError):
+                    self.backlog.damaged += self.backlog.remove(entry)
+
+    def _consider(self, entry: Entry, event: dict[str, Any]) -> None:
+        if "alert" not in event:
+            news = News(entry, kind_of(event), Standing(entry.severity))
+            self._waiting[f"{NOTICE}{entry.number}"] = news
+            return
+        context = event["alert"]["context"]
+        key, has_succeeded = context["incident_id"], context.get("outcome") == "succeeded"
+        standing = Standing(entry.severity, has_succeeded, frozenset(insiders_of(context)))
+        topic = f"{kind_of(event)} {entry.severity}{' succeeded' * has_succeeded}"
+        before = context.get("continues", "")
+        if key not in self._told.incidents and key not in self._waiting:
+            waiting = self._waiting.get(before)
+            if inherited := waiting.standing if waiting else self._told.incidents.get(before):
+                self._remember(key, inherited)
+                self.backlog.save_told(msgspec.json.encode(self._told))
+        told = self._told.incidents.get(key)
+        if told and told.joined(standing) == told and self.phases is None:
+            self._remember(key, told)
+            self.backlog.remove(entry)
+            return
+        if outdated := self._waiting.get(key):
+            self.backlog.remove(outdated.entry)
+        self._waiting[key] = News(entry, topic, standing)
+
+    def _with_history(self, message: Message, key: str, news: News) -> bytes:
+        """The event, and what the wording needs to know of earlier messages."""
+        if not (told := self._told.incidents.get(key)):
+            return message.line
+        is_worse = told.joined(news.standing) != told
+        history = {"is_worse": is_worse, "insiders": sorted(told.insiders)}
+        return json.dumps(json.loads(message.line) | {"told": history}).encode()
+
+    def _remember(self, key: str, standing: Standing) -> None:
+        incidents = self._told.incidents
+        incidents[key] = standing.joined(incidents.pop(key, standing))
+        if len(incidents) > REMEMBERED_INCIDENTS:
+            del incidents[next(iter(incidents))]
+
+    def _recent(self, topic: str) -> list[float]:
+        """A time that lies ahead, since the clock was set back, does not count."""
+        now = self._clock()
+        return [sent for sent in self._told.sent.get(topic, ()) if 0 <= now - sent < WINDOW]
+
+    def _delay(self, topic: str) -> float:
+        sent = self._recent(topic)
+        return sent[-1] + GAPS[min(len(sent), len(GAPS) - 1)] - self._clock() if sent else 0
