@@ -9,11 +9,11 @@ and flow; Python runs once a batch and once an alert.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from edgeids.alerts.eve import AlertWriter, Event, Origin
+from edgeids.alerts.evidence.buffer import PacketBuffer
 from edgeids.capture.batch import FrameBatch
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
@@ -25,9 +25,6 @@ from edgeids.detect.trees import keep_attack_verdicts
 from edgeids.export.flow_rows import FlowRows
 from edgeids.flows.meter import FlowMeter
 from edgeids.flows.observation import ONGOING, Observations
-
-if TYPE_CHECKING:
-    from edgeids.alerts.evidence.buffer import PacketBuffer
 
 Watcher = Callable[[Observations, Scores], None]
 Listener = Callable[[Report, str], None]

@@ -11,9 +11,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
+import trials
+
 from edgeids.config import Config
 from edgeids.detect.model import Model, load_model
-from edgeids.learn.site import trials
 from edgeids.learn.trees import suite
 from edgeids.learn.trees.assessment import Outcome, assess, assess_amid, kind_of, load_whole
 from edgeids.learn.trees.gathering import SHIPPED_ROUNDS, SHIPPED_SEED, for_each, gather_examples

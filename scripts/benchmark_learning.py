@@ -22,7 +22,7 @@ from benchmark_live import (
 from lab import Daemon, Host, connect
 
 from edgeids.capture.stream import CaptureStream
-from edgeids.cli.startup import start_engine
+from edgeids.kernels import library
 from edgeids.learn.site.captures import attach_notebook
 from edgeids.learn.site.fitting import fit_baseline
 from edgeids.pipeline import Pipeline
@@ -54,7 +54,7 @@ def children_peak(daemon: Daemon) -> int:
 
 
 def main(capture: str) -> None:
-    start_engine(one_thread=False)
+    library.load()
     with tempfile.TemporaryDirectory() as name, Host() as client, Host() as server:
         connect(client, server)
         fill_state(capture, Path(name, "state"))

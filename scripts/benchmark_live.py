@@ -17,7 +17,7 @@ import traffic
 from lab import CLIENT, SERVER, Daemon, Host, connect, wait_for
 from receivers import Webhook
 
-from edgeids.cli.startup import start_engine
+from edgeids.kernels import library
 
 Row = tuple[str, str, str]
 SENDERS = 2  # one tcpreplay may not reach the rate
@@ -153,7 +153,7 @@ def when_quiet(client: Host, server: Host, folder: Path, seconds: int) -> Iterat
 def main(rate: int, seconds: int, quiet_seconds: int) -> None:
     if os.geteuid() or not all(map(shutil.which, ("ip", "tcpreplay", "tcpdump"))):
         sys.exit("this needs root, and: apt install iproute2 tcpreplay tcpdump")
-    start_engine()
+    library.load()
     os.nice(PRIORITY)
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"On {os.cpu_count()} cores of {processor[1] if processor else os.uname().machine}:\n")

@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, cast
 
@@ -16,6 +16,14 @@ from edgeids.capture.window import Window
 from edgeids.errors import InputError
 
 STANDARD_INPUT = "-"
+
+
+def open_input(path: str) -> AbstractContextManager[io.BufferedReader]:
+    if path != STANDARD_INPUT:
+        return Path(path).open("rb")
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError(f"{path}: nothing is piped to standard input")
+    return nullcontext(cast(io.BufferedReader, sys.stdin.buffer))
 
 
 class CaptureFile:
@@ -57,13 +65,7 @@ class CaptureFile:
             raise InputError(f"{self.path}: {link_types.refusal(seen_types)}")
 
     def _batches(self) -> Iterator[FrameBatch]:
-        with ExitStack() as stack:
-            if self.path == STANDARD_INPUT:
-                if sys.stdin is None or sys.stdin.isatty():
-                    raise FormatError("nothing is piped to standard input")
-                file = cast(io.BufferedReader, sys.stdin.buffer)
-            else:
-                file = stack.enter_context(Path(self.path).open("rb"))
+        with open_input(self.path) as file:
             content = Unpacked(file)
             window = Window(content, eager=file.seekable())
             frames = np.zeros(self._batch_frames, FRAME)

@@ -57,7 +57,7 @@ class _Reader:
 
 
 def _with_turns(batches: Iterable[FrameBatch]) -> Iterator[tuple[FrameBatch, Array]]:
-    """A frame's turn is no later than the next one's time, so a stray date holds nothing up."""
+    """A frame's turn is its time or, if earlier, the next frame's: one wrong date delays none."""
     held, previous = None, None
     for data, frames in batches:
         times = frames["time"]

@@ -64,9 +64,8 @@ def read_pcap(window: Window, frames: Array) -> Iterator[int]:
         raise FormatError(link_types.refusal([link_type]))
     window.skip(FILE_HEADER)
     while window.has(1):
-        count, window.start = _index(
-            window.data, window.start, window.end, layout, link_type, frames
-        )
+        unread = window.data, window.start, window.end
+        count, window.start = _index(*unread, layout, link_type, frames)
         if count:
             yield count
             continue

@@ -104,9 +104,8 @@ def _describe_interface(block: bytes, order: str, interface: Record) -> None:
     options = _options(block, 16, order)
     resolution = (options.get(OPTION_RESOLUTION) or b"\x06")[0]
     rate = 2 ** (resolution & 0x7F) if resolution & 0x80 else 10**resolution
-    offset = int.from_bytes(
-        options.get(OPTION_OFFSET, b""), "big" if order == ">" else "little", signed=True
-    )
+    stored = options.get(OPTION_OFFSET, b"")
+    offset = int.from_bytes(stored, "big" if order == ">" else "little", signed=True)
     if rate >= 2**63 or abs(offset) > LATEST_TIME // SECOND:
         raise FormatError("is damaged (an interface has an impossible clock)")
     interface["link_type"] = link_type

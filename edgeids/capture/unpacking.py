@@ -80,7 +80,7 @@ class _Xz(io.RawIOBase):
         return lzma.LZMADecompressor(memlimit=(1 << WINDOW_BITS) + (1 << 20))
 
 
-class Unpacked:
+class Unpacked(io.RawIOBase):
     """The content of a file, whether or not it is compressed."""
 
     def __init__(self, file: io.BufferedReader) -> None:
@@ -97,7 +97,10 @@ class Unpacked:
             limit = {int(zstd.DecompressionParameter.window_log_max): WINDOW_BITS}
             self._read = zstd.ZstdFile(self.stored, options=limit).readinto1
 
-    def read_into(self, buffer: memoryview) -> int:
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
         """Whatever is at hand, and 0 only at the end."""
         count = self._read(buffer)
         self.bytes_read += count

@@ -30,7 +30,7 @@ class Window:
         goal = kept + (MAX_RECORD // 2 if self._eager else 1)
         try:
             while self.end < goal and not self._failure:
-                count = self._stream.read_into(self.data[self.end : kept + MAX_RECORD // 2].data)
+                count = self._stream.readinto(self.data[self.end : kept + MAX_RECORD // 2].data)
                 if not count:
                     break
                 self.end += count

@@ -1,5 +1,7 @@
 """The `edgeids` command: finds the subcommand, and turns failures into one line and a status."""
 
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -32,7 +34,10 @@ COMMANDS = {
     "score": "Apply a model, LOF and LDOF to a flow table.",
     "inspect": "Show a model's rules or a baseline's behaviours.",
 }
+# OpenBLAS starts a thread for each core, which only the commands that fit have any use for.
+ONE_THREAD = ("replay", "run", "flows", "devices")
 LEARNING_PACKAGES = ("matplotlib", "pyarrow", "sklearn")
+CONVENTIONS = {"help_option_names": ["-h", "--help"], "show_default": True}
 
 
 def complain(level: str, message: object) -> None:
@@ -52,7 +57,14 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         (path,) = Path(__file__).parent.glob(f"*/{cmd_name.replace('-', '_')}.py")
-        return importlib.import_module(f"edgeids.cli.{path.parent.name}.{path.stem}").command
+        if cmd_name in ONE_THREAD:
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # Importing makes many lasting objects, not worth searching for cycles now or at exit.
+        gc.set_threshold(100_000)
+        module = importlib.import_module(f"edgeids.cli.{path.parent.name}.{path.stem}")
+        gc.freeze()
+        atexit.register(gc.freeze)
+        return module.command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -84,7 +96,7 @@ class LazyGroup(click.Group):
                 ctx.exit(1)
 
 
-@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=LazyGroup, context_settings=CONVENTIONS)
 @click.version_option(__version__, prog_name="edgeids")
 def main() -> None:
     """Intrusion detection for small edge boxes.

@@ -1,12 +1,13 @@
 """Checks on the files that commands write, made before minutes of work.
 
-A slip such as `learn -o *.pcap` must not cost a capture, so a file is only replaced by its like.
+A slip such as `learn -o *.pcap` must not cost a capture, so a file replaces only its own sort.
 """
 
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from edgeids.detect.archive import read_archive
 from edgeids.errors import InputError
 
 
@@ -35,7 +36,6 @@ def check_replaceable(
 
 def check_archive(name: str, inputs: Iterable[str], kind: str) -> None:
     """`kind` is "model" or "baseline". Either is written beside its place, and moved there."""
-    from edgeids.detect.archive import read_archive
 
     def is_alike(path: Path) -> bool:
         try:

@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -26,6 +26,7 @@ _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, tokenize.TokenError, EOFError, KeyError),
     *(ValueError, RuntimeError, MemoryError, OverflowError, SyntaxError, TypeError),
 )
+Header = TypeVar("Header")
 
 
 def write_archive(path: str | Path, header: dict[str, Any], arrays: dict[str, Array]) -> None:
@@ -70,13 +71,6 @@ def read_archive(path: str | Path, what: str) -> tuple[dict[str, Any], dict[str,
         raise InputError(f"{path}: is damaged, or is not an edgeids {what}") from error
 
 
-def check_version(path: str | Path, header: dict[str, Any], version: int) -> None:
-    """Every version up to this one can be read."""
-    if header.get("version") not in range(1, version + 1):
-        found = ascii(header.get("version"))[:20]
-        raise InputError(f"{path}: has format version {found}; upgrade edgeids to read it")
-
-
 def copy_fields(source: Array, target: Array, layout: np.dtype[Any]) -> Array:
     """Copy what a file's `layout` names, between its records and the engine's, into `target`.
 
@@ -93,11 +87,26 @@ def copy_fields(source: Array, target: Array, layout: np.dtype[Any]) -> Array:
     return target
 
 
+def converted(source: Array, dtype: np.dtype[Any], layout: np.dtype[Any]) -> Array:
+    return copy_fields(source, np.zeros(source.size, dtype), layout)
+
+
 @contextlib.contextmanager
-def reporting_damage(path: str | Path) -> Iterator[None]:
-    """Turn a missing array or a failed check of the file's content into one line that names it."""
+def opened(
+    path: str | Path, what: str, version: int, header: type[Header], advice: str = ""
+) -> Iterator[tuple[Header, dict[str, Array]]]:
+    """The header and arrays of a "model", "baseline" or "journal" of any version up to this one.
+
+    Within the block, a missing array or a failed check becomes one line that names the file.
+    """
+    fields, arrays = read_archive(path, what)
+    if fields.get("format") != f"edgeids-{what}":
+        raise InputError(f"{path}: is not an edgeids {what}{advice}")
+    if fields.get("version") not in range(1, version + 1):
+        found = ascii(fields.get("version"))[:20]
+        raise InputError(f"{path}: has format version {found}; upgrade edgeids to read it")
     try:
-        yield
+        yield msgspec.convert(fields, header), arrays
     except KeyError as error:
         raise InputError(f"{path}: is damaged (array {error} is missing)") from error
     except (ValueError, msgspec.ValidationError) as error:

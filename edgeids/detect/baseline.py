@@ -9,15 +9,8 @@ import numpy as np
 
 from edgeids.detect.anomaly.habits import FILTER_BITS, HABIT, NO_FILTER
 from edgeids.detect.anomaly.space import SHAPE, select
-from edgeids.detect.archive import (
-    check_version,
-    copy_fields,
-    read_archive,
-    reporting_damage,
-    write_archive,
-)
+from edgeids.detect.archive import converted, opened, read_archive, write_archive
 from edgeids.detect.reference import Reference
-from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.kernels import Array
 
@@ -95,7 +88,7 @@ class Baseline:
     def save(self, path: str | Path) -> None:
         self.check()
         header = {"format": FORMAT, "version": VERSION, **msgspec.to_builtins(self.facts)}
-        habits = copy_fields(self.habits, np.zeros(len(self.habits), STORED_HABIT), STORED_HABIT)
+        habits = converted(self.habits, STORED_HABIT, STORED_HABIT)
         arrays = {"values": self.values, "habits": habits, "forgotten": self.forgotten}
         write_archive(path, header, arrays)
 
@@ -105,13 +98,8 @@ def is_baseline(path: str | Path) -> bool:
 
 
 def load_baseline(path: str | Path) -> Baseline:
-    fields, arrays = read_archive(path, "baseline")
-    if fields.get("format") != FORMAT:
-        raise InputError(f"{path}: is not an edgeids baseline; edgeids learn makes one")
-    check_version(path, fields, VERSION)
-    with reporting_damage(path):
-        stored, forgotten = arrays["habits"], arrays.get("forgotten", NO_FILTER)
-        habits = copy_fields(stored, np.zeros(stored.size, HABIT), STORED_HABIT)
-        baseline = Baseline(msgspec.convert(fields, Facts), arrays["values"], habits, forgotten)
+    with opened(path, "baseline", VERSION, Facts, "; edgeids learn makes one") as (facts, arrays):
+        habits = converted(arrays["habits"], HABIT, STORED_HABIT)
+        baseline = Baseline(facts, arrays["values"], habits, arrays.get("forgotten", NO_FILTER))
         baseline.check()
     return baseline

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from edgeids.detect.archive import check_version, read_archive, reporting_damage, write_archive
+from edgeids.detect.archive import opened, write_archive
 from edgeids.detect.reference import MAX_POINTS, Reference
 from edgeids.detect.trees import Tree
 from edgeids.errors import InputError
@@ -148,14 +148,10 @@ def shipped_model_path() -> Path:
     return Path(str(resources.files("edgeids.models") / "default.npz"))
 
 
-def read_model(path: str | Path) -> Model:
+def read_model(path: str | Path | None = None) -> Model:
     """Any sound model, whether or not the engine can produce its features."""
-    fields, arrays = read_archive(path, "model")
-    if fields.get("format") != FORMAT:
-        raise InputError(f"{path}: is not an edgeids model")
-    check_version(path, fields, VERSION)
-    with reporting_damage(path):
-        header = msgspec.convert(fields, _Header)
+    path = shipped_model_path() if path is None else path
+    with opened(path, "model", VERSION, _Header) as (header, arrays):
         trees = tuple(
             Tree(tree.features, tree.scores, tree.scaling, arrays[f"tree{number}"])
             for number, tree in enumerate(header.trees)
@@ -170,7 +166,6 @@ def read_model(path: str | Path) -> Model:
 
 def load_model(path: str | Path | None = None) -> Model:
     """A model that can score packets: the shipped one, unless a file is named."""
-    path = shipped_model_path() if path is None else path
     model = read_model(path)
     if model.unmeasured:
         hint = "; `edgeids score` can apply it to a table" if model.table else ""

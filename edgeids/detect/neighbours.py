@@ -15,6 +15,7 @@ LEAF_SIZE = 2 * WIDTH
 FAR = np.float32(1e15)  # pads the last leaf; its square still fits a float32
 NOBODY = -1
 EMPTY_KEY = 0x7F800000 << 32  # an infinite distance
+Queries = Annotated[Array, np.float32, 2, READ_ONLY]
 
 
 class Index(NamedTuple):
@@ -63,9 +64,8 @@ def padded(size: int, step: int) -> int:
 
 
 def new_search(index: Index, k: int) -> Search:
-    distances, bounds, in_leaf = (
-        np.zeros(n, np.float32) for n in (k, index.lows.shape[1], LEAF_SIZE)
-    )
+    distances, in_leaf = np.zeros(k, np.float32), np.zeros(LEAF_SIZE, np.float32)
+    bounds = np.zeros(index.lows.shape[1], np.float32)
     keys = np.zeros(padded(k, KEY_WIDTH), np.int64)
     found, entrants = np.zeros(k, np.int32), np.zeros(LEAF_SIZE, np.int64)
     return Search(found, distances, bounds, in_leaf, keys, entrants)
@@ -148,7 +148,7 @@ def find_nearest(index: Index, query: Array, excluded: int, search: Search) -> N
 @kernel
 def _find_all(
     index: Index,
-    queries: Annotated[Array, np.float32, 2, READ_ONLY],
+    queries: Queries,
     own: bool,
     search: Search,
     found: Annotated[Array, np.int32, 2],

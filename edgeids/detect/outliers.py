@@ -13,28 +13,9 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from edgeids.detect.neighbours import (
-    NOBODY,
-    Index,
-    Search,
-    as_queries,
-    build_index,
-    find_nearest,
-    nearest,
-    new_search,
-    padded,
-)
-from edgeids.kernels import (
-    READ_ONLY,
-    Array,
-    FloatRows,
-    Floats,
-    inline,
-    kernel,
-    lanes,
-    lasting,
-    routine,
-)
+from edgeids.detect import neighbours
+from edgeids.detect.neighbours import NOBODY, Index, Queries, Search, find_nearest, padded
+from edgeids.kernels import Array, FloatRows, Floats, inline, kernel, lanes, lasting, routine
 from edgeids.kernels.lanes import WIDTH
 
 DEFAULT_NEIGHBOURS = 20
@@ -65,14 +46,12 @@ def fit_density(
 ) -> Density:
     points = np.ascontiguousarray(points, np.float32)
     if points.ndim != 2 or not 2 <= k < len(points) or floor <= 0 or not np.isfinite(points).all():
-        raise ValueError(
-            f"need more than k = {k} finite points, k of 2 or more and a floor above 0"
-        )
-    index = build_index(points)
-    k_distances, densities = _densities(*nearest(index, points, k, own=True), floor)
+        raise ValueError(f"need more than k = {k} finite points, k >= 2 and a floor above 0")
+    index = neighbours.build_index(points)
+    k_distances, densities = _densities(*neighbours.nearest(index, points, k, own=True), floor)
     gathered = np.zeros((points.shape[1], padded(k, WIDTH)), np.float32)
     pairs = np.tri(k, padded(k, WIDTH), -1, np.float32)
-    search = new_search(index, k)
+    search = neighbours.new_search(index, k)
     rows = np.pad(points, ((0, 0), (0, -points.shape[1] % WIDTH)))
     return Density(index, rows, k_distances, densities, floor, search, gathered, pairs)
 
@@ -155,7 +134,7 @@ def _lof_of_each(
 
 def lof_at_each(points: Array, ks: Sequence[int], floor: float = DEFAULT_FLOOR) -> Array:
     """LOF of every point among the rest, one row for each k, from a single neighbour search."""
-    found, distances = nearest(build_index(points), points, max(ks), own=True)
+    found, distances = neighbours.nearest(neighbours.build_index(points), points, max(ks), own=True)
     lof = np.zeros((len(ks), len(points)))
     for k, row in zip(ks, lof, strict=True):
         _lof_of_each(*_densities(found[:, :k], distances[:, :k], floor), found, distances, k, row)
@@ -163,13 +142,7 @@ def lof_at_each(points: Array, ks: Sequence[int], floor: float = DEFAULT_FLOOR) 
 
 
 @kernel
-def _score_all(
-    density: Density,
-    queries: Annotated[Array, np.float32, 2, READ_ONLY],
-    own: bool,
-    lof: Floats,
-    ldof: Floats,
-) -> None:
+def _score_all(density: Density, queries: Queries, own: bool, lof: Floats, ldof: Floats) -> None:
     for row in range(len(queries)):
         lof[row], ldof[row] = score_point(density, queries[row], row if own else NOBODY)
 
@@ -177,7 +150,9 @@ def _score_all(
 def score_points(density: Density, queries: Array | None = None) -> tuple[Array, Array]:
     """LOF and LDOF of new points or, with none given, of each reference point among the rest."""
     features = len(density.gathered)
-    points = as_queries(density.rows[:, :features] if queries is None else queries, features)
+    points = neighbours.as_queries(
+        density.rows[:, :features] if queries is None else queries, features
+    )
     lof, ldof = np.zeros(len(points)), np.zeros(len(points))
     _score_all(density, points, queries is None, lof, ldof)
     return lof, ldof

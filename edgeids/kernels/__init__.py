@@ -13,20 +13,3 @@ from edgeids.kernels.arrays import (
 )
 from edgeids.kernels.decorators import inline, kernel, lasting, routine
 from edgeids.kernels.memory import table_of
-
-__all__ = [
-    "READ_ONLY",
-    "Array",
-    "Flags",
-    "FloatRows",
-    "Floats",
-    "Ints",
-    "Octets",
-    "Record",
-    "inline",
-    "kernel",
-    "lasting",
-    "record",
-    "routine",
-    "table_of",
-]

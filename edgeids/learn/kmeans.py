@@ -110,19 +110,6 @@ def distance_cost(points: Array, clustering: Clustering) -> float:
     return float(between + np.bincount(labels) @ within / len(labels))
 
 
-def silhouette_cost(points: Array, clustering: Clustering) -> float:
-    """Minus the mean silhouette of the clustered points."""
-    is_clustered = clustering.labels != ANOMALOUS
-    points, labels = points[is_clustered], clustering.labels[is_clustered]
-    if len(clustering.centres) < 2:
-        return 0.0
-    members = labels[:, None] == np.arange(len(clustering.centres))
-    sums, sizes = distances(points, points) @ members, members.sum(axis=0)
-    own = sums[members] / np.maximum(sizes[labels] - 1, 1)
-    other = np.where(members, np.inf, sums / sizes).min(axis=1)
-    return -float(np.mean((other - own) / np.maximum(own, other) * (sizes[labels] > 1)))
-
-
 def choose_k(
     points: Array, t: int = TIGHTNESS_NEIGHBOURS, cuts: Cuts = PUBLISHED, cost: Cost = distance_cost
 ) -> int:
@@ -135,14 +122,10 @@ def choose_k(
 
 
 def cluster(
-    points: Array,
-    k: int | None = None,
-    t: int = TIGHTNESS_NEIGHBOURS,
-    cuts: Cuts = PUBLISHED,
-    cost: Cost = distance_cost,
+    points: Array, k: int | None = None, t: int = TIGHTNESS_NEIGHBOURS, cuts: Cuts = PUBLISHED
 ) -> Clustering:
     """Steps 2 to 5 of the method, on points that are scaled already, as by `standardise`."""
     if not len(points) or not np.isfinite(points).all() or min(cuts) < 1:
         raise ValueError("clustering needs finite points, and cuts of 1 or more")
     points = np.asarray(points, np.float64)
-    return _iterate(points, tightness(points, t), k or choose_k(points, t, cuts, cost), cuts)
+    return _iterate(points, tightness(points, t), k or choose_k(points, t, cuts), cuts)

@@ -45,9 +45,8 @@ class Scaled(NamedTuple):
         return cls(sizes, means, means * (1 - means), varies)
 
     def columns(self, which: Sequence[int]) -> "Scaled":
-        return Scaled(
-            self.sizes, self.means[:, which], self.variances[:, which], self.varies[which]
-        )
+        sizes, *by_feature = self
+        return Scaled(sizes, *(array[..., which] for array in by_feature))
 
 
 def side_by_side(parts: Sequence[Scaled]) -> Scaled:

@@ -59,8 +59,7 @@ def chart(timeline: Timeline, incidents: Sequence[Alert]) -> Chart | None:
     lanes: dict[str, list[tuple[Box, Alert]]] = {}
     for alert, (first, last) in zip(incidents, spans, strict=True):
         left, right = axis.place(first) * scale, axis.place(last) * scale
-        lanes.setdefault(alert.title, []).append(
-            (Box(min(left, 100 - NARROWEST_MARK), max(NARROWEST_MARK, right - left)), alert)
-        )
+        mark = Box(min(left, 100 - NARROWEST_MARK), max(NARROWEST_MARK, right - left))
+        lanes.setdefault(alert.title, []).append((mark, alert))
     column_time = duration(width / SECOND) if width >= SECOND else f"{width / SECOND} s"
     return Chart(bars, [(cut + 2.5) * scale for cut in axis.cuts], ticks, lanes, peak, column_time)

@@ -2,20 +2,18 @@
 
 import ipaddress
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from edgeids.alerts.reading.records import Alert
 from edgeids.decode.addresses import pack_address, split_address
+from edgeids.detect.baseline import Baseline
 from edgeids.detect.detector import Scores
 from edgeids.detect.model import Model
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.observation import Observations
 from edgeids.kernels import Array, record
-
-if TYPE_CHECKING:
-    from edgeids.detect.baseline import Baseline
 
 ENOUGH_ALIKE, ENOUGH_FLOWS, MOST_FLOWS = 20, 100, 16_000
 IN_BASELINE, IN_TRAINING = "in the baseline", "in training"
@@ -51,7 +49,7 @@ def normal_of(feature: str, flags: Mapping[str, bool], samples: Iterable[Sample]
     return None
 
 
-def stored_samples(model: Model, baseline: "Baseline | None") -> list[Sample]:
+def stored_samples(model: Model, baseline: Baseline | None) -> list[Sample]:
     """A baseline is of the site itself, so it comes before what the model was trained on."""
     samples = [Sample(baseline.facts.names, baseline.values, IN_BASELINE)] if baseline else []
     if model.usual is not None:
@@ -60,7 +58,7 @@ def stored_samples(model: Model, baseline: "Baseline | None") -> list[Sample]:
 
 
 class OrdinaryFlows:
-    """Every so many of the flows that nothing flagged, with the features that the trees test."""
+    """An even sample of the flows that nothing flagged, with the features that the trees test."""
 
     def __init__(self, model: Model) -> None:
         self._features = model.tested
@@ -100,9 +98,8 @@ class OrdinaryFlows:
         senders: list[int] = []
         victims: list[int] = []
         for source, destination, _ in (alert.parties for alert in incidents):
-            high, low = split_address(
-                pack_address(ipaddress.ip_address(source or destination or 0))
-            )
+            host = ipaddress.ip_address(source or destination or 0)
+            high, low = split_address(pack_address(host))
             (senders if source else victims).append(high ^ low)
         sample = np.concatenate(self._parts)
         is_involved = np.isin(sample["client"], senders) | np.isin(sample["server"], victims)

@@ -11,8 +11,8 @@ from edgeids.detect.model import Model
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.observation import ONGOING, Observations
 from edgeids.report.normal import OrdinaryFlows
-from edgeids.report.ranking import Ranking
 from edgeids.report.timeline import Timeline
+from edgeids.report.top_totals import TopTotals
 
 NO_PORT = -1
 
@@ -22,8 +22,8 @@ class Traffic:
 
     def __init__(self, model: Model) -> None:
         self.timeline = Timeline()
-        self.hosts = Ranking(3)  # by address: all bytes, bytes sent, packets
-        self.services = Ranking(2)  # by protocol and port: bytes, packets
+        self.hosts = TopTotals(3)  # by address: all bytes, bytes sent, packets
+        self.services = TopTotals(2)  # by protocol and port: bytes, packets
         self.ordinary = OrdinaryFlows(model)
 
     def timed(self, batches: Iterable[FrameBatch]) -> Iterator[FrameBatch]:

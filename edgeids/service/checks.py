@@ -74,7 +74,7 @@ def check_interfaces(config: Config) -> Iterator[Finding]:
 
 
 def _check_filter_fits(config: Config, interface: interfaces.Interface) -> Iterator[Finding]:
-    """One that suits Ethernet may not suit a tunnel. `check_settings` reports any other."""
+    """A filter that suits Ethernet may not suit a tunnel. `check_settings` tries Ethernet."""
     if interface.link_type != link_types.ETHERNET:
         try:
             compile_filter(config.capture.filter, interface)

@@ -38,7 +38,7 @@ class Histogram:
         return Distribution(self._bounds.tolist(), self._counts.tolist(), self._total)
 
 
-class Tallies:
+class Counters:
     def __init__(self) -> None:
         self.lof, self.ldof = Histogram(SCORE_BOUNDS), Histogram(SCORE_BOUNDS)
         self.latency = Histogram(LATENCY_BOUNDS)

@@ -13,7 +13,7 @@ from edgeids.service import feed, systemd
 from edgeids.service.sensor import Sensor
 from edgeids.service.server import StatusServer
 from edgeids.service.setup import Setup
-from edgeids.service.status_source import Reporter
+from edgeids.service.status_source import StatusSource
 from edgeids.service.status_text import drop_count
 from edgeids.wording import plural
 
@@ -37,20 +37,20 @@ class Daemon:
             signal.signal(number, lambda number, _: self._signals.add(number))
         config = setup.read()
         self.sensor = sensor = Sensor(config, setup.state_directory())
-        self.reporter = reporter = Reporter(sensor)
+        self.source = source = StatusSource(sensor)
         self._chores = [
             Chore(0.9, sensor.capture.survey),
-            Chore(0.9, reporter.note_activity),
-            Chore(0.4, lambda: sensor.dispatcher.send_heartbeats(reporter.heartbeat)),
+            Chore(0.9, source.note_activity),
+            Chore(0.4, lambda: sensor.dispatcher.send_heartbeats(source.heartbeat)),
             Chore(0.9, sensor.learning.tend),
             Chore(0.9, sensor.tend_inventory),
             Chore(10, sensor.follow_prefixes),
-            Chore(feed.SAMPLE_SECONDS, reporter.sample_feed),
+            Chore(feed.SAMPLE_SECONDS, source.sample_feed),
         ]
         if period := systemd.watchdog_period():
             self._chores.append(Chore(period, lambda: systemd.notify(watchdog=1)))
         if config.metrics.listen:
-            StatusServer(config.metrics.listen, reporter.status).start()
+            StatusServer(config.metrics.listen, source.status).start()
 
     def run(self) -> None:
         """Until SIGTERM or SIGINT."""
@@ -60,7 +60,7 @@ class Daemon:
         systemd.notify(ready=1, status=self._watching())
         while not self._signals & {signal.SIGINT, signal.SIGTERM}:
             self.sensor.step()
-            self.reporter.loop_ran = now = time.monotonic()
+            self.source.loop_ran = now = time.monotonic()
             for chore in self._chores:
                 if now >= chore.due:
                     chore.due = now + chore.period
@@ -77,18 +77,18 @@ class Daemon:
         except Exception as error:  # no file, however odd, may cost the open flows
             cause = error if isinstance(error, InputError) else describe(error)
             log.error("not reloaded; the old settings and model stay in use: %s", cause)
-            self.reporter.reload_failed = True
-            self.sensor.tallies.reloads["failure"] += 1
+            self.source.reload_failed = True
+            self.sensor.counters.reloads["failure"] += 1
         else:
             log.info("reloaded: model %s", self.sensor.model_identity)
-            self.reporter.reload_failed = False
-            self.sensor.tallies.reloads["success"] += 1
+            self.source.reload_failed = False
+            self.sensor.counters.reloads["success"] += 1
         systemd.notify(ready=1, status=self._watching())
 
     def _stop(self) -> None:
         systemd.notify(stopping=1)
         self.sensor.finish()
-        status = self.reporter.status()
+        status = self.source.status()
         log.info(
             "stopped after %s (%s dropped), %s and %s",
             plural(self.sensor.pipeline.meter.counts().frames, "packet"),
@@ -98,5 +98,5 @@ class Daemon:
         )
 
     def _watching(self) -> str:
-        stale = "; the last reload failed" if self.reporter.reload_failed else ""
+        stale = "; the last reload failed" if self.source.reload_failed else ""
         return f"Watching {', '.join(self.sensor.capture.states)}{stale}"

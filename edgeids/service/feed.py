@@ -1,10 +1,7 @@
 """Judging the feed itself: a badly set mirror port blinds a sensor without any error."""
 
 from collections import deque
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:  # `edgeids status` reads FAULTS, and should not wait for NumPy
-    from edgeids.pipeline import Pipeline
+from typing import NamedTuple
 
 SAMPLE_SECONDS, SAMPLES = 60, 10
 ENOUGH_PACKETS, ENOUGH_FLOWS = 100, 30
@@ -32,21 +29,6 @@ class Sample(NamedTuple):
     flows_ended: int = 0
     flows_two_way: int = 0
     attack_verdicts: int = 0
-
-    @classmethod
-    def of(cls, pipeline: "Pipeline", drops: int) -> "Sample":
-        counts, (_, *attacks) = pipeline.meter.counts(), pipeline.detector.verdict_counts().values()
-        return cls(
-            frames=counts.frames,
-            drops=drops,
-            ip_packets=counts.ip_packets,
-            copies=counts.copies,
-            group_packets=counts.group_packets,
-            unread=sum(counts.unread.values()),
-            flows_ended=counts.flows_ended,
-            flows_two_way=counts.flows_two_way,
-            attack_verdicts=sum(attacks) + sum(pipeline.detector.allowed_counts()),
-        )
 
 
 class FeedJudge:

@@ -11,14 +11,7 @@ import numpy as np
 from edgeids.alerts.devices import new_device
 from edgeids.alerts.eve import Event
 from edgeids.config import Config
-from edgeids.devices.inventory import (
-    as_listed,
-    is_same_phone,
-    read_device,
-    read_devices,
-    restore_devices,
-    slots_in_use,
-)
+from edgeids.devices import inventory
 from edgeids.devices.stored import FILE_NAME, load_inventory, save_inventory
 from edgeids.devices.table import Devices
 from edgeids.errors import InputError
@@ -43,7 +36,7 @@ class Inventory:
         try:
             if self._path.exists():
                 stored = load_inventory(self._path)
-                restore_devices(devices, stored.devices)
+                inventory.restore_devices(devices, stored.devices)
                 self._watched = stored.watched_seconds
         except (InputError, OSError) as error:
             log.warning("the list of devices starts afresh: %s", error)
@@ -62,11 +55,9 @@ class Inventory:
         return notices
 
     def save(self) -> None:
-        self._saved_at, self._saved_changes = (
-            time.monotonic(),
-            int(self._devices.state["changes"][0]),
-        )
-        found = read_devices(self._devices)
+        self._saved_at = time.monotonic()
+        self._saved_changes = int(self._devices.state["changes"][0])
+        found = inventory.read_devices(self._devices)
         if len(found) > 1000:  # a flood of forged addresses must not fill the disk
             found = [device for device in found if device.is_established]
         try:
@@ -80,7 +71,10 @@ class Inventory:
     def _announce(self, config: Config, now: int) -> Iterator[Event]:
         if self._devices.state["changes"][0] == self._searched_changes:
             return
-        records, slots = self._devices.records, np.array(slots_in_use(self._devices), np.int64)
+        records, slots = (
+            self._devices.records,
+            np.array(inventory.slots_in_use(self._devices), np.int64),
+        )
         waiting = slots[records["is_established"][slots] & ~records["is_announced"][slots]]
         if not len(waiting):
             self._searched_changes = int(self._devices.state["changes"][0])
@@ -89,18 +83,16 @@ class Inventory:
             self._devices.state["changes"] += 1
             return
         for slot in waiting[records["first_seen"][waiting] < now - NAME_WAIT].tolist():
-            if (
-                len(self._notices) == NOTICES_AN_HOUR
-                and self._tended - self._notices[0] < HOUR_SECONDS
-            ):
+            is_full = len(self._notices) == NOTICES_AN_HOUR
+            if is_full and self._tended - self._notices[0] < HOUR_SECONDS:
                 return
-            records["is_announced"][slot], device = True, read_device(records[slot])
+            records["is_announced"][slot], device = True, inventory.read_device(records[slot])
             self._devices.state["changes"] += 1
             namesakes = slots[(records["name"][slots] == records["name"][slot]).all(axis=1)]
-            others = (read_device(records[other]) for other in namesakes if device.name)
-            if not any(is_same_phone(other, device) for other in others):
+            others = (inventory.read_device(records[other]) for other in namesakes if device.name)
+            if not any(inventory.is_same_phone(other, device) for other in others):
                 self._notices.append(self._tended)
-                yield new_device(as_listed([device], config.devices)[0])
+                yield new_device(inventory.as_listed([device], config.devices)[0])
 
     def _set_aside(self) -> None:
         try:

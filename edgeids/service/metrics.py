@@ -1,10 +1,11 @@
 """The Prometheus metrics, worked out from the status at scrape time."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from prometheus_client import CollectorRegistry, ProcessCollector
+from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily as Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import HistogramMetricFamily, Metric
@@ -24,6 +25,9 @@ def _family(
     return family
 
 
+_counter, _gauge = functools.partial(_family, Counter), functools.partial(_family, Gauge)
+
+
 def _histogram(name: str, meaning: str, values: Distribution) -> Metric:
     bounds = [*map(str, values.bounds), "+Inf"]
     buckets = [*zip(bounds, itertools.accumulate(values.counts), strict=True)]
@@ -38,38 +42,31 @@ def _capture(status: Status) -> Iterator[Metric]:
     interfaces = status.interfaces
     is_up = {name: interface.state == UP for name, interface in interfaces.items()}
     silence = _each(interfaces, "silent_seconds")
-    for kind, name, meaning, values in (
-        (Counter, "packets", "Packets read.", _each(interfaces, "packets")),
-        (Counter, "bytes", "Their length on the wire.", _each(interfaces, "bytes")),
-        (Gauge, "interface_up", "1 while it has a link and is being captured on.", is_up),
-        (Gauge, "interface_silence_seconds", "Time since its last packet.", silence),
-    ):
-        yield _family(kind, name, meaning, values, "interface")
+    yield _counter("packets", "Packets read.", _each(interfaces, "packets"), "interface")
+    yield _counter("bytes", "Their length on the wire.", _each(interfaces, "bytes"), "interface")
+    yield _gauge("interface_up", "1 while it has a link and is captured on.", is_up, "interface")
+    yield _gauge("interface_silence_seconds", "Time since its last packet.", silence, "interface")
     if (drops := status.kernel_drops) is not None:
-        yield _family(Counter, "kernel_drops", "Packets that found the ring full.", drops)
-    yield _family(
-        Counter, "undecodable_frames", "Frames not fully decoded.", status.undecodable, "cause"
-    )
-    yield _family(Counter, "duplicate_packets", "Packets seen a second time.", status.duplicates)
-    yield _family(Gauge, "feed_fault", "1 while the feed has it.", status.feed_faults, "fault")
+        yield _counter("kernel_drops", "Packets that found the ring full.", drops)
+    yield _counter("undecodable_frames", "Frames not fully decoded.", status.undecodable, "cause")
+    yield _counter("duplicate_packets", "Packets seen a second time.", status.duplicates)
+    yield _gauge("feed_fault", "1 while the feed has it.", status.feed_faults, "fault")
     yield _histogram(
         "latency_seconds", "From capturing a batch's first packet to its alerts.", status.latency
     )
 
 
 def _detection(status: Status) -> Iterator[Metric]:
-    yield _family(Gauge, "flows_active", "Flows in the table.", status.flows_active)
-    yield _family(Gauge, "flows_capacity", "Flows that the table holds.", status.flow_capacity)
-    yield _family(Counter, "flows_ended", "Flows ended, evicted ones too.", status.flows_ended)
-    yield _family(Counter, "flows_evicted", "Flows ended to make room.", status.flows_evicted)
-    yield _family(
-        Counter, "activity_forgotten", "Recent records that gave way.", status.forgotten, "side"
-    )
-    yield _family(Counter, "verdicts", "The trees' verdicts on flows.", status.verdicts, "kind")
+    yield _gauge("flows_active", "Flows in the table.", status.flows_active)
+    yield _gauge("flows_capacity", "Flows that the table holds.", status.flow_capacity)
+    yield _counter("flows_ended", "Flows ended, evicted ones too.", status.flows_ended)
+    yield _counter("flows_evicted", "Flows ended to make room.", status.flows_evicted)
+    yield _counter("activity_forgotten", "Recent records that gave way.", status.forgotten, "side")
+    yield _counter("verdicts", "The trees' verdicts on flows.", status.verdicts, "kind")
     allowed = dict(enumerate(status.allowed, 1))
-    yield _family(Counter, "allowed_verdicts", "Verdicts hidden by an allow rule.", allowed, "rule")
-    yield _family(Counter, "alerts", "Incidents opened.", status.alerts, "kind")
-    yield _family(Gauge, "incidents_open", "Incidents not closed.", status.open_incidents, "kind")
+    yield _counter("allowed_verdicts", "Verdicts hidden by an allow rule.", allowed, "rule")
+    yield _counter("alerts", "Incidents opened.", status.alerts, "kind")
+    yield _gauge("incidents_open", "Incidents not closed.", status.open_incidents, "kind")
     yield _histogram("lof_score", "Local outlier factors of flows.", status.lof)
     yield _histogram("ldof_score", "Local distance-based outlier factors of flows.", status.ldof)
 
@@ -77,7 +74,7 @@ def _detection(status: Status) -> Iterator[Metric]:
 def _baseline(status: Status) -> Iterator[Metric]:
     baseline = status.baseline
     states = {state: state == baseline.state for state in BASELINE_STATES}
-    yield _family(Gauge, "baseline_state", "1 for the state that it is in.", states, "state")
+    yield _gauge("baseline_state", "1 for the state that it is in.", states, "state")
     for name, meaning, value in (
         ("frozen", "1 while it does not follow the site.", baseline.is_frozen),
         ("observed_seconds", "Traffic seen, over all restarts.", baseline.observed_seconds),
@@ -85,40 +82,37 @@ def _baseline(status: Status) -> Iterator[Metric]:
         ("devices", "Devices that it knows.", baseline.devices),
         ("up", "0 if it could not be read, fitted or saved.", not baseline.error),
     ):
-        yield _family(Gauge, f"baseline_{name}", meaning, value)
-    yield _family(Counter, "baseline_fits", "Fits of a baseline.", baseline.fits, "result")
+        yield _gauge(f"baseline_{name}", meaning, value)
+    yield _counter("baseline_fits", "Fits of a baseline.", baseline.fits, "result")
 
 
 def _delivery(status: Status) -> Iterator[Metric]:
     sinks = status.sinks
     is_up = {name: not (sink.error or sink.spool_error) for name, sink in sinks.items()}
-    for kind, name, meaning, values in (
-        (Counter, "sink_delivered", "Alert events delivered.", _each(sinks, "delivered")),
-        (Counter, "sink_failures", "Attempts to deliver that failed.", _each(sinks, "failures")),
-        (Gauge, "sink_backlog", "Alert events that wait.", _each(sinks, "waiting")),
-        (Gauge, "sink_up", "0 if the last attempt to deliver or to spool failed.", is_up),
-    ):
-        yield _family(kind, name, meaning, values, "sink")
+    yield _counter("sink_delivered", "Alert events delivered.", _each(sinks, "delivered"), "sink")
+    yield _counter("sink_failures", "Failed attempts to deliver.", _each(sinks, "failures"), "sink")
+    yield _gauge("sink_backlog", "Alert events that wait.", _each(sinks, "waiting"), "sink")
+    yield _gauge("sink_up", "0 if the last attempt to deliver or to spool failed.", is_up, "sink")
     dropped = {
         (name, cause): count for name in sinks for cause, count in sinks[name].dropped.items()
     }
-    yield _family(Counter, "sink_dropped", "Alert events given up.", dropped, "sink", "cause")
+    yield _counter("sink_dropped", "Alert events given up.", dropped, "sink", "cause")
     held = sum(status.held_alerts.values())
-    yield _family(Gauge, "spool_held", "Alert events that no sink will deliver.", held)
+    yield _gauge("spool_held", "Alert events that no sink will deliver.", held)
 
 
 def _service(status: Status) -> Iterator[Metric]:
     build = {(status.version, status.capture_method): 1}
-    yield _family(Gauge, "build_info", "What is running.", build, "version", "capture")
-    yield _family(Gauge, "model_info", "The model in use.", {status.model: 1}, "identity")
-    yield _family(Counter, "reloads", "Reloads of settings and model.", status.reloads, "result")
+    yield _gauge("build_info", "What is running.", build, "version", "capture")
+    yield _gauge("model_info", "The model in use.", {status.model: 1}, "identity")
+    yield _counter("reloads", "Reloads of settings and model.", status.reloads, "result")
     is_current = not status.reload_failed
-    yield _family(Gauge, "last_reload_successful", "0 if old settings are in use.", is_current)
-    yield _family(Counter, "clock_steps", "Times the system clock was set.", status.clock_steps)
-    yield _family(Gauge, "loop_age_seconds", "Time since the loop ran.", status.loop_age_seconds)
+    yield _gauge("last_reload_successful", "0 if old settings are in use.", is_current)
+    yield _counter("clock_steps", "Times the system clock was set.", status.clock_steps)
+    yield _gauge("loop_age_seconds", "Time since the loop ran.", status.loop_age_seconds)
 
 
-class _StatusCollector(Collector):
+class StatusCollector(Collector):
     def __init__(self, status: Callable[[], Status]) -> None:
         self._status = status
         self._process = ProcessCollector(registry=None)
@@ -132,9 +126,3 @@ class _StatusCollector(Collector):
                 for sample in family.samples
             ]
             yield family
-
-
-def new_registry(status: Callable[[], Status]) -> CollectorRegistry:
-    registry = CollectorRegistry()
-    registry.register(_StatusCollector(status))
-    return registry

@@ -53,7 +53,7 @@ class Reported:
                 path.unlink()
 
     def note(self, event: Event, *, is_stopping: bool) -> None:
-        """Call this before an alert is sent. It marks one whose attack was reported before."""
+        """Call before an alert is sent. One that continues an interrupted incident is marked so."""
         context = event["alert"]["context"]
         if earlier := self._interrupted and self._earlier_part(msgspec.convert(event, Alert)):
             context["continues"] = earlier
@@ -68,9 +68,8 @@ class Reported:
 
     def _earlier_part(self, alert: Alert) -> str | None:
         quiet = datetime.timedelta(minutes=kind_named(alert.kind).quiet_minutes)
-        for earlier in (
-            self._interrupted if alert.context.first_seen < self._started + quiet else ()
-        ):
+        is_resumed = alert.context.first_seen < self._started + quiet
+        for earlier in self._interrupted if is_resumed else ():
             is_recent = self._started - earlier.timestamp < datetime.timedelta(days=1)
             if is_recent and Silencer(earlier.kind, earlier.context.scope).effect_on(alert):
                 return earlier.context.incident_id

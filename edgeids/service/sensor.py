@@ -20,7 +20,7 @@ from edgeids.detect.model import Model, load_model
 from edgeids.errors import InputError
 from edgeids.pipeline import Pipeline
 from edgeids.service.baseline.learning import Learning
-from edgeids.service.counters import Tallies
+from edgeids.service.counters import Counters
 from edgeids.service.inventory import Inventory
 from edgeids.service.reported import Reported
 from edgeids.service.wall_clock import WallClock
@@ -38,16 +38,16 @@ class Sensor:
         model = load_model(config.model)
         self.config = self._at_start = config
         self.model_identity = model.identity
-        self.tallies = Tallies()
+        self.counters = Counters()
         self.dispatcher = Dispatcher(state_directory / "spool")
         sinks = self.dispatcher.prepare(config.sinks)
         self._prefixes = own_prefixes()
         keyed = replace(config, hash_key=config.hash_key or secrets.randbits(64))
         names: list[str] = []
         self._state_directory = state_directory
-        self.pipeline = Pipeline(model, keyed, Origin(names, live=True), [self.tallies.add_scores])
+        self.pipeline = Pipeline(model, keyed, Origin(names, live=True), [self.counters.add_scores])
         self.pipeline.meter.configure(config, self._prefixes)
-        self.pipeline.listeners.append(self.tallies.add_report)
+        self.pipeline.listeners.append(self.counters.add_report)
         self._use_evidence(self._evidence_folder(config), config)
         self._inventory = Inventory(self.pipeline.meter.devices, state_directory)
         self.learning = Learning(self.pipeline, keyed, state_directory)
@@ -143,7 +143,7 @@ class Sensor:
             self.clock.restamp(batch.frames)
             self._heard = self.clock.now
             self._publish(self.pipeline.feed(batch))
-            self.tallies.latency.add(max(0, time.time() - int(batch.frames["time"][0]) / SECOND))
+            self.counters.latency.add(max(0, time.time() - int(batch.frames["time"][0]) / SECOND))
 
     def _publish(self, events: list[Event], *, is_stopping: bool = False) -> None:
         for event, pcap in zip(events, self.pipeline.pcaps, strict=True):

@@ -15,7 +15,7 @@ from prometheus_client.exposition import choose_encoder
 
 from edgeids.config.values import Address
 from edgeids.errors import InputError
-from edgeids.service.metrics import new_registry
+from edgeids.service.metrics import StatusCollector
 from edgeids.service.status import Status
 
 MOST_CONNECTIONS = 16
@@ -40,7 +40,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self, path: str) -> tuple[HTTPStatus, str, bytes]:
         if path == "/metrics":
             encode, content_type = choose_encoder(self.headers.get("Accept", ""))
-            return HTTPStatus.OK, content_type, encode(self.server.registry)
+            return HTTPStatus.OK, content_type, encode(self.server.metrics)
         if path == "/status":
             return HTTPStatus.OK, "application/json", msgspec.json.encode(self.server.status())
         if path in ("/healthz", "/health"):
@@ -65,7 +65,7 @@ class StatusServer(socketserver.ThreadingTCPServer):
     request_queue_size = MOST_CONNECTIONS
 
     def __init__(self, address: Address, status: Callable[[], Status]) -> None:
-        self.status, self.registry = status, new_registry(status)
+        self.status, self.metrics = status, StatusCollector(status)
         self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         self._connections: dict[Any, None] = {}
         try:

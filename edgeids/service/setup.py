@@ -35,14 +35,9 @@ class Setup:
         if self.file == SYSTEM_CONFIG and self.file.exists() and not os.access(self.file, os.R_OK):
             raise InputError(f"{self.file}: only root and the service may read it; use sudo")
         config = load_config(self.file)
-        return replace(
-            config,
-            capture=replace(
-                config.capture, interfaces=self.interfaces or config.capture.interfaces
-            ),
-            model=Path(self.model_path) if self.model_path else config.model,
-            metrics=self.metrics or config.metrics,
-        )
+        capture = replace(config.capture, interfaces=self.interfaces or config.capture.interfaces)
+        model = Path(self.model_path) if self.model_path else config.model
+        return replace(config, capture=capture, model=model, metrics=self.metrics or config.metrics)
 
     def state_directory(self) -> Path:
         if named := self.state_dir or os.environ.get("STATE_DIRECTORY"):
@@ -52,7 +47,7 @@ class Setup:
         return Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state").expanduser() / "edgeids"
 
     def become_the_service(self) -> None:
-        """Root could use files that the service cannot, and would leave it files of root's own."""
+        """Switch from root to the service's user, to see its permissions and make files it owns."""
         if os.geteuid() == 0 and self.file == SYSTEM_CONFIG and (user := _service_user()):
             os.initgroups(user.pw_name, user.pw_gid)
             os.setgid(user.pw_gid)

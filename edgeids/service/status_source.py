@@ -5,6 +5,7 @@ from typing import Any
 
 from edgeids import __version__
 from edgeids.alerts.sinks.notices import heartbeat
+from edgeids.pipeline import Pipeline
 from edgeids.service.feed import FeedJudge, Sample
 from edgeids.service.sensor import Sensor
 from edgeids.service.status import InterfaceStatus, Status
@@ -12,7 +13,22 @@ from edgeids.service.status import InterfaceStatus, Status
 STUCK_SECONDS = 10.0  # the loop comes round twice a second even on a silent link
 
 
-class Reporter:
+def sample_of(pipeline: Pipeline, drops: int) -> Sample:
+    counts, (_, *attacks) = pipeline.meter.counts(), pipeline.detector.verdict_counts().values()
+    return Sample(
+        frames=counts.frames,
+        drops=drops,
+        ip_packets=counts.ip_packets,
+        copies=counts.copies,
+        group_packets=counts.group_packets,
+        unread=sum(counts.unread.values()),
+        flows_ended=counts.flows_ended,
+        flows_two_way=counts.flows_two_way,
+        attack_verdicts=sum(attacks) + sum(pipeline.detector.allowed_counts()),
+    )
+
+
+class StatusSource:
     def __init__(self, sensor: Sensor) -> None:
         self.started = self.loop_ran = time.monotonic()
         self.reload_failed = False
@@ -36,9 +52,13 @@ class Reporter:
 
     def status(self) -> Status:
         sensor, now = self._sensor, time.monotonic()
-        capture, tallies, detector = sensor.capture, sensor.tallies, sensor.pipeline.detector
+        capture, counters, detector = sensor.capture, sensor.counters, sensor.pipeline.detector
         counts, attacks = sensor.pipeline.meter.counts(), detector.kinds[1:]
         heard = {name: moment for name, (_, moment) in self._last_heard.copy().items()}
+        interfaces = {
+            name: InterfaceStatus(state, *capture.totals(name), max(0, now - heard.get(name, now)))
+            for name, state in capture.states.items()
+        }
         return Status(
             sensor=sensor.name,
             version=__version__,
@@ -47,12 +67,7 @@ class Reporter:
             is_stuck=now - self.loop_ran > STUCK_SECONDS,
             model=sensor.model_identity,
             capture_method=capture.method.name,
-            interfaces={
-                name: InterfaceStatus(
-                    state, *capture.totals(name), max(0, now - heard.get(name, now))
-                )
-                for name, state in capture.states.items()
-            },
+            interfaces=interfaces,
             kernel_drops=capture.drops,
             undecodable=counts.problems,
             duplicates=counts.copies,
@@ -64,18 +79,20 @@ class Reporter:
             forgotten=counts.forgotten,
             verdicts=detector.verdict_counts(),
             allowed=detector.allowed_counts(),
-            alerts={kind: tallies.opened[kind] for kind in attacks},
-            open_incidents={kind: tallies.opened[kind] - tallies.closed[kind] for kind in attacks},
+            alerts={kind: counters.opened[kind] for kind in attacks},
+            open_incidents={
+                kind: counters.opened[kind] - counters.closed[kind] for kind in attacks
+            },
             baseline=sensor.learning.status(),
-            lof=tallies.lof.distribution(),
-            ldof=tallies.ldof.distribution(),
-            latency=tallies.latency.distribution(),
+            lof=counters.lof.distribution(),
+            ldof=counters.ldof.distribution(),
+            latency=counters.latency.distribution(),
             sinks=sensor.dispatcher.counts(),
             held_alerts=sensor.dispatcher.spool.held(),
-            reloads=tallies.reloads.copy(),
+            reloads=counters.reloads.copy(),
             reload_failed=self.reload_failed,
             clock_steps=sensor.clock.steps,
         )
 
     def _sample(self) -> Sample:
-        return Sample.of(self._sensor.pipeline, self._sensor.capture.drops or 0)
+        return sample_of(self._sensor.pipeline, self._sensor.capture.drops or 0)

@@ -21,9 +21,8 @@ def _baseline(baseline: BaselineStatus) -> str:
     text = f"{baseline.state}{', frozen' * baseline.is_frozen}: "
     text += f"{plural(baseline.devices, 'device')}, from {duration(baseline.fitted_seconds)}"
     if baseline.state == "provisional":
-        text += (
-            f"; anomalies have the lowest severity until {duration(baseline.settles_at_seconds)}"
-        )
+        settled = duration(baseline.settles_at_seconds)
+        text += f"; anomalies have the lowest severity until {settled}"
     return text
 
 
@@ -76,10 +75,9 @@ def problems(status: Status) -> Iterator[str]:
         if sink.spool_error:
             yield f"sink {name} cannot spool, so a restart would lose alerts: {sink.spool_error}"
     for folder, count in status.held_alerts.items():
-        is_rejected = folder.endswith(".rejected")
-        cause = (
-            "which their receiver rejected" if is_rejected else "for a receiver that no sink has"
-        )
+        cause = "for a receiver that no sink has"
+        if folder.endswith(".rejected"):
+            cause = "which their receiver rejected"
         yield (
             f"spool/{folder} in the state directory holds {plural(count, 'alert')}, {cause}: "
             f'to send them, give a sink takes_over = "{folder}" and reload; or delete the folder'

@@ -21,6 +21,6 @@ def notify_reloading() -> None:
 
 
 def watchdog_period() -> float | None:
-    """Seconds between pings. The loop is slow to come round on a quiet link, hence a third."""
+    """Seconds between pings: a third of systemd's limit, as the loop is slow on a quiet link."""
     microseconds = os.environ.get("WATCHDOG_USEC", "")
     return int(microseconds) / 3e6 if microseconds.isdigit() else None

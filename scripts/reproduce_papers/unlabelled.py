@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from setting import DATA_SETS, NO_FLOOR, Setting, distinct, few_attacks, highest, rates
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, silhouette_score
 
 from edgeids.detect.outliers import lof_at_each
 from edgeids.learn import kmeans
@@ -94,10 +94,16 @@ def _kmeans_trial(points: np.ndarray, is_attack: np.ndarray) -> list[tuple[float
     return results
 
 
+def _silhouette_cost(points: np.ndarray, clustering: kmeans.Clustering) -> float:
+    kept = clustering.labels != kmeans.ANOMALOUS
+    is_scorable = len(clustering.centres) > 1
+    return -silhouette_score(points[kept], clustering.labels[kept]) if is_scorable else 0.0
+
+
 def _clusters_found(blobs: int) -> list[int]:
     centres = 10 * np.eye(blobs)
     points = kmeans.standardise(make_blobs(600, centers=centres, random_state=0)[0])
-    costs = (kmeans.distance_cost, kmeans.silhouette_cost)
+    costs = (kmeans.distance_cost, _silhouette_cost)
     return [blobs, *(kmeans.choose_k(points, cost=cost) for cost in costs)]
 
 

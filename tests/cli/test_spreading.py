@@ -75,5 +75,5 @@ def test_a_plain_replay_loads_nothing_that_it_was_not_asked_for(compiled, tmp_pa
     command = [sys.executable, "-X", "importtime", "-m", "edgeids", "replay", "--separately"]
     log = subprocess.run([*command, capture, capture], capture_output=True, text=True).stderr
     assert "edgeids.pipeline" in log
-    costly = ("joblib", "jinja2", "distributed", "matplotlib", "edgeids.report", "alerts.evidence")
+    costly = ("joblib", "jinja2", "distributed", "matplotlib", "edgeids.report", "sqlite3")
     assert [name for name in costly if name in log] == []

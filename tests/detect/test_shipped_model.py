@@ -4,10 +4,10 @@ import datetime
 import statistics
 
 import pytest
+import trials
 
 from edgeids.config import Config
 from edgeids.detect.model import load_model
-from edgeids.learn.site import trials
 from edgeids.learn.trees import suite
 from edgeids.learn.trees.assessment import assess, assess_amid, kind_of, load_whole, openings
 from edgeids.learn.trees.labels import read_labels

@@ -60,17 +60,19 @@ def test_without_cuts_it_is_k_means():
     assert cluster(points, 6, cuts=NO_CUTS).labels.tolist() == theirs.labels_.tolist()
 
 
-def test_both_costs():
+def test_the_published_cost():
     points = np.array([[0.0], [2], [10], [13], [16], [99]])
     clustering = kmeans.Clustering(np.array([[1.0], [13]]), np.array([0, 0, 1, 1, 1, ANOMALOUS]))
     assert kmeans.distance_cost(points, clustering) == pytest.approx(12 + 2 / 5 * 2 + 3 / 5 * 6)
-    expected = silhouette_score(points[:5], clustering.labels[:5])
-    assert kmeans.silhouette_cost(points, clustering) == pytest.approx(-expected)
 
 
 @pytest.mark.parametrize("count", [3, 4, 5])
 def test_the_silhouette_counts_clean_blobs(count):
-    assert kmeans.choose_k(blobs(count), cuts=Cuts(3, 3), cost=kmeans.silhouette_cost) == count
+    def cost(points, clustering):
+        kept = clustering.labels != ANOMALOUS
+        return -silhouette_score(points[kept], clustering.labels[kept])
+
+    assert kmeans.choose_k(blobs(count), cuts=Cuts(3, 3), cost=cost) == count
 
 
 def test_wider_cuts_set_aside_the_strays_alone():

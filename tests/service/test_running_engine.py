@@ -12,8 +12,9 @@ from edgeids.config import Config
 from edgeids.detect.model import load_model
 from edgeids.errors import InputError
 from edgeids.pipeline import Pipeline
-from edgeids.service.feed import FeedJudge, Sample
+from edgeids.service.feed import FeedJudge
 from edgeids.service.sensor import Sensor
+from edgeids.service.status_source import sample_of
 from edgeids.units import SECOND
 
 
@@ -126,7 +127,7 @@ def conversations():
 def test_the_feed_is_judged_and_a_mended_fault_is_forgotten(frames, fault):
     pipeline, judge = Pipeline(config=config()), FeedJudge()
     list(pipeline.run([traffic.batch(traffic.spaced(frames(), gap=0.001))]))
-    sample = Sample.of(pipeline, drops=0)
+    sample = sample_of(pipeline, drops=0)
     assert [name for name, found in judge.faults(sample).items() if found] == [fault] * bool(fault)
     for _ in range(10):
         judge.remember(sample)

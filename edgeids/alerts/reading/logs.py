@@ -5,7 +5,7 @@ import itertools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import click
 import msgspec
@@ -80,7 +80,7 @@ class AlertLog:
         has_text = has_events = False
         try:
             with click.open_file(name, "rb") as file:
-                content = io.BufferedReader(_Content(file))
+                content = io.BufferedReader(Unpacked(cast(io.BufferedReader, file)))
                 for text in _events(io.TextIOWrapper(content, "utf-8-sig", "replace"), name):
                     has_events |= self.add(text)
                     has_text |= "edgeids" not in text.lower() and not text.startswith("-- ")
@@ -114,17 +114,6 @@ def _logs_at(path: str) -> list[str]:
     raise InputError(
         f"{path}: has no alert logs; without a file sink, pipe in sudo journalctl -u edgeids"
     )
-
-
-class _Content(io.RawIOBase):
-    def __init__(self, file: Any) -> None:
-        self._unpacked = Unpacked(file)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        return self._unpacked.read_into(buffer)
 
 
 def _events(file: IO[str], name: str) -> Iterator[str]:

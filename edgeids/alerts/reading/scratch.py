@@ -80,18 +80,17 @@ class Incidents:
         return (msgspec.json.decode(alert, type=Alert) for (alert,) in rows)
 
 
-class Tally:
+class NameCounts:
     """Counts names exactly, however many there are."""
 
     def __init__(self) -> None:
-        self._table = Scratch("CREATE TABLE tally (name UNIQUE, count)")
+        self._table = Scratch("CREATE TABLE names (name UNIQUE, count)")
 
     def add(self, names: Iterable[str]) -> None:
         for name in filter(None, names):
             self._table.change(
-                "INSERT INTO tally VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1",
-                name,
+                "INSERT INTO names VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1", name
             )
 
     def commonest(self, count: int) -> list[tuple[str, int]]:
-        return [*self._table.rows("SELECT * FROM tally ORDER BY count DESC, rowid LIMIT ?", count)]
+        return [*self._table.rows("SELECT * FROM names ORDER BY count DESC, rowid LIMIT ?", count)]

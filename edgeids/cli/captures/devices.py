@@ -3,18 +3,21 @@
 import sys
 from collections import deque
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import click
 
+from edgeids.alerts.devices import describe
 from edgeids.cli import options
+from edgeids.cli.captures.reading import Reading
 from edgeids.cli.daemon import options as service_options
-from edgeids.cli.startup import start_engine
 from edgeids.cli.tables.tabular import write_rows
+from edgeids.config import load_config
+from edgeids.devices.inventory import Device, as_listed, current_addresses, read_devices
+from edgeids.devices.stored import FILE_NAME, load_inventory
 from edgeids.errors import InputError
-
-if TYPE_CHECKING:
-    from edgeids.devices.inventory import Device
+from edgeids.flows.meter import FlowMeter
+from edgeids.service.setup import Setup
+from edgeids.wording import plural
 
 COLUMNS = ("mac", "addresses", "name", "vendor", "role", "first_seen", "last_seen", "named_by")
 VENDOR_WIDTH = 22
@@ -34,13 +37,6 @@ def command(captures: tuple[str, ...], config_path: str | None, state_dir: str |
       edgeids devices office.pcap
       sudo edgeids devices > devices.csv
     """
-    start_engine()
-    from edgeids.cli.captures.reading import Reading
-    from edgeids.config import load_config
-    from edgeids.devices.inventory import as_listed, read_devices
-    from edgeids.flows.meter import FlowMeter
-    from edgeids.wording import plural
-
     if not captures:
         _write(_of_daemon(config_path, state_dir))
         return
@@ -48,7 +44,7 @@ def command(captures: tuple[str, ...], config_path: str | None, state_dir: str |
     meter = FlowMeter(config)
     meter.measure(())
     with Reading(captures) as reading:
-        deque(meter.run(reading.batches(reading.names)), maxlen=0)
+        deque(meter.run(reading.batches()), maxlen=0)
     found = as_listed(read_devices(meter.devices), config.devices)
     if not reading.read_nothing:
         _write(found)
@@ -56,11 +52,7 @@ def command(captures: tuple[str, ...], config_path: str | None, state_dir: str |
     reading.finish([plural(len(found), "device")])
 
 
-def _of_daemon(config_path: str | None, state_dir: str | None) -> list["Device"]:
-    from edgeids.devices.inventory import as_listed
-    from edgeids.devices.stored import FILE_NAME, load_inventory
-    from edgeids.service.setup import Setup
-
+def _of_daemon(config_path: str | None, state_dir: str | None) -> list[Device]:
     setup = Setup(config_path, state_dir=state_dir)
     settings = setup.read().devices
     setup.become_the_service()
@@ -75,10 +67,7 @@ def _of_daemon(config_path: str | None, state_dir: str | None) -> list["Device"]
         ) from None
 
 
-def _write(devices: Sequence["Device"]) -> None:
-    from edgeids.alerts.devices import describe
-    from edgeids.devices.inventory import current_addresses
-
+def _write(devices: Sequence[Device]) -> None:
     rows = [describe(device) for device in devices]
     if not sys.stdout.isatty():
         cells = [row | {"addresses": " ".join(row["addresses"])} for row in rows]
@@ -88,7 +77,6 @@ def _write(devices: Sequence["Device"]) -> None:
     for row, device in zip(rows, devices, strict=True):
         address = min(current_addresses(device), key=lambda text: ":" in text, default="")
         seen = row["last_seen"][:16].replace("T", " ")
-        table.append(
-            [row["name"], address, row["mac"], row["vendor"][:VENDOR_WIDTH], row["role"], seen]
-        )
+        vendor = row["vendor"][:VENDOR_WIDTH]
+        table.append([row["name"], address, row["mac"], vendor, row["role"], seen])
     write_rows(table, text_columns=len(table[0]))

@@ -1,27 +1,33 @@
 """`edgeids flows`."""
 
 import sys
+from collections.abc import Callable, Iterator
 
 import click
 
+from edgeids.alerts.eve import Origin
 from edgeids.cli import options
-from edgeids.cli.startup import start_engine
+from edgeids.cli.captures.reading import Reading
+from edgeids.config import load_config
+from edgeids.detect.detector import Detector
+from edgeids.detect.model import load_model
+from edgeids.export import cicflowmeter
+from edgeids.export import flow_rows as formats
+from edgeids.flows.meter import FlowMeter
+from edgeids.pipeline import flow_rows
+
+FORMATS = ("csv", "eve", "cicflowmeter")
 
 
 @click.command("flows")
 @options.captures
-@click.option(
-    "--format",
-    "layout",
-    type=click.Choice(["csv", "eve", "cicflowmeter"], case_sensitive=False),
-    help="The default is csv in a pipe, and a short table on a terminal.",
-)
+@options.choice("--format", FORMATS, "By default csv in a pipe, and a short table on a terminal.")
 @click.option("--scores", is_flag=True, help="Add each flow's kind, LOF and LDOF.")
 @options.model
 @options.config
 def command(
     captures: tuple[str, ...],
-    layout: str | None,
+    format: str | None,
     scores: bool,
     model_path: str | None,
     config_path: str | None,
@@ -35,33 +41,22 @@ def command(
       edgeids flows capture.pcap > flows.csv
       edgeids flows --format eve --scores capture.pcap
     """
-    start_engine()
-    from edgeids.alerts.eve import Origin
-    from edgeids.cli.captures.reading import Reading
-    from edgeids.config import load_config
-    from edgeids.detect.detector import Detector
-    from edgeids.detect.model import load_model
-    from edgeids.export import cicflowmeter
-    from edgeids.export import flow_rows as formats
-    from edgeids.flows.meter import FlowMeter
-    from edgeids.pipeline import flow_rows
-
     config, scored = load_config(config_path), scores or model_path
     detector = Detector(load_model(model_path or config.model), config) if scored else None
     meter = FlowMeter(config, rows=True)
-    layout = layout or ("table" if sys.stdout.isatty() else "csv")
+    layout = format or ("table" if sys.stdout.isatty() else "csv")
     headers = {"csv": formats.csv_header, "cicflowmeter": cicflowmeter.header}
     header = headers[layout](scores=bool(detector)) if layout in headers else ""
-    writers = {"csv": formats.csv_lines, "cicflowmeter": cicflowmeter.lines}
     with Reading(captures) as reading:
-        origin = Origin(reading.names)
-        for rows in flow_rows(meter, reading.batches(reading.names), detector):
-            sys.stdout.write(header)
+        writers: dict[str, Callable[[formats.FlowRows], Iterator[str]]] = {
+            "csv": formats.csv_lines,
+            "eve": lambda rows: formats.eve_lines(rows, Origin(reading.names)),
+            "cicflowmeter": cicflowmeter.lines,
+            "table": formats.table_lines,
+        }
+        for rows in flow_rows(meter, reading.batches(), detector):
+            sys.stdout.write(header + "".join(writers[layout](rows)))
             header = ""
-            if layout == "eve":
-                sys.stdout.write("".join(formats.eve_lines(rows, origin)))
-            else:
-                sys.stdout.write("".join(writers.get(layout, formats.table_lines)(rows)))
     if not reading.read_nothing:
         sys.stdout.write(header)
     reading.add(meter.counts())

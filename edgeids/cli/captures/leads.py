@@ -91,19 +91,14 @@ def _show(lines: list[Line]) -> None:
 
 
 def list_leads(
-    captures: Sequence[str],
-    choices: Choices,
-    selection: Selection,
-    model: Model,
-    config: Config,
+    captures: Sequence[str], choices: Choices, selection: Selection, model: Model, config: Config
 ) -> None:
     features = space_for(model.reference.features)
     if selection.method:
         features = with_shape(stored_ranking(model)[: selection.size])
     with Reading(captures) as reading:
         try:
-            batches = reading.batches(reading.names)
-            leads, counts = find_leads(batches, features, model, config, choices)
+            leads, counts = find_leads(reading.batches(), features, model, config, choices)
         except InputError:
             if reading.read_nothing:  # it has said why
                 reading.finish()

@@ -42,8 +42,9 @@ class Reading:
     def __exit__(self, *exception: object) -> None:
         self._stack.close()
 
-    def batches(self, names: list[str]) -> Iterator[FrameBatch]:
-        stream = CaptureStream(names, on_error=self.fail, on_warning=self.warn)
+    def batches(self, *names: str) -> Iterator[FrameBatch]:
+        """Of these files, or else of all."""
+        stream = CaptureStream(names or self.names, on_error=self.fail, on_warning=self.warn)
         done = 0
         for batch in stream:
             yield batch
@@ -64,9 +65,8 @@ class Reading:
     def summary(self) -> list[str]:
         totals = self._totals
         files = plural(len(self.names) - self.failures, "file")
-        lines = [
-            f"{plural(totals['frames'], 'packet')} and {plural(totals['flows'], 'flow')} in {files}"
-        ]
+        packets, flows = plural(totals["frames"], "packet"), plural(totals["flows"], "flow")
+        lines = [f"{packets} and {flows} in {files}"]
         skipped = [cause for cause in CAUSES if cause not in IN_FLOW_CAUSES]
         for title, causes in (("skipped", skipped), ("counted, but malformed", IN_FLOW_CAUSES)):
             if found := [f"{totals[c]:,} {_in_words(c)}" for c in causes if totals[c]]:

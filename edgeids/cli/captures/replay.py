@@ -5,29 +5,30 @@ from pathlib import Path
 
 import click
 
+from edgeids.alerts.evidence.folder import EvidenceFolder
 from edgeids.cli import options, outputs
-from edgeids.cli.startup import start_engine
+from edgeids.cli.captures.reading import Reading
+from edgeids.cli.captures.replay_findings import Findings
+from edgeids.cli.captures.replay_job import Job
+from edgeids.cli.captures.replay_spread import replay_separately
+from edgeids.config import load_config
+from edgeids.detect.baseline import load_baseline
+from edgeids.detect.model import load_model
+from edgeids.kernels import library
+
+JOBS_HELP = "With --separately: files at once. [default: one a core, from 400 MB of captures]"
 
 
 @click.command("replay")
 @options.captures
 @click.option("--separately", is_flag=True, help="Give each file a fresh state.")
-@click.option(
-    "-j",
-    "--jobs",
-    type=click.IntRange(1),
-    help="With --separately: files at once. [default: one a core, from 400 MB of captures]",
-)
+@options.number("-j --jobs", 1, None, JOBS_HELP)
 @click.option("--dask", "scheduler", metavar="ADDRESS", help="With --separately: use this cluster.")
 @options.model
-@click.option(
-    "--baseline", "baseline_path", type=options.FILE, help="Raise anomalies against this baseline."
-)
+@options.file("--baseline baseline_path", "Raise anomalies against this baseline.")
 @options.config
-@click.option("--report", "report_path", type=options.FILE, help="Write an HTML report too.")
-@click.option(
-    "--evidence", type=options.FILE, metavar="FOLDER", help="Keep a small pcap of each incident."
-)
+@options.file("--report report_path", "Write an HTML report too.")
+@options.file("--evidence", "Keep a small pcap of each incident.", metavar="FOLDER")
 @click.option("--json", "as_json", is_flag=True, help="Write EVE JSON on a terminal too.")
 def command(
     captures: tuple[str, ...],
@@ -56,39 +57,22 @@ def command(
         raise click.UsageError("one stream cannot be spread; --jobs and --dask need --separately")
     if report_path == "-":
         raise click.UsageError("alerts go to standard output, so --report needs a file")
-    start_engine()
-    from edgeids.cli.captures.reading import Reading
-    from edgeids.cli.captures.replay_findings import Findings
-    from edgeids.cli.captures.replay_job import Job
-    from edgeids.cli.captures.replay_spread import replay_separately
-    from edgeids.config import load_config
-    from edgeids.detect.model import load_model
-
+    library.load()  # a damaged one is named before any work starts
     config, reading = load_config(config_path), Reading(captures)
     if report_path:
         outputs.check_page(report_path, reading.names)
     model = load_model(model_path or config.model)
-    baseline = None
-    if baseline_path is not None:
-        from edgeids.detect.baseline import load_baseline
-
-        baseline = load_baseline(baseline_path)
-    job = Job(
-        model, config, for_report=bool(report_path), with_evidence=bool(evidence), baseline=baseline
-    )
-    folder = None
-    if evidence:
-        from edgeids.alerts.evidence.folder import EvidenceFolder
-
-        folder = EvidenceFolder(Path(evidence), config.evidence.max_mb)
-        if any(map(folder.holds, reading.names)):
-            raise click.UsageError("a capture is evidence in that folder, so could be written over")
+    baseline = None if baseline_path is None else load_baseline(baseline_path)
+    job = Job(model, config, baseline, bool(report_path), with_evidence=bool(evidence))
+    folder = EvidenceFolder(Path(evidence), config.evidence.max_mb) if evidence else None
+    if folder and any(map(folder.holds, reading.names)):
+        raise click.UsageError("a capture is evidence in that folder, so could be written over")
     findings = Findings(job, reading, folder, for_people=sys.stdout.isatty() and not as_json)
     with reading:
         if separately:
             replay_separately(job, reading, findings, jobs, scheduler)
         else:
-            findings.add(job.run(reading.names, reading.batches(reading.names), findings.publish))
+            findings.add(job.run(reading.names, reading.batches(), findings.publish))
     if report_path and not reading.read_nothing:
         findings.write_report(report_path)
     reading.finish(findings.summary())

@@ -2,27 +2,24 @@
 
 import json
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import msgspec
 
 from edgeids.alerts.eve import Event
+from edgeids.alerts.evidence.folder import EvidenceFolder
 from edgeids.alerts.leads import StrangeFlow
 from edgeids.alerts.reading.records import Alert
 from edgeids.alerts.terminal import alert_text
 from edgeids.cli.captures.reading import Reading
-from edgeids.cli.captures.replay_job import STRANGEST, Job, Outcome
+from edgeids.cli.captures.replay_job import STRANGEST, Job, Totals
 from edgeids.wording import plural
-
-if TYPE_CHECKING:
-    from edgeids.alerts.evidence.folder import EvidenceFolder
 
 STRANGEST_IN_SUMMARY = 5
 
 
 class Findings:
     def __init__(
-        self, job: Job, reading: Reading, evidence: "EvidenceFolder | None", *, for_people: bool
+        self, job: Job, reading: Reading, evidence: EvidenceFolder | None, *, for_people: bool
     ) -> None:
         self._job, self._reading, self._for_people = job, reading, for_people
         self._evidence = evidence
@@ -48,13 +45,13 @@ class Findings:
         text = alert_text(event, name_source=several) if self._for_people else json.dumps(event)
         print(text, flush=True)
 
-    def add(self, outcome: Outcome) -> None:
-        self._reading.add(outcome.counts)
-        self._allowed += outcome.allowed
-        by_channel = {flow.channel: flow for flow in sorted(self._strangest + outcome.strangest)}
+    def add(self, totals: Totals) -> None:
+        self._reading.add(totals.counts)
+        self._allowed += totals.allowed
+        by_channel = {flow.channel: flow for flow in sorted(self._strangest + totals.strangest)}
         self._strangest = sorted(by_channel.values(), reverse=True)[:STRANGEST]
-        if self._traffic and outcome.traffic:
-            self._traffic.merge(outcome.traffic)
+        if self._traffic and totals.traffic:
+            self._traffic.merge(totals.traffic)
 
     def summary(self) -> list[str]:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in self._opened.most_common())
@@ -73,12 +70,10 @@ class Findings:
 
     def write_report(self, path: str) -> None:
         from edgeids.report.contents import of_replay
-        from edgeids.report.normal import stored_samples
         from edgeids.report.page import write_page
 
         assert self._traffic
-        reading, incidents = self._reading, self._incidents
+        job, reading = self._job, self._reading
+        found = self._incidents, self._traffic, self._strangest
         summary = reading.summary() + reading.complaints
-        found = incidents, self._traffic, self._strangest, summary
-        samples = stored_samples(self._job.model, self._job.baseline)
-        write_page(path, of_replay(reading.names, samples, *found))
+        write_page(path, of_replay(reading.names, job.model, job.baseline, *found, summary))

@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from edgeids.alerts.eve import Event, Origin
+from edgeids.alerts.evidence.buffer import PacketBuffer
 from edgeids.alerts.leads import StrangeFlow, Strangest
 from edgeids.capture.batch import FrameBatch
 from edgeids.config import Config
+from edgeids.detect.baseline import Baseline
 from edgeids.detect.model import Model
 from edgeids.flows.meter import TrafficCounts
 from edgeids.pipeline import Pipeline
 
 if TYPE_CHECKING:
-    from edgeids.detect.baseline import Baseline
     from edgeids.report.traffic import Traffic
 
 STRANGEST = 10
@@ -22,7 +23,7 @@ Publish = Callable[[Event, bytes], None]  # an alert, and its evidence or nothin
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Totals:
     counts: TrafficCounts
     allowed: int
     strangest: list[StrangeFlow]
@@ -33,9 +34,9 @@ class Outcome:
 class Job:
     model: Model
     config: Config
+    baseline: Baseline | None = None
     for_report: bool = False
     with_evidence: bool = False
-    baseline: "Baseline | None" = None
 
     def new_traffic(self) -> "Traffic | None":
         if not self.for_report:
@@ -44,7 +45,7 @@ class Job:
 
         return Traffic(self.model)
 
-    def run(self, names: Sequence[str], batches: Iterable[FrameBatch], publish: Publish) -> Outcome:
+    def run(self, names: Sequence[str], batches: Iterable[FrameBatch], publish: Publish) -> Totals:
         strangest, traffic = Strangest(STRANGEST), self.new_traffic()
         pipeline = Pipeline(self.model, self.config, Origin(names), [strangest.add], self.baseline)
         if traffic:
@@ -53,12 +54,10 @@ class Job:
             batches = traffic.timed(batches)
         pipeline.listeners.append(strangest.forget)
         if self.with_evidence:
-            from edgeids.alerts.evidence.buffer import PacketBuffer
-
             pipeline.evidence = PacketBuffer(self.config)
         for batch in itertools.chain(batches, [None]):
             events = pipeline.feed(batch) if batch else pipeline.finish()
             for event, pcap in zip(events, pipeline.pcaps, strict=True):
                 publish(event, pcap)
         allowed = sum(pipeline.detector.allowed_counts())
-        return Outcome(pipeline.meter.counts(), allowed, strangest.flows(), traffic)
+        return Totals(pipeline.meter.counts(), allowed, strangest.flows(), traffic)

@@ -12,8 +12,7 @@ from edgeids.capture.files import CaptureFile
 from edgeids.capture.stream import CaptureStream
 from edgeids.cli.captures.reading import Reading
 from edgeids.cli.captures.replay_findings import Findings
-from edgeids.cli.captures.replay_job import Job, Outcome
-from edgeids.cli.startup import start_engine
+from edgeids.cli.captures.replay_job import Job, Totals
 from edgeids.errors import InputError
 
 WORTH_SPREADING_BYTES = 400_000_000  # below this, starting the workers takes most of the gain
@@ -24,7 +23,7 @@ class Transcript(NamedTuple):
     alerts: list[tuple[Event, bytes]]
     errors: list[InputError]
     warnings: list[str]
-    outcome: Outcome
+    totals: Totals
 
 
 def replay_separately(
@@ -39,7 +38,7 @@ def replay_separately(
     with contextlib.closing(_transcripts(job, files, jobs, scheduler)) as transcripts:
         for name in reading.names:
             if name not in sizes:
-                findings.add(job.run([name], reading.batches([name]), findings.publish))
+                findings.add(job.run([name], reading.batches(name), findings.publish))
                 continue
             transcript = next(transcripts)
             for event, pcap in transcript.alerts:
@@ -48,7 +47,7 @@ def replay_separately(
                 reading.fail(error)
             for warning in transcript.warnings:
                 reading.warn(warning)
-            findings.add(transcript.outcome)
+            findings.add(transcript.totals)
             reading.advance(sizes[name])
 
 
@@ -68,8 +67,8 @@ def _transcribe(job: Job, name: str, path: str) -> Transcript:
         on_error=lambda error: errors.append(InputError(str(error).replace(path, name, 1))),
         on_warning=lambda text: warned.append(text.replace(path, name, 1)),
     )
-    outcome = job.run([name], stream, lambda *alert: alerts.append(alert))
-    return Transcript(alerts, errors, warned, outcome)
+    totals = job.run([name], stream, lambda *alert: alerts.append(alert))
+    return Transcript(alerts, errors, warned, totals)
 
 
 def _transcripts(
@@ -85,8 +84,6 @@ def _transcripts(
         if scheduler:
             stack.enter_context(_connect(scheduler))
             stack.enter_context(joblib.parallel_config("dask"))
-        else:
-            stack.enter_context(joblib.parallel_config("loky", initializer=start_engine))
         # Mapped arrays are read-only, and kernels refuse those where they may write.
         parallel = joblib.Parallel(workers, return_as="generator", max_nbytes=None, batch_size=1)
         try:

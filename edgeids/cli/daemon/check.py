@@ -1,17 +1,14 @@
 """`edgeids check`."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import click
 
 from edgeids.cli.daemon import options as service_options
 from edgeids.errors import InputError
+from edgeids.service import checks
 from edgeids.service.setup import Setup
 from edgeids.wording import printable
-
-if TYPE_CHECKING:
-    from edgeids.service.checks import Finding
 
 COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
@@ -38,9 +35,7 @@ def command(setup: Setup, settings_only: bool) -> None:
     click.get_current_context().exit(failed)
 
 
-def _findings(setup: Setup, settings_only: bool) -> Iterator["Finding"]:
-    from edgeids.service import checks
-
+def _findings(setup: Setup, settings_only: bool) -> Iterator[checks.Finding]:
     try:
         config = setup.read()
         if not settings_only:

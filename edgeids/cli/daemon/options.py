@@ -1,19 +1,14 @@
 """Options that the daemon's commands share. Each overrides the configuration file."""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import click
 
-from edgeids.cli.options import FILE, model
+from edgeids.cli.options import FILE, Command, file, model
 from edgeids.config import CaptureSettings
 from edgeids.config.settings import METRICS_ADDRESS, MetricsSettings
 from edgeids.service.setup import SYSTEM_CONFIG, Setup
-
-
-def _metrics(address: Any) -> MetricsSettings:
-    return MetricsSettings(listen=address)
 
 
 def _joined(flagged: tuple[str, ...], further: tuple[str, ...]) -> tuple[str, ...]:
@@ -24,12 +19,10 @@ def _joined(flagged: tuple[str, ...], further: tuple[str, ...]) -> tuple[str, ..
         raise click.BadParameter(str(error), param_hint="-i") from error
 
 
-config = click.option(
-    "--config", "config_path", type=FILE, help=f"Settings, in TOML. [default: {SYSTEM_CONFIG}]"
-)
+config = file("--config config_path", f"Settings, in TOML. [default: {SYSTEM_CONFIG}]")
 metrics = click.option(
     "--metrics",
-    type=_metrics,
+    type=lambda address: MetricsSettings(listen=address),
     metavar="HOST:PORT",
     help=f"Where the daemon serves metrics, or off. [default: {METRICS_ADDRESS}]",
 )
@@ -39,19 +32,15 @@ state_dir = click.option(
     metavar="FOLDER",
     help="Where the baseline and undelivered alerts are kept. [default: ~/.local/state/edgeids]",
 )
+_interface = click.option(
+    "-i", "--interface", "flagged", multiple=True, metavar="IFACE", help="An interface to watch."
+)
 
 
-def setup(command: Callable[..., None]) -> Callable[..., None]:
+def setup(command: Command) -> Command:
     """All the options of `edgeids run`, which the command gets as one `Setup`."""
 
-    @click.option(
-        "-i",
-        "--interface",
-        "flagged",
-        multiple=True,
-        metavar="IFACE",
-        help="An interface to watch.",
-    )
+    @_interface
     @click.argument("further", nargs=-1, metavar="[IFACE]...")
     @config
     @model

@@ -5,7 +5,9 @@ import signal
 import click
 
 from edgeids.cli.daemon import options as service_options
-from edgeids.cli.startup import start_engine
+from edgeids.kernels import library
+from edgeids.service.daemon import Daemon
+from edgeids.service.logs import logging_to_stderr
 from edgeids.service.setup import Setup
 from edgeids.service.state_lock import lock_state_directory
 
@@ -26,9 +28,6 @@ def command(setup: Setup) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     setup.read()  # a slip in the file is named before anything is touched
     lock_state_directory(setup.state_directory())
-    start_engine()
-    from edgeids.service.daemon import Daemon
-    from edgeids.service.logs import logging_to_stderr
-
+    library.load()  # a damaged one is named before any work starts
     with logging_to_stderr():
         Daemon(setup).run()

@@ -2,18 +2,20 @@
 
 import click
 
+from edgeids.alerts.reading.logs import AlertLog
 from edgeids.cli import options, outputs
+from edgeids.detect.baseline import load_baseline
+from edgeids.detect.model import load_model
+from edgeids.report.contents import of_log
+from edgeids.report.page import write_page
+from edgeids.wording import plural, printable
 
 
 @click.command("report")
 @click.argument("logs", nargs=-1, required=True, type=options.FILE, metavar="LOG...")
-@click.option(
-    "-o", "--output", required=True, type=options.FILE, help="The HTML file, or - for a pipe."
-)
+@options.file("-o --output", "The HTML file, or - for a pipe.", required=True)
 @options.model
-@click.option(
-    "--baseline", "baseline_path", type=options.FILE, help="Draw features against this baseline."
-)
+@options.file("--baseline baseline_path", "Draw features against this baseline.")
 def command(
     logs: tuple[str, ...], output: str, model_path: str | None, baseline_path: str | None
 ) -> None:
@@ -28,19 +30,11 @@ def command(
       sudo edgeids report /var/log/edgeids -o report.html
       edgeids report alerts.json --baseline site.npz -o report.html
     """
-    from edgeids.alerts.reading.logs import AlertLog
-    from edgeids.detect.baseline import load_baseline
-    from edgeids.detect.model import load_model
-    from edgeids.report.contents import of_log
-    from edgeids.report.normal import stored_samples
-    from edgeids.report.page import write_page
-    from edgeids.wording import plural, printable
-
     log = AlertLog(logs)
     if output != "-":
         outputs.check_page(output, log.names)
     baseline = load_baseline(baseline_path) if baseline_path else None
-    contents = of_log(log, stored_samples(load_model(model_path), baseline))
+    contents = of_log(log, load_model(model_path), baseline)
     write_page(output, contents)
     found = [plural(len(contents.incidents), "incident"), *contents.unread]
     written = "the page" if output == "-" else output

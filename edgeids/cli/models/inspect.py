@@ -5,6 +5,8 @@ import json
 import click
 
 from edgeids.cli import options
+from edgeids.cli.models import inspect_baseline, inspect_model
+from edgeids.detect.baseline import is_baseline
 from edgeids.wording import printable
 
 
@@ -18,9 +20,6 @@ def command(file: str | None, as_json: bool) -> None:
     Example:
       edgeids inspect site-model.npz
     """
-    from edgeids.cli.models import inspect_baseline, inspect_model
-    from edgeids.detect.baseline import is_baseline
-
     if file is not None and is_baseline(file):
         description = inspect_baseline.describe(file)
         text = inspect_baseline.lines(description)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from edgeids.detect.model import read_model, shipped_model_path
+from edgeids.detect.model import read_model
 from edgeids.detect.rules import attack_rules
 from edgeids.flows.catalogue import FEATURES
 from edgeids.wording import plural
@@ -12,7 +12,7 @@ MOST_RULES_SHOWN = 50  # for one tree; one from a table can have thousands
 
 
 def describe(file: str | None) -> dict[str, Any]:
-    model = read_model(shipped_model_path() if file is None else file)
+    model = read_model(file)
     classes = model.table.classes if model.table else model.kinds
     meanings = {feature.name: feature.meaning for feature in FEATURES}
     trees = [

@@ -1,21 +1,23 @@
 """`edgeids learn`."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import click
 
 from edgeids.cli import options, outputs
-from edgeids.cli.startup import start_engine
-
-if TYPE_CHECKING:
-    from edgeids.config import Config
-    from edgeids.detect.baseline import Baseline
+from edgeids.cli.captures.reading import Reading
+from edgeids.config import Config, load_config
+from edgeids.detect.baseline import Baseline
+from edgeids.detect.model import load_model
+from edgeids.learn.site.captures import take_notes
+from edgeids.learn.site.fitting import fit_baseline
+from edgeids.learn.site.size import outgrown
+from edgeids.wording import duration, plural, printable
 
 
 @click.command("learn")
 @options.captures
-@click.option("-o", "--output", required=True, type=options.FILE, help="The baseline to write.")
+@options.file("-o --output", "The baseline to write.", required=True)
 @options.model
 @options.config
 def command(
@@ -30,18 +32,11 @@ def command(
     Example:
       edgeids learn last-week/ -o site.npz
     """
-    start_engine(one_thread=False)
-    from edgeids.cli.captures.reading import Reading
-    from edgeids.config import load_config
-    from edgeids.detect.model import load_model
-    from edgeids.learn.site.captures import take_notes
-    from edgeids.learn.site.fitting import fit_baseline
-
     config = load_config(config_path)
     model = load_model(model_path or config.model)
     with Reading(captures) as reading:
         outputs.check_archive(output, reading.names, "baseline")
-        notes, counts, attacks = take_notes(reading.batches(reading.names), model, config)
+        notes, counts, attacks = take_notes(reading.batches(), model, config)
         reading.add(counts)
     if reading.read_nothing:
         click.get_current_context().exit(1)
@@ -50,10 +45,7 @@ def command(
     reading.finish(_summary(baseline, attacks, config, output))
 
 
-def _summary(baseline: "Baseline", attacks: Counter[str], config: "Config", path: str) -> list[str]:
-    from edgeids.learn.site.size import outgrown
-    from edgeids.wording import duration, plural, printable
-
+def _summary(baseline: Baseline, attacks: Counter[str], config: Config, path: str) -> list[str]:
     facts, kinds = baseline.facts, ", ".join(f"{n:,} {kind}" for kind, n in attacks.most_common())
     lines = [f"left out {plural(attacks.total(), 'incident')}: {kinds}"] if attacks else []
     lines += [

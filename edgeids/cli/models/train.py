@@ -4,45 +4,41 @@ from pathlib import Path
 
 import click
 
+from edgeids.capture.stream import expand
 from edgeids.cli import options, outputs
-from edgeids.cli.startup import start_engine
 from edgeids.cli.tables import tabular
 from edgeids.errors import InputError
+from edgeids.learn.tables.files import is_capture
 from edgeids.learn.tables.options import TableOptions
+from edgeids.learn.trees.labels import is_capture_list
 
 
 @click.command("train")
 @click.argument("inputs", nargs=-1, type=options.FILE, metavar="INPUT...")
-@click.option("-o", "--output", required=True, type=options.FILE, help="The model file to write.")
+@options.file("-o --output", "The model file to write.", required=True)
 @click.option(
     "--generated",
     is_flag=True,
     help="Add the generated attacks and look-alikes that the shipped model learned from.",
 )
-@click.option(
-    "--top",
-    type=click.IntRange(1, 256),
-    metavar="K",
-    help="How many features nCMD offers a tree. [default: 10]",
-)
+@options.number("--top", 1, 256, "How many features nCMD offers a tree.", default=10, metavar="K")
 @tabular.jobs
 @click.option(
     "--all-columns",
     is_flag=True,
     help="Also use a table's columns that the engine lacks. Such a model scores only tables.",
 )
-@click.option(
+@options.file(
     "--import-tree",
-    type=options.FILE,
+    "Convert your scikit-learn tree, given its table. This runs the code in the file.",
     metavar="JOBLIB",
-    help="Convert your scikit-learn tree, given its table. This runs the code in the file.",
 )
 @tabular.table_options
 def command(
     inputs: tuple[str, ...],
     output: str,
     generated: bool,
-    top: int | None,
+    top: int,
     jobs: int | None,
     all_columns: bool,
     import_tree: str | None,
@@ -72,7 +68,6 @@ def command(
     elif import_tree or all_columns or reading != TableOptions():
         raise click.UsageError("an option for flow tables was given, but the input is captures")
     else:
-        start_engine(one_thread=False)
         from edgeids.cli.models.train_captures import train_on_captures
 
         model = train_on_captures(inputs, generated, top, jobs or -1)
@@ -82,10 +77,6 @@ def command(
 
 
 def _are_tables(inputs: tuple[str, ...], generated: bool) -> bool:
-    from edgeids.capture.stream import expand
-    from edgeids.learn.tables.files import is_capture
-    from edgeids.learn.trees.labels import is_capture_list
-
     if capture := next(filter(is_capture, expand(inputs)), None):
         raise InputError(f"{capture}: is a capture; list it in a CSV file with its path and kind")
     tables = [name for name in inputs if not is_capture_list(name)]

@@ -7,39 +7,37 @@ from rich.console import Console
 from edgeids.cli.main import complain
 from edgeids.cli.tables import tabular
 from edgeids.detect.model import Model
+from edgeids.learn.trees import gathering
 from edgeids.learn.trees.assessment import Outcome, assess, kind_of
 from edgeids.learn.trees.examples import Examples
-from edgeids.learn.trees.gathering import (
-    SHIPPED_ROUNDS,
-    SHIPPED_SEED,
-    Source,
-    for_each,
-    gather_examples,
-)
 from edgeids.learn.trees.labels import read_labels
 from edgeids.learn.trees.suite import recipes
-from edgeids.learn.trees.training import DEFAULT_TOP, fit_model
+from edgeids.learn.trees.training import fit_model
 
 
-def train_on_captures(lists: Sequence[str], generated: bool, top: int | None, jobs: int) -> Model:
-    sources: list[Source] = []
+def train_on_captures(lists: Sequence[str], generated: bool, top: int, jobs: int) -> Model:
+    sources: list[gathering.Source] = []
     for capture in (capture for path in lists for capture in read_labels(path)):
         if capture.can_teach:
             sources.append(capture)
         else:
             complain("warning", f"{capture.path}: left out, as it is not labelled with one kind")
     if generated:
-        sources += recipes(SHIPPED_SEED, SHIPPED_ROUNDS)
-    examples = list(tabular.with_progress(gather_examples(sources, jobs), "Reading", len(sources)))
+        sources += recipes(gathering.SHIPPED_SEED, gathering.SHIPPED_ROUNDS)
+    examples = list(
+        tabular.with_progress(gathering.gather_examples(sources, jobs), "Reading", len(sources))
+    )
     for each in examples:
         _point_out_waste(each)
     with Console(stderr=True).status("Growing trees"):
-        model = fit_model(examples, top or DEFAULT_TOP)
+        model = fit_model(examples, top)
     for kind in sorted({e.capture.kinds[0] for e in examples if len(e.attack)} - {*model.kinds}):
         complain("warning", f"{kind}: left out, as no feature tells it from the other traffic")
     taught = [each.capture for each in examples if each.capture.is_benign or len(each.attack)]
     listed = [capture for capture in taught if not capture.is_generated]
-    outcomes = for_each(lambda capture, config: assess(capture, model, config), listed, jobs)
+    outcomes = gathering.for_each(
+        lambda capture, config: assess(capture, model, config), listed, jobs
+    )
     for outcome in tabular.with_progress(outcomes, "Checking", len(listed)):
         _point_out_mistake(outcome)
     return model
@@ -63,7 +61,6 @@ def _point_out_waste(examples: Examples) -> None:
     if capture.is_benign or capture.is_generated or len(examples.attack):
         return
     is_short = len(examples.first) + len(examples.unclear) > 0
-    cause = (
-        "the attack is too short" if is_short else "no flow goes from its attackers to its victims"
-    )
+    no_flow = "no flow goes from its attackers to its victims"
+    cause = "the attack is too short" if is_short else no_flow
     complain("warning", f"{capture.path}: teaches no attack, as {cause}")

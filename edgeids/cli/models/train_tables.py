@@ -9,19 +9,19 @@ from edgeids.detect.model import Model
 from edgeids.errors import InputError
 from edgeids.learn.tables.features import as_features
 from edgeids.learn.tables.options import TableOptions
-from edgeids.learn.trees.table_training import DEFAULT_TOP, fit_table_model
+from edgeids.learn.trees.table_training import fit_table_model
 from edgeids.learn.trees.tree_import import import_tree, load_tree, named_columns
 
 
 def train_on_tables(
-    paths: Sequence[str], reading: TableOptions, top: int | None, all_columns: bool
+    paths: Sequence[str], reading: TableOptions, top: int, all_columns: bool
 ) -> Model:
     table, lacking = as_features(tabular.load_table(paths, reading), all_columns=all_columns)
     if not table.features:
         raise InputError(f"{paths[0]}: has no column that the engine measures; give --all-columns")
     if lacking:
         tabular.tell([f"left out (the engine does not reproduce them): {', '.join(lacking)}"])
-    return _described(fit_table_model(table, top or DEFAULT_TOP))
+    return _described(fit_table_model(table, top))
 
 
 def import_with_tables(tree_path: str, paths: Sequence[str], reading: TableOptions) -> Model:

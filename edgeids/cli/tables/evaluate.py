@@ -1,44 +1,36 @@
 """`edgeids evaluate`."""
 
 import csv
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from edgeids.capture.stream import expand
 from edgeids.cli import options, outputs
 from edgeids.cli.tables import tabular
+from edgeids.learn.studies.metrics import Result
 from edgeids.learn.tables.options import TableOptions
 
-if TYPE_CHECKING:
-    from edgeids.learn.studies.evaluation import Result, Split
-    from edgeids.learn.tables.table import Table
-
+SELECTOR = click.Choice(tabular.METHODS, case_sensitive=False)
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 CLASS_HEADER = ("method", "classifier", "k", "class", "precision", "recall", "f1", "rows")
 
 
 def _list_option(
     name: str, item: click.ParamType[Any], default: str, meaning: str
-) -> Callable[[tabular.Command], tabular.Command]:
+) -> options.Decorator:
     def split(ctx: click.Context, parameter: click.Parameter, text: str) -> list[Any]:
         words = text.replace(",", " ").split() or [text]
         return list(dict.fromkeys(item.convert(word, parameter, ctx) for word in words))
 
-    return click.option(
-        name, default=default, show_default=True, metavar="LIST", callback=split, help=meaning
-    )
+    return click.option(name, default=default, metavar="LIST", callback=split, help=meaning)
 
 
 @click.command("evaluate")
 @tabular.tables
-@_list_option(
-    "--methods",
-    click.Choice(tabular.METHODS, False),
-    ",".join(tabular.METHODS),
-    "The selectors to compare.",
-)
+@_list_option("--methods", SELECTOR, ",".join(tabular.METHODS), "The selectors to compare.")
 @_list_option("--top", click.IntRange(1), "5,10,20,30,40", "How many features each may keep.")
 @_list_option(
     "--classifiers",
@@ -46,35 +38,12 @@ def _list_option(
     "tree",
     "Of tree, mlp1 and mlp3: perceptrons with 1 and 3 hidden layers.",
 )
-@click.option(
-    "--folds",
-    type=click.IntRange(2, 100),
-    metavar="N",
-    default=5,
-    show_default=True,
-    help="How many folds to cross-validate in.",
-)
-@click.option(
-    "--test", multiple=True, type=options.FILE, help="Test on this table, not in folds. Repeatable."
-)
-@click.option("--per-class", type=options.FILE, help="Write each class's results to this CSV file.")
-@click.option("--plot", type=options.FILE, help="Draw macro-F1 against k: .png, .svg or .pdf.")
-@click.option(
-    "--epochs",
-    type=click.IntRange(1),
-    default=50,
-    show_default=True,
-    metavar="N",
-    help="The most that a perceptron trains for.",
-)
-@click.option(
-    "--seed",
-    type=click.IntRange(0, 2**32 - 1),
-    default=42,
-    metavar="N",
-    show_default=True,
-    help="For splits and fits.",
-)
+@options.number("--folds", 2, 100, "How many folds to cross-validate in.", default=5)
+@options.file("--test", "Test on this table, not in folds. Repeatable.", multiple=True)
+@options.file("--per-class", "Write each class's results to this CSV file.")
+@options.file("--plot", "Draw macro-F1 against k: .png, .svg or .pdf.")
+@options.number("--epochs", 1, None, "The most that a perceptron trains for.", default=50)
+@options.number("--seed", 0, 2**32 - 1, "For splits and fits.", default=42)
 @tabular.jobs
 @tabular.table_options
 def command(
@@ -106,20 +75,19 @@ def command(
         outputs.check_output(plot, [*tables, *test])
     if per_class:
         outputs.check_replaceable(per_class, [*tables, *test], "an earlier result", _is_per_class)
-    from edgeids.learn.studies import evaluation, plots
+    from edgeids.learn.studies import evaluation, plots  # these need the `learn` extra
 
     table = tabular.load_table([*tables, *test], reading)
-    splits = [_held_out(table, tables)] if test else evaluation.folds(table.labels, folds, seed)
+    if test:
+        splits = [evaluation.held_out(table.labels, table.files >= len(expand(tables)))]
+        shared = set(table.labels[splits[0].test].tolist())
+        if alone := [name for at, name in enumerate(table.classes) if at not in shared]:
+            tabular.tell([f"left out (not on both sides): {', '.join(alone)}"])
+    else:
+        splits = evaluation.folds(table.labels, folds, seed)
+    how = {"seed": seed, "epochs": epochs, "jobs": jobs or -1}
     results = evaluation.evaluate(
-        table,
-        splits,
-        methods,
-        top,
-        classifiers,
-        seed=seed,
-        epochs=epochs,
-        jobs=jobs or -1,
-        progress=tabular.with_progress,
+        table, splits, methods, top, classifiers, progress=tabular.with_progress, **how
     )
     rows = [
         [method, classifier, str(k), *(f"{value:.4f}" for value in outcome.summary.values())]
@@ -133,24 +101,13 @@ def command(
         plots.f1_figure(results).savefig(plot)
 
 
-def _held_out(table: "Table", training: Sequence[str]) -> "Split":
-    from edgeids.capture.stream import expand
-    from edgeids.learn.studies.evaluation import held_out
-
-    split = held_out(table.labels, table.files >= len(expand(training)))
-    shared = set(table.labels[split.test].tolist())
-    if alone := [name for at, name in enumerate(table.classes) if at not in shared]:
-        tabular.tell([f"left out (not on both sides): {', '.join(alone)}"])
-    return split
-
-
 def _is_per_class(path: Path) -> bool:
     header = ",".join(CLASS_HEADER).encode()
     with path.open("rb") as file:
         return file.read(len(header)) == header
 
 
-def _class_rows(results: Sequence["Result"], classes: Sequence[str]) -> Iterator[Sequence[object]]:
+def _class_rows(results: Sequence[Result], classes: Sequence[str]) -> Iterator[Sequence[object]]:
     yield CLASS_HEADER
     for *combination, outcome in results:
         for name, *shares, rows, occurs in zip(classes, *outcome.by_class, strict=True):

@@ -2,45 +2,34 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from edgeids.capture.stream import expand
 from edgeids.cli import options
-from edgeids.cli.startup import start_engine
+from edgeids.cli.captures.leads import list_leads
 from edgeids.cli.tables import tabular
+from edgeids.config import load_config
+from edgeids.detect.model import load_model, read_model
+from edgeids.learn.studies.table_outliers import rank_table
+from edgeids.learn.studies.top_outliers import Choices, Selection
+from edgeids.learn.tables.files import is_capture
 from edgeids.learn.tables.options import TableOptions
-
-if TYPE_CHECKING:
-    from edgeids.learn.studies.top_outliers import Choices, Selection
 
 MOST_TOP, MOST_NEIGHBOURS = 100_000, 256
 
 
 @click.command("outliers")
 @click.argument("inputs", nargs=-1, required=True, type=options.FILE, metavar="INPUT...")
-@click.option(
-    "--top",
-    type=click.IntRange(1, MOST_TOP),
-    default=20,
-    show_default=True,
-    metavar="N",
-    help="How many of each to list.",
-)
-@click.option(
-    "--method",
-    type=click.Choice(["lof", "ldof"], case_sensitive=False),
-    default="lof",
-    show_default=True,
-    help="The score to rank by.",
-)
-@click.option(
-    "-k",
-    "--neighbours",
-    "k",
-    type=click.IntRange(2, MOST_NEIGHBOURS),
+@options.number("--top", 1, MOST_TOP, "How many of each to list.", default=20)
+@options.choice("--method", ["lof", "ldof"], "The score to rank by.", default="lof")
+@options.number(
+    "-k --neighbours k",
+    2,
+    MOST_NEIGHBOURS,
+    "How many neighbours to compare with. [default: tuned for LOF, 20 for LDOF]",
     metavar="K",
-    help="How many neighbours to compare with. [default: tuned for LOF, 20 for LDOF]",
 )
 @click.option(
     "--contamination",
@@ -48,14 +37,12 @@ MOST_TOP, MOST_NEIGHBOURS = 100_000, 256
     metavar="SHARE",
     help="The share of outliers, for LOF. [default: tuned]",
 )
-@click.option(
+@options.choice(
     "--select",
-    type=click.Choice(["chi2", "ncmd"], case_sensitive=False),
-    help="Use only the best features, by a table's labels or else by the model's stored ranking.",
+    ["chi2", "ncmd"],
+    "Use only the best features, by a table's labels or else by the model's stored ranking.",
 )
-@click.option(
-    "--features", type=click.IntRange(1), metavar="M", help="How many to select. [default: 10]"
-)
+@options.number("--features", 1, None, "How many to select. [default: 10]", metavar="M")
 @click.option("--exact", is_flag=True, help="As published: alike rows do not count as one.")
 @options.model
 @options.config
@@ -86,21 +73,11 @@ def command(
         raise click.UsageError("--contamination is for --method lof")
     if math.isnan(chosen["contamination"] or 0):  # which passes any range
         raise click.UsageError("--contamination must be a number")
-    start_engine(one_thread=False)
-    from edgeids.capture.stream import expand
-    from edgeids.config import load_config
-    from edgeids.detect.model import load_model, read_model
-    from edgeids.learn.studies.top_outliers import Choices, Selection
-    from edgeids.learn.tables.files import is_capture
-
     choices, selection = Choices(**chosen), Selection(select, features or Selection().size)
     names = expand(inputs)
     if any(map(is_capture, names)) or Path(names[0]).is_fifo():
         if reading != TableOptions():
             raise click.UsageError("an option for flow tables was given, but the input is captures")
-        start_engine(one_thread=False)
-        from edgeids.cli.captures.leads import list_leads
-
         config = load_config(config_path)
         list_leads(inputs, choices, selection, load_model(model_path or config.model), config)
     elif model_path and not select:
@@ -111,13 +88,10 @@ def command(
 
 
 def _list_rows(
-    inputs: tuple[str, ...], choices: "Choices", selection: "Selection", reading: TableOptions
+    inputs: tuple[str, ...], choices: Choices, selection: Selection, reading: TableOptions
 ) -> None:
-    from edgeids.learn.studies.table_outliers import rank_table
-    from edgeids.learn.tables.reader import TableReader
-
-    reader = TableReader(inputs, reading, labelled=False)
-    ranked, features = rank_table(reader, tabular.chunks_of(reader), choices, selection)
+    reader = tabular.Reader(inputs, reading, labelled=False)
+    ranked, features = rank_table(reader, choices, selection)
     rows = [["file", *["label"] * reader.has_labels, "line", "lof", "ldof", "alike"]]
     for record, lof, ldof, alike in ranked.outliers:
         label = [reader.classes[record["label"]]] * reader.has_labels

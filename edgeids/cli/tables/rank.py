@@ -2,20 +2,18 @@
 
 import click
 
+from edgeids.cli import options
 from edgeids.cli.tables import tabular
+from edgeids.learn.studies.table_ranking import rank
 from edgeids.learn.tables.options import TableOptions
 
 
 @click.command("rank")
 @tabular.tables
-@click.option(
-    "--method",
-    type=click.Choice(tabular.METHODS, case_sensitive=False),
-    default="ncmd",
-    show_default=True,
-    help="chi2 is chi-square, and mi mutual information.",
+@options.choice(
+    "--method", tabular.METHODS, "chi2 is chi-square, and mi mutual information.", default="ncmd"
 )
-@click.option("--top", type=click.IntRange(1), metavar="K", help="Show only the K best.")
+@options.number("--top", 1, None, "Show only the K best.", metavar="K")
 @click.option("--per-class", is_flag=True, help="Add each attack class's part of the nCMD score.")
 @tabular.table_options
 def command(
@@ -33,11 +31,8 @@ def command(
     """
     if per_class and method != "ncmd":
         raise click.UsageError("--per-class needs --method ncmd")
-    from edgeids.learn.studies.table_ranking import rank
-    from edgeids.learn.tables.reader import TableReader
-
-    reader = TableReader(tables, reading)
-    ranking = rank(reader, method, tabular.chunks_of(reader))
+    reader = tabular.Reader(tables, reading)
+    ranking = rank(reader, method)
     parts = ranking.by_class if per_class else {}
     rows = zip(ranking.features[:top], ranking.scores, *parts.values(), strict=False)
     lines = [[name, *(f"{score:.6g}" for score in scores)] for name, *scores in rows]

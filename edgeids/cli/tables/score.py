@@ -2,18 +2,18 @@
 
 import sys
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import click
 
+from edgeids.capture.stream import expand
 from edgeids.cli import options
 from edgeids.cli.main import complain
 from edgeids.cli.tables import tabular
+from edgeids.detect.model import read_model
+from edgeids.learn.tables.columns import IDENTIFIER, TableFile
 from edgeids.learn.tables.options import TableOptions
+from edgeids.learn.trees.table_scoring import TableScorer, dialect_of
 from edgeids.wording import plural
-
-if TYPE_CHECKING:
-    from edgeids.learn.tables.columns import TableFile
 
 
 @click.command("score")
@@ -32,13 +32,9 @@ def command(tables: tuple[str, ...], model_path: str | None, reading: TableOptio
       edgeids score --model cic.npz Friday.csv > verdicts.csv
       tail -n +1 -f flows.csv | edgeids score --model site.npz -
     """
-    from edgeids.detect.model import read_model, shipped_model_path
-    from edgeids.learn.tables.reader import open_files
-    from edgeids.learn.trees.table_scoring import TableScorer, dialect_of
-
-    model = read_model(shipped_model_path() if model_path is None else model_path)
+    model = read_model(model_path)
     scorer, own = TableScorer(model), dialect_of(model)
-    files = open_files(tables, reading, eager=True, unrecognised=own)
+    files = [TableFile(path, reading, eager=True, assumed=own) for path in expand(tables)]
     origins = [scorer.origins(file) for file in files]  # refuses before anything is written
     for title in {file.dialect.title for file in files if file.dialect.meter != own.meter}:
         complain("warning", f"verdicts are approximate: the model knows {own.title}, not {title}")
@@ -48,7 +44,7 @@ def command(tables: tuple[str, ...], model_path: str | None, reading: TableOptio
     tabular.write_csv([header])
     counts: Counter[str] = Counter()
     for file in files:
-        columns = [file.positions[file.dialect.key(name)] for name in carried]
+        columns = [*map(file.position, carried)]
         for lines, texts, verdicts, lof, ldof in scorer.score(file, columns):
             predictions = [classes[verdict] for verdict in verdicts.tolist()]
             counts.update(predictions)
@@ -66,10 +62,8 @@ def command(tables: tuple[str, ...], model_path: str | None, reading: TableOptio
     tabular.tell([f"{plural(counts.total(), 'row')} of {files[0].dialect.title}: {found}"])
 
 
-def _carried(files: list["TableFile"], reading: TableOptions, scored: set[int]) -> list[str]:
+def _carried(files: list[TableFile], reading: TableOptions, scored: set[int]) -> list[str]:
     """The identifiers and the label that every file has, which say what a verdict is about."""
-    from edgeids.learn.tables.columns import IDENTIFIER
-
     first = files[0]
     names = [
         first.name(at)

@@ -4,47 +4,33 @@ import csv
 import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from edgeids.cli import options
+from edgeids.learn.tables.dialects import DIALECTS
 from edgeids.learn.tables.options import TableOptions
+from edgeids.learn.tables.reader import Chunk, TableReader
+from edgeids.learn.tables.table import Table, gather
 from edgeids.wording import printable
 
-if TYPE_CHECKING:
-    from edgeids.learn.tables.reader import Chunk, TableReader
-    from edgeids.learn.tables.table import Table
-
 Item = TypeVar("Item")
-Command = Callable[..., None]
 METHODS = ("ncmd", "cmd", "chi2", "variance", "pearson", "mi", "fisher")
-DIALECTS = (
-    *("cicids2017", "cicids2018", "cicddos2019", "cic-corrected", "cic-rescaled", "cicflowmeter"),
-    *("cicflowmeter-0.2", "edgeids-flows", "kddcup99", "nsl-kdd", "unsw-nb15", "other"),
-)
 tables = click.argument("tables", nargs=-1, required=True, type=options.FILE, metavar="TABLE...")
-jobs = click.option(
-    "--jobs", type=click.IntRange(1), metavar="N", help="Processes to use; by default one a core."
-)
+jobs = options.number("--jobs", 1, None, "Processes to use; by default one a core.")
+
+
+def _repeatable(metavar: str, meaning: str) -> dict[str, Any]:
+    return {"metavar": metavar, "multiple": True, "help": f"{meaning} Repeatable."}
+
+
 _READING: dict[str, dict[str, Any]] = {
     "label": {"metavar": "COLUMN", "help": "The column of labels, if it has an unusual name."},
-    "benign": {
-        "metavar": "CLASS",
-        "multiple": True,
-        "help": "The benign class, if it is not called benign or normal. Repeatable.",
-    },
-    "drop": {"metavar": "COLUMN", "multiple": True, "help": "Leave a column out. Repeatable."},
-    "keep": {
-        "metavar": "COLUMN",
-        "multiple": True,
-        "help": "Use a column that looks like an identifier or a label leak. Repeatable.",
-    },
-    "text": {
-        "metavar": "COLUMN",
-        "multiple": True,
-        "help": "Take a column's cells as words, not numbers. Repeatable.",
-    },
+    "benign": _repeatable("CLASS", "The benign class, if it is not called benign or normal."),
+    "drop": _repeatable("COLUMN", "Leave a column out."),
+    "keep": _repeatable("COLUMN", "Use a column that looks like an identifier or a label leak."),
+    "text": _repeatable("COLUMN", "Take a column's cells as words, not numbers."),
     "dialect": {
         "type": click.Choice(DIALECTS, case_sensitive=False),
         "metavar": "NAME",
@@ -54,16 +40,16 @@ _READING: dict[str, dict[str, Any]] = {
 }
 
 
-def _reading_options(*names: str) -> Callable[[Command], Command]:
+def _reading_options(*names: str) -> options.Decorator:
     """Adds options for reading tables, which the command gets as one: `reading`."""
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: options.Command) -> options.Command:
         @functools.wraps(command)
         def with_reading(**arguments: Any) -> None:
             reading = TableOptions(**{name: arguments.pop(name) for name in names})
             command(reading=reading, **arguments)
 
-        decorated: Command = with_reading
+        decorated: options.Command = with_reading
         for name in reversed(names):
             decorated = click.option(f"--{name}", **_READING[name])(decorated)
         return decorated
@@ -96,17 +82,16 @@ def with_progress(
             progress.advance(task, size(item))
 
 
-def chunks_of(reader: "TableReader") -> Iterator["Chunk"]:
-    return with_progress(reader, "Reading rows", None, lambda chunk: len(chunk.lines))
+class Reader(TableReader):
+    """Shows its progress."""
+
+    def __iter__(self) -> Iterator[Chunk]:
+        return with_progress(super().__iter__(), "Reading rows", None, lambda each: len(each.lines))
 
 
-def load_table(paths: Sequence[str], reading: TableOptions, *, labelled: bool = True) -> "Table":
+def load_table(paths: Sequence[str], reading: TableOptions) -> Table:
     """Reads with progress, and says what was read."""
-    from edgeids.learn.tables.reader import TableReader
-    from edgeids.learn.tables.table import gather
-
-    reader = TableReader(paths, reading, labelled=labelled)
-    table = gather(reader, chunks_of(reader))
+    table = gather(Reader(paths, reading))
     tell(table.summary)
     return table
 

@@ -23,17 +23,15 @@ def service_text(service: int) -> str:
     words = [protocol_name(protocol)]
     if has_ports(protocol):
         words.append("high ports" if port == EPHEMERAL else str(port))
-    return " ".join(
-        words + ["outward"] * bool(service & OUTWARD) + ["served"] * bool(service & SERVED)
-    )
+    words += ["outward"] * bool(service & OUTWARD) + ["served"] * bool(service & SERVED)
+    return " ".join(words)
 
 
 def host_names(contacts: Array, cells: Array) -> dict[int, str]:
     """Each device by its latest address, and its MAC address if that is what it is known by."""
     ends = [(cell["devices"][0], cell["services"][0], cell) for cell in cells]
-    ends += [
-        (each["device"], each["service"], each) for each in contacts[contacts["last"].argsort()]
-    ]
+    in_order = contacts[contacts["last"].argsort()]
+    ends += [(each["device"], each["service"], each) for each in in_order]
     names = {}
     for device, (service, entry) in {int(d): (s, entry) for d, s, entry in ends}.items():
         end = entry["server" if service & SERVED else "client"]
@@ -47,14 +45,12 @@ def _behaviour(
     hosts: Counter[str] = Counter()
     services: Counter[str] = Counter()
     for cell in cells:
-        for device, service in zip(
-            *(cell[of][: cell["users"]].tolist() for of in ("devices", "services")), strict=True
-        ):
+        users = (cell[of][: cell["users"]].tolist() for of in ("devices", "services"))
+        for device, service in zip(*users, strict=True):
             hosts.update({names[device]: int(cell["flows"])} if device in names else {})
             services[service_text(service)] += int(cell["flows"])
-    ends = zip(
-        *(np.round(end(values, axis=0), 2).tolist() for end in (np.min, np.max)), strict=True
-    )
+    lows, highs = np.round([values.min(axis=0), values.max(axis=0)], 2).tolist()
+    ends = zip(lows, highs, strict=True)
     return Behaviour(
         dict(zip(features, ends, strict=True)),
         float(cells["flows"].sum() / total),

@@ -16,11 +16,10 @@ def is_regular(first: Array, last: Array, observed: float) -> Array:
 
 
 def is_episode(points: Array, first: Array, last: Array, observed: float) -> Array:
-    """An attack's flows are dense, being many and alike. But they all date from one stretch."""
+    """Cells that, with their neighbours, all date from one short time, as an attack's do."""
     found, _ = nearest(build_index(points), points, min(EPISODE_NEIGHBOURS + 1, len(points)))
-    return ~is_regular(
-        first[found].min(axis=1), last[found].max(axis=1), observed * EPISODE_SHARE / REGULAR_SHARE
-    )
+    began, ended = first[found].min(axis=1), last[found].max(axis=1)
+    return ~is_regular(began, ended, observed * EPISODE_SHARE / REGULAR_SHARE)
 
 
 def is_set_aside(points: Array) -> Array:

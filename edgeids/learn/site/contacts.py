@@ -6,18 +6,14 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from edgeids.detect.anomaly import signs
 from edgeids.detect.anomaly.contacts import address_ids
-from edgeids.detect.anomaly.signs import (
-    LEAST_RUN,
-    LEAST_SESSION,
-    LEAST_UPLOAD,
-    STRANGE_UPLOAD_SHARE,
-)
 from edgeids.kernels import Array
 from edgeids.units import DAY_SECONDS, HOUR_SECONDS
 
 REGULAR_SHARE = 0.25  # of a device's time on the site, from the first use to the last
 REGULAR_SECONDS = DAY_SECONDS  # is enough, however long the device has been there
+LARGE_UPLOAD = signs.LEAST_UPLOAD * signs.STRANGE_UPLOAD_SHARE  # the least that can be a sign
 ENDLESS = 1e9
 
 Key = TypeVar("Key", bound=Hashable)
@@ -45,27 +41,21 @@ class Contact(NamedTuple):
 
     @property
     def is_rhythmic(self) -> bool:
-        return self.run_seconds >= LEAST_RUN
+        return self.run_seconds >= signs.LEAST_RUN
 
     @property
     def is_notable(self) -> bool:
-        is_large = self.limits.load >= LEAST_UPLOAD * STRANGE_UPLOAD_SHARE
-        return is_large or self.is_rhythmic or self.limits.session_age >= LEAST_SESSION
-
-
-NO_CONTACT = Contact(0, 0, 0, 0, 0, 0, Limits(), 0, 0, 0, False, False)
+        is_large = self.limits.load >= LARGE_UPLOAD
+        return is_large or self.is_rhythmic or self.limits.session_age >= signs.LEAST_SESSION
 
 
 def read_contacts(entries: Array, observed: float) -> list[Contact]:
-    """Without what was reported: a whole contact, or else its reported sizes and lengths."""
+    """Leaves out reported contacts, and the reported sizes and lengths of the others."""
     is_clean = entries["case"] <= 0
     entries, is_clean = (each[is_clean | ~entries["is_reported"]] for each in (entries, is_clean))
-    load, age, pace = (
-        np.where(is_clean, entries[whole], entries[clean])
-        for whole, clean in zip(
-            Limits._fields, ("clean_load", "clean_age", "clean_pace"), strict=True
-        )
-    )
+    load = np.where(is_clean, entries["load"], entries["clean_load"])
+    age = np.where(is_clean, entries["session_age"], entries["clean_age"])
+    pace = np.where(is_clean, entries["session_pace"], entries["clean_pace"])
     # A session that lasted much of the time that we watched may go on for ever.
     age = np.where(age >= min(observed * REGULAR_SHARE, 2 * HOUR_SECONDS), ENDLESS * (age > 0), age)
     columns = [entries["device"], entries["peer"], address_ids(entries["server"])]

@@ -5,21 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from edgeids.detect.anomaly.contacts import OUTWARD, SERVED
 from edgeids.detect.anomaly.habits import rhythm_step
 from edgeids.detect.anomaly.signs import PLAIN, UPKEEP, WEB, takes_passwords
-from edgeids.learn.site.contacts import (
-    NO_CONTACT,
-    Contact,
-    Limits,
-    grouped,
-    regular_span,
-    time_spanned,
-)
+from edgeids.learn.site.contacts import Contact, Limits, grouped, regular_span, time_spanned
 from edgeids.units import HOUR_SECONDS
 
 SEVERAL_PEERS = 3
-STRETCHES, MOST_STRETCHES = 7, 4  # episodes in most of a device's stretches of time are a habit
+STRETCHES, MOST_STRETCHES = 7, 4  # what begins in 4 of 7 equal periods is a habit
 RESTLESS_SERVICES = 6
 BROWSER_PEERS = 25
 LONGEST_PATIENCE = 4 * HOUR_SECONDS
+NO_CONTACT = Contact(0, 0, 0, 0, 0, 0, Limits(), 0, 0, 0, False, False)
 
 
 class Device:
@@ -57,7 +51,7 @@ class Device:
 
     @property
     def patience(self) -> float:
-        """Web pages poll for as long as they are open."""
+        """How long a new rhythm must last to be a beacon: open web pages poll too."""
         passing = [c for c in self.contacts if c.is_rhythmic and not self.is_regular([c])]
         passing = [each for each in passing if self.browses and each.service & PLAIN in WEB]
         passing.sort(key=lambda each: -each.run_seconds)
@@ -80,9 +74,8 @@ class Device:
             return True
         peers = sum(each.is_answered for each in uses)
         if service & OUTWARD or takes_passwords(service):
-            return peers >= SEVERAL_PEERS and (
-                self.is_regular(uses) or not takes_passwords(service)
-            )
+            is_trusted = self.is_regular(uses) or not takes_passwords(service)
+            return peers >= SEVERAL_PEERS and is_trusted
         return peers > 0 or self.is_regular(uses)
 
     def _limits(self, uses: list[Contact]) -> Limits:
@@ -102,7 +95,7 @@ class Device:
         return max(map(value, [*fair[:1], self._first_recurring(falling)]))
 
     def _first_recurring(self, contacts: list[Contact]) -> Contact:
-        """The one with which they have begun in most of the device's stretches of time."""
+        """The contact by which those listed so far have begun in MOST_STRETCHES periods."""
         stretches = set()
         for contact in contacts:
             stretches.add(int((contact.first - self._since) / (self.span + 1) * STRETCHES))

@@ -56,7 +56,7 @@ def _merged(cells: Array, values: Array, points: Array) -> tuple[Array, Array, A
 
 
 def _padded(rows: Array) -> Array:
-    """A device that only ever does one thing still needs neighbours."""
+    """Repeat the rows if they are too few for LOF, as on a site that does only one thing."""
     return np.tile(rows, -(-LEAST_REFERENCE // len(rows)))
 
 
@@ -77,7 +77,7 @@ def _is_normal(cells: Array, points: Array, tuning: lof_tuning.Tuning, observed:
 
 
 def _thresholds(points: Array, is_late: Array, k: int, share: float) -> tuple[float, float]:
-    """What all but `share` of the late newcomers stay under, against the flows before them."""
+    """The LOF and LDOF that only `share` of the late points exceed, against the earlier ones."""
     if not is_late.any() or (~is_late).sum() <= k:
         return LOF_THRESHOLDS[0], LDOF_THRESHOLDS[0]
     scores = score_points(fit_density(points[~is_late], k, GRID), points[is_late])
@@ -86,7 +86,7 @@ def _thresholds(points: Array, is_late: Array, k: int, share: float) -> tuple[fl
 
 
 def _thinned(rows: Array, points: Array) -> Array:
-    """Where there are too many, those in the thick of the others are missed least."""
+    """At most MOST_REFERENCE of the rows. Those in dense regions are dropped first."""
     if len(rows) <= MOST_REFERENCE:
         return rows
     chances = kmeans.tightness(points[rows]) ** 4

@@ -2,29 +2,15 @@
 
 import numpy as np
 
+from edgeids.detect.anomaly import habits, signs
 from edgeids.detect.anomaly.contacts import LONG_SESSION, NOBODY, OUTWARD, SERVED, address_ids
-from edgeids.detect.anomaly.habits import (
-    FILTER_BITS,
-    HABIT,
-    LASTED,
-    PROBES,
-    UPLOADED,
-    filter_bit,
-    hash_habits,
-)
-from edgeids.detect.anomaly.signs import (
-    LEAST_SESSION,
-    LEAST_UPLOAD,
-    PLAIN,
-    STRANGE_UPLOAD_SHARE,
-    WEB,
-)
 from edgeids.kernels import Array
+from edgeids.learn.site.contacts import LARGE_UPLOAD
 from edgeids.learn.site.size import MOST_CONTACTS
 from edgeids.units import DAY_SECONDS
 
 MEMORY = 45 * DAY_SECONDS  # longer than from one monthly job to the next
-# Of the site's own making. Outsiders get an eighth as many again, and what the site leaves unused.
+# Cells of the site's own flows. Outsiders' flows get an eighth more, and any that are unused.
 MOST_CELLS = 8192
 CONTACT_ROOMS = (1024, 4096, 16384, MOST_CONTACTS, MOST_CONTACTS * 5 // 4)
 CELL_ROOMS = (512, 2048, MOST_CELLS, MOST_CELLS * 5 // 4)
@@ -33,8 +19,10 @@ VISITS_KEPT = 32  # for each device and service: enough to show that it browses
 NOTABLE_LOAD = 250_000
 OCCASION_WORTH, MOST_OCCASIONS = 2 * DAY_SECONDS, 10  # what recurs outlasts what is merely recent
 
-# Each takes what is forgotten for MEMORY, and is dropped when that long again has passed.
-GENERATION = np.dtype([("since", "<f8"), ("count", "<i8"), ("bits", "u1", (FILTER_BITS // 8,))])
+# A Bloom filter of forgotten contacts. It is filled for MEMORY, then kept as long again.
+GENERATION = np.dtype(
+    [("since", "<f8"), ("count", "<i8"), ("bits", "u1", (habits.FILTER_BITS // 8,))]
+)
 GENERATIONS = 2
 
 
@@ -81,15 +69,18 @@ def clear_contacts(entries: Array, now: float) -> tuple[Array, Array]:
     service, is_kept = entries["service"], _is_live(entries, now)
     has_failed, is_served = entries["answered"] == 0, service & SERVED != 0
     # Visits to web sites and failures are most contacts, and the least worth remembering.
-    is_routine = (np.isin(service & PLAIN, WEB) | has_failed) & ~is_served & (entries["case"] >= 0)
+    is_routine = (
+        (np.isin(service & signs.PLAIN, signs.WEB) | has_failed)
+        & ~is_served
+        & (entries["case"] >= 0)
+    )
     is_routine &= (entries["load"] <= NOTABLE_LOAD) & (entries["age"] <= LONG_SESSION)
     is_routine &= entries["beats"] == 0
     worth = _worth(entries, np.where(is_routine, 0, 3), np.where(is_routine, 2, MOST_OCCASIONS))
     if 10 * len(entries) > 9 * ROOM_FOR_VISITS:
         places = _places(worth * is_kept, entries["device"], np.where(has_failed, 0, service))
-        is_spare = (
-            is_kept & is_routine & (places >= VISITS_KEPT) & (entries["last"] < now - DAY_SECONDS)
-        )
+        is_old = entries["last"] < now - DAY_SECONDS
+        is_spare = is_kept & is_routine & (places >= VISITS_KEPT) & is_old
         is_kept &= ~_best(is_spare, -worth, len(entries) // 8)
     is_within = _within(MOST_CONTACTS, is_kept, is_served, worth)
     return is_within, is_kept & ~is_within
@@ -101,10 +92,10 @@ def clear_cells(cells: Array, now: float) -> Array:
 
 
 def _bits(devices: Array, peers: Array | int, services: Array) -> Array:
-    keys = np.zeros(len(devices), HABIT)
+    keys = np.zeros(len(devices), habits.HABIT)
     keys["device"], keys["peer"], keys["service"] = devices, peers, services
-    digests = hash_habits(keys)
-    return np.array([filter_bit(digests, probe) for probe in range(PROBES)])
+    digests = habits.hash_habits(keys)
+    return np.array([habits.filter_bit(digests, probe) for probe in range(habits.PROBES)])
 
 
 def is_current(since: Array, now: float) -> Array:
@@ -121,15 +112,15 @@ def with_traces(forgotten: Array, lost: Array, now: float) -> Array:
         forgotten["since"][-1] = now
     device, peer, service = lost["device"], lost["peer"], lost["service"]
     is_clean, is_answered = lost["case"] <= 0, lost["answered"] > 0
-    is_large = is_clean & (lost["load"] >= LEAST_UPLOAD * STRANGE_UPLOAD_SHARE)
-    is_long = is_clean & (lost["age"] >= LEAST_SESSION)
+    is_large = is_clean & (lost["load"] >= LARGE_UPLOAD)
+    is_long = is_clean & (lost["age"] >= signs.LEAST_SESSION)
     contacts, known = _bits(device, peer, service), np.bitwise_or.reduce(forgotten["bits"])
     forgotten["count"][-1] += (known[contacts >> 3] >> (contacts & 7) & 1 == 0).any(axis=0).sum()
     for bits in (
         contacts,
         _bits(device, address_ids(lost["server"]), service),
-        _bits(device, peer, service | UPLOADED)[:, is_large],
-        _bits(device, peer, service | LASTED)[:, is_long],
+        _bits(device, peer, service | habits.UPLOADED)[:, is_large],
+        _bits(device, peer, service | habits.LASTED)[:, is_long],
         _bits(device, NOBODY, service)[:, is_answered | is_long],
         _bits(peer, NOBODY, service | SERVED)[:, is_answered & (service & (OUTWARD | SERVED) == 0)],
     ):

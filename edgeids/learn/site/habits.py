@@ -16,24 +16,14 @@ from edgeids.detect.anomaly.contacts import NOBODY, OUTWARD, SERVED
 from edgeids.detect.anomaly.habits import ANYONE, HABIT, SEVERAL, rhythm_id
 from edgeids.detect.anomaly.signs import LEAST_SHARED, takes_passwords
 from edgeids.kernels import Array
-from edgeids.learn.site.contacts import (
-    REGULAR_SHARE,
-    Contact,
-    Limits,
-    grouped,
-    highest,
-    read_contacts,
-    regular_span,
-    time_spanned,
-)
+from edgeids.learn.site import contacts as journal
+from edgeids.learn.site.contacts import Contact, Limits, grouped, highest
 from edgeids.learn.site.devices import Device
 from edgeids.units import DAY_SECONDS, HOUR_SECONDS
 
 ACQUAINTED = 6 * HOUR_SECONDS
-PERHAPS_WEEKLY = (
-    5 * DAY_SECONDS,
-    15 * DAY_SECONDS,
-)  # in this much traffic, a weekly job may show only once
+# In this much traffic, a weekly job may show only once.
+PERHAPS_WEEKLY = (5 * DAY_SECONDS, 15 * DAY_SECONDS)
 SEVERAL_DEVICES = 3
 MOST_COMPARED = 1024  # devices
 # The share of their services that two devices have in common, if they are alike.
@@ -57,11 +47,11 @@ def _borrowed(devices: dict[int, Device]) -> dict[int, dict[int, Limits]]:
         ]
         for service, limits in (use for other in alike for use in other.services.items()):
             uses[service].append(limits)
+        most, some = max(2, len(alike) / 2), len(alike) / 4
         borrowed[one] = {
             service: Limits(*map(statistics.median_low, zip(*limits, strict=True)))
             for service, limits in uses.items()
-            if len(limits)
-            >= (max(2, len(alike) / 2) if takes_passwords(service) else len(alike) / 4)
+            if len(limits) >= (most if takes_passwords(service) else some)
         }
     return borrowed
 
@@ -71,7 +61,7 @@ def _familiar_peers(contacts: list[Contact], spans: dict[int, float]) -> set[int
     familiar = {
         each.peer
         for each in contacts
-        if each.is_accepted or each.last - each.first >= regular_span(spans[each.device])
+        if each.is_accepted or each.last - each.first >= journal.regular_span(spans[each.device])
     }
     shared = grouped(contacts, lambda each: (each.peer, each.service))
     return familiar | {peer for (peer, _), uses in shared.items() if len(uses) >= SEVERAL_DEVICES}
@@ -88,15 +78,14 @@ def _table(
     """Habits of these devices, peers and services, with these fields set."""
     rows = [(*key, *each) for key, each in zip(keys, values, strict=True)]
     table = np.zeros(len(rows), HABIT)
-    for name, column in zip(
-        ("device", "peer", "service", *fields), zip(*rows, strict=True), strict=False
-    ):
+    names = ("device", "peer", "service", *fields)
+    for name, column in zip(names, zip(*rows, strict=True), strict=False):
         table[name] = column
     return table
 
 
 def _rhythms(devices: dict[int, Device]) -> Array:
-    """A rhythm stands for its neighbours in period and size, unless they are rhythms too."""
+    """Each rhythm also covers the next period and size up and down, as both jitter."""
     named = {}
     steps = sorted(itertools.product((-1, 0, 1), repeat=2), key=lambda step: step == (0, 0))
     rhythms = [(number, *each) for number, device in devices.items() for each in device.rhythms()]
@@ -109,7 +98,7 @@ def _rhythms(devices: dict[int, Device]) -> Array:
 
 def _traits(devices: dict[int, Device], observed: float) -> Array:
     """A device that was only passing through gets none, and so is a newcomer if it returns."""
-    acquainted = min(REGULAR_SHARE * observed, ACQUAINTED)
+    acquainted = min(journal.REGULAR_SHARE * observed, ACQUAINTED)
     traits = {
         number: (each.patience, each.browses, each.is_restless, each.uses_web)
         for number, each in devices.items()
@@ -122,11 +111,11 @@ def _traits(devices: dict[int, Device], observed: float) -> Array:
 
 
 def learn_habits(entries: Array, observed: float, *, cleaned: bool = True) -> Array:
-    contacts = read_contacts(entries, observed)
+    contacts = journal.read_contacts(entries, observed)
     own = grouped(contacts, lambda each: each.device)
     inside = (c for c in contacts if c.is_answered and not c.service & (OUTWARD | SERVED))
     served = grouped(inside, lambda each: each.peer)
-    spans = {device: time_spanned(uses) for device, uses in own.items()}
+    spans = {device: journal.time_spanned(uses) for device, uses in own.items()}
     familiar = _familiar_peers(contacts, spans) if cleaned else {each.peer for each in contacts}
     devices = {
         each: Device(own.get(each, []), served.get(each, []), familiar) for each in {*own, *served}

@@ -13,15 +13,8 @@ import numpy as np
 from edgeids.detect.anomaly.cases import new_reported
 from edgeids.detect.anomaly.journal import CELL, ENTRY, USERS
 from edgeids.detect.anomaly.space import KEPT
-from edgeids.detect.archive import (
-    check_version,
-    copy_fields,
-    read_archive,
-    reporting_damage,
-    write_archive,
-)
+from edgeids.detect.archive import converted, copy_fields, opened, write_archive
 from edgeids.detect.baseline import Count
-from edgeids.errors import InputError
 from edgeids.kernels import Array
 from edgeids.learn.site.forgetting import CELL_ROOMS, CONTACT_ROOMS, GENERATION, GENERATIONS
 
@@ -96,40 +89,22 @@ class Snapshot(NamedTuple):
     reported: Array
 
     def save(self, path: Path) -> None:
-        notes = self.notes
-        about = (
-            notes.observed,
-            notes.flows,
-            KEPT,
-            notes.features,
-            self.incidents,
-            self.accepted,
-            self.name,
-        )
+        notes, about = self.notes, (self.incidents, self.accepted, self.name)
+        header = _Header(FORMAT, VERSION, notes.observed, notes.flows, KEPT, notes.features, *about)
         arrays = {"values": notes.values, "forgotten": notes.forgotten}
-        arrays["reported"] = copy_fields(
-            self.reported, np.zeros(len(self.reported), _REPORTED), _REPORTED
-        )
+        arrays["reported"] = converted(self.reported, _REPORTED, _REPORTED)
         for name, layout in LAYOUTS[VERSION].items():
-            entries = getattr(notes, name)
-            arrays[name] = copy_fields(entries, np.zeros(len(entries), layout), layout)
-        write_archive(path, msgspec.structs.asdict(_Header(FORMAT, VERSION, *about)), arrays)
+            arrays[name] = converted(getattr(notes, name), layout, layout)
+        write_archive(path, msgspec.structs.asdict(header), arrays)
 
 
 def read_snapshot(path: Path) -> Snapshot:
-    fields, arrays = read_archive(path, "journal")
-    if fields.get("format") != FORMAT:
-        raise InputError(f"{path}: is not an edgeids journal")
-    check_version(path, fields, VERSION)
-    with reporting_damage(path):
-        header = msgspec.convert(fields, _Header)
+    with opened(path, "journal", VERSION, _Header) as (header, arrays):
         layouts, stored = LAYOUTS[header.version], arrays["values"]
         if arrays["contacts"].size > CONTACT_ROOMS[-1] or arrays["cells"].size > CELL_ROOMS[-1]:
             raise ValueError("it has too many entries")
-        contacts, cells = (
-            copy_fields(arrays[name], np.zeros(arrays[name].size, dtype), layouts[name])
-            for name, dtype in (("contacts", ENTRY), ("cells", CELL))
-        )
+        contacts = converted(arrays["contacts"], ENTRY, layouts["contacts"])
+        cells = converted(arrays["cells"], CELL, layouts["cells"])
         if not np.isin(cells["users"], range(USERS + 1)).all():
             raise ValueError("a cell has an impossible number of users")
         if stored.dtype != np.float32 or stored.shape != (len(cells), len(header.names)):
@@ -144,7 +119,6 @@ def read_snapshot(path: Path) -> Snapshot:
     values = np.empty((len(cells), len(KEPT)), np.float32)
     for at, name in enumerate(KEPT):
         values[:, at] = columns.get(name, np.nan)
-    notes = Notes(
-        header.observed, header.flows, header.features, contacts, cells, values, forgotten
-    )
+    tables = contacts, cells, values, forgotten
+    notes = Notes(header.observed, header.flows, header.features, *tables)
     return Snapshot(notes, header.incidents, header.accepted, header.name, reported)

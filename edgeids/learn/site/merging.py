@@ -1,4 +1,4 @@
-"""Adding what a journal holds to a baseline that it cannot account for, and losing none of that."""
+"""Adding what a journal holds to an imported or frozen baseline, losing none of the latter."""
 
 from collections.abc import Sequence
 
@@ -92,7 +92,7 @@ def _merge_rules(
     features: Sequence[str],
     new_share: float,
 ) -> tuple[Behaviour, ...]:
-    """An old rule allows a feature that it did not name whatever its baseline has seen."""
+    """For a feature that an old rule lacks, its range is all that its baseline has seen."""
     highs = select(known.values, known.facts.names, features).max(axis=0).tolist()
     seen = {name: (0.0, high) for name, high in zip(features, highs, strict=True)}
     rules = [

@@ -5,22 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from edgeids.detect.anomaly import journal
 from edgeids.detect.anomaly.cases import UNREPORTED, new_reported
 from edgeids.detect.anomaly.contacts import SERVED, identify
-from edgeids.detect.anomaly.journal import (
-    CELL,
-    CLOCK,
-    ENTRY,
-    CellTable,
-    ContactTable,
-    Grid,
-    Journal,
-    index_journal,
-    is_full,
-    new_table,
-    note_flows,
-    with_room,
-)
 from edgeids.detect.anomaly.signs import BEACON, MARK
 from edgeids.detect.anomaly.space import KEPT, space_for, units_of
 from edgeids.detect.detector import Scores
@@ -33,6 +20,7 @@ from edgeids.kernels import Array, Record
 from edgeids.kinds import KINDS
 from edgeids.kinds.kind import BY_VICTIM
 from edgeids.learn.site import forgetting
+from edgeids.learn.site.forgetting import CELL_ROOMS, CONTACT_ROOMS
 from edgeids.learn.site.journal_file import Notes, Snapshot, read_snapshot
 from edgeids.structures.hashing import HashKey
 from edgeids.units import MINUTE, SECOND
@@ -50,7 +38,7 @@ class Notebook:
         self.is_settled = False
         self.accepted: tuple[int, ...] = ()  # the cases that no baseline has taken up yet
         self._incidents: dict[str, int] = {}  # the case of each recent anomaly's incident id
-        self._key, self._clock = key, np.zeros(1, CLOCK)
+        self._key, self._clock = key, np.zeros(1, journal.CLOCK)
         self._choose(model)
         self.clear()
 
@@ -80,7 +68,7 @@ class Notebook:
         if scores.marks is not None and self.is_settled:
             marks = scores.marks
         elif scores.marks is not None:
-            # The first week is full of news, and only a known device's new beacon is held back.
+            # Much is new in the first week, so only a known device's new beacon goes unlearned.
             is_held = scores.marks["is_known"] & (scores.marks["signs"] & 1 << BEACON != 0)
             marks[is_held], marks["case"] = scores.marks[is_held], scores.marks["case"]
         self.note(observations, usable, marks)
@@ -88,7 +76,7 @@ class Notebook:
     def note(self, observations: Observations, usable: Array, marks: Array) -> None:
         contacts, at = identify(*observations), 0
         while True:
-            at = note_flows(self._journal, *observations, contacts, usable, marks, at)
+            at = journal.note_flows(self._journal, *observations, contacts, usable, marks, at)
             if at == len(contacts):
                 return
             self._make_room()
@@ -108,9 +96,8 @@ class Notebook:
         if incident_id not in self._incidents:
             raise InputError(f"no recent anomaly has the incident id {incident_id[:40]!a}")
         case = self._incidents[incident_id]
-        if self._is_superseded(case) or not self._accept(case, "case") + self._accept(
-            case, "named"
-        ):
+        fields = () if self._is_superseded(case) else ("case", "named")
+        if not sum(self._accept(case, field) for field in fields):
             raise InputError(
                 "the journal has nothing under that incident; if the behaviour was reported again, "
                 "accept the latest incident"
@@ -121,13 +108,17 @@ class Notebook:
         self.name = secrets.token_hex(8)  # by which a baseline says that it was fitted to this
         self.accepted, self._incidents, self.reported = (), {}, new_reported()
         self._clock[:] = 0
-        tables = np.zeros(0, ENTRY), np.zeros(0, CELL), np.zeros((0, len(KEPT)), np.float32)
+        tables = (
+            np.zeros(0, journal.ENTRY),
+            np.zeros(0, journal.CELL),
+            np.zeros((0, len(KEPT)), np.float32),
+        )
         self._fill(Notes(0, 0, (), *tables, np.zeros(0, forgetting.GENERATION)))
 
     def continue_from(self, observed: float, flows: int) -> None:
         """Count on from an imported baseline's age, and disown the baselines fitted so far."""
-        lead, journal = max(0.0, observed - self.observed), self._journal
-        for table in (journal.contacts, journal.cells):
+        lead = max(0.0, observed - self.observed)
+        for table in (self._journal.contacts, self._journal.cells):
             for name in ("first", "last", "counted"):
                 table.entries[name][: table.used[0]] += lead
         self._forgotten["since"] += lead
@@ -160,35 +151,34 @@ class Notebook:
     def _choose(self, model: Model) -> None:
         self._features = features = space_for(model.reference.features)
         places = np.array([*map(KEPT.index, features)])
-        self._grid = Grid(_columns(KEPT), _columns(features), places, units_of(features))
+        self._grid = journal.Grid(_columns(KEPT), _columns(features), places, units_of(features))
 
     def _fill(self, notes: Notes, were_full: tuple[bool, bool] = (False, False)) -> None:
-        tables, all_rooms = (
-            (notes.contacts, notes.cells),
-            (forgetting.CONTACT_ROOMS, forgetting.CELL_ROOMS),
+        contact_room = forgetting.room_for(len(notes.contacts), CONTACT_ROOMS, were_full[0])
+        cell_room = forgetting.room_for(len(notes.cells), CELL_ROOMS, were_full[1])
+        contacts = journal.ContactTable(*journal.new_table(notes.contacts, contact_room))
+        cells = journal.CellTable(*journal.new_table(notes.cells, cell_room))
+        values, self._forgotten = (
+            journal.with_room(notes.values, len(cells.entries)),
+            notes.forgotten,
         )
-        contacts, cells = (
-            new_table(entries, forgetting.room_for(len(entries), rooms, was_full))
-            for entries, rooms, was_full in zip(tables, all_rooms, were_full, strict=True)
-        )
-        both = ContactTable(*contacts), CellTable(*cells)
-        values, self._forgotten = with_room(notes.values, len(both[1].entries)), notes.forgotten
-        self._journal = Journal(self._key, self._clock, self._grid, *both, values)
-        index_journal(self._journal)
+        self._journal = journal.Journal(self._key, self._clock, self._grid, contacts, cells, values)
+        journal.index_journal(self._journal)
 
     def _make_room(self) -> None:
-        notes, journal = self.notes(), self._journal
-        if is_full(journal.contacts):
+        notes = self.notes()
+        were_full = journal.is_full(self._journal.contacts), journal.is_full(self._journal.cells)
+        if were_full[0]:
             is_kept, is_lost = forgetting.clear_contacts(notes.contacts, self.observed)
             traces = forgetting.with_traces(notes.forgotten, notes.contacts[is_lost], self.observed)
             notes = notes._replace(contacts=notes.contacts[is_kept], forgotten=traces)
-        if is_full(journal.cells):
+        if were_full[1]:
             is_kept = forgetting.clear_cells(notes.cells, self.observed)
             notes = notes._replace(cells=notes.cells[is_kept], values=notes.values[is_kept])
-        self._fill(notes, (is_full(journal.contacts), is_full(journal.cells)))
+        self._fill(notes, were_full)
 
     def _is_superseded(self, case: int) -> bool:
-        """Whether its shapes of flow are left, while a later case has taken over its contacts."""
+        """Whether only its cells are left, a later anomaly having taken over its contacts."""
         contacts, cells = self._journal.contacts.entries, self._journal.cells.entries
         if (contacts["named"] == case).any() or (abs(contacts["case"]) == case).any():
             return False
@@ -198,7 +188,7 @@ class Notebook:
         return not {*later}.isdisjoint(users)
 
     def _accept(self, case: int, by: str) -> int:
-        """Returns how many entries have that case in the field `by`."""
+        """Accept the entries whose field `by` holds this case; return how many."""
         contacts, cells = self._journal.contacts.entries, self._journal.cells.entries
         is_reported, is_strange = (
             (abs(each[by]) == case) & (each["flows"] > 0) for each in (contacts, cells)
@@ -211,7 +201,7 @@ class Notebook:
         return int(is_reported.sum() + is_strange.sum())
 
     def _strike_out(self, attack: Report) -> None:
-        """An attack's first flows, and its victim's other flows, were noted before anyone knew."""
+        """Remove an attack's first flows and its victim's, which were noted before it was found."""
         incident, example = attack.incident, attack.incident["example"]
         ago = max(0, self._clock["latest"][0] - incident["first"]) / SECOND
         contacts, cells = self._journal.contacts.entries, self._journal.cells.entries

@@ -16,7 +16,7 @@ def next_fit(baseline: Baseline | None, settings: BaselineSettings) -> float:
 
 
 def quarantine(baseline: Baseline | None, settings: BaselineSettings) -> float:
-    """A slow beacon takes hours to be recognised, and must not be learned meanwhile."""
+    """Seconds of the latest traffic to leave out: a slow beacon takes hours to be recognised."""
     if baseline is None or not is_settled(baseline, settings):
         return 0.0
     return min(settings.first_after, baseline.facts.observed_seconds)

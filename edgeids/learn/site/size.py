@@ -1,4 +1,4 @@
-"""How large a site a baseline holds. Commands can say so without loading the engine."""
+"""How large a site a baseline holds. Apart, so that `edgeids status` need not load NumPy."""
 
 from edgeids.wording import plural
 

@@ -18,7 +18,7 @@ from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.meter import FlowMeter, TrafficCounts
 from edgeids.kernels import Array
 from edgeids.learn.site.notes import Notebook
-from edgeids.learn.studies.top_outliers import Choices, Ranked, Ranker, Spool, TooFewRowsError
+from edgeids.learn.studies.top_outliers import Choices, Ranked, Ranker, RowFile, TooFewRowsError
 
 LEAST_SESSION, LEAST_UPLOAD = 60, 100_000  # worth listing
 CANDIDATES = 10  # for each place in the list
@@ -66,7 +66,7 @@ def find_leads(
     notebook = Notebook(model, meter.key)
     ends = [("client", ENDPOINT), ("server", ENDPOINT)]
     dtype = np.dtype([*ends, ("values", "f4", (len(features),)), ("protocol", "i4")])
-    with contextlib.closing(Spool(dtype)) as spool:
+    with contextlib.closing(RowFile(dtype)) as stored:
         for observations in meter.run(batches):
             flows, values = observations
             notebook.note(observations, flows["scored"].copy(), np.zeros(len(flows), MARK))
@@ -75,9 +75,9 @@ def find_leads(
             records["values"] = values[rows[:, None], columns]
             for name in ("client", "server", "protocol"):
                 records[name] = flows[name][rows]
-            spool.add(records)
+            stored.add(records)
         wider = choices._replace(top=choices.top * (1 if choices.exact else CANDIDATES))
-        ranker = Ranker(spool, lambda rows: to_points(rows["values"], features), GRID, wider)
+        ranker = Ranker(stored, lambda rows: to_points(rows["values"], features), GRID, wider)
         try:
             ranked = _varied(ranker.rank(), choices.top)
         except TooFewRowsError:  # a capture of one beacon has no outlier, but it has a lead

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from edgeids.errors import InputError
 from edgeids.kernels import Array
 from edgeids.learn.selection import Scaling, best_first, score_features
-from edgeids.learn.studies.metrics import Outcome, confusion
+from edgeids.learn.studies.metrics import Outcome, Result, confusion
 from edgeids.learn.tables.table import Table
 
 SEED = 42
@@ -27,13 +27,6 @@ Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
 class Split(NamedTuple):
     train: Array
     test: Array
-
-
-class Result(NamedTuple):
-    method: str
-    classifier: str
-    k: int
-    outcome: Outcome
 
 
 def folds(labels: Array, count: int = 5, seed: int = SEED) -> list[Split]:

@@ -51,3 +51,10 @@ class Outcome(NamedTuple):
             "accuracy": float(np.average(folds.recall, 1, folds.rows).mean()),
             "false_positive_rate": float(_share(benign[1:].sum(), benign.sum())),
         }
+
+
+class Result(NamedTuple):
+    method: str
+    classifier: str
+    k: int
+    outcome: Outcome

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from edgeids.learn.selection import METHODS
-from edgeids.learn.studies.evaluation import Result
+from edgeids.learn.studies.metrics import Result
 
 MARKERS = "osD^v<>"
 

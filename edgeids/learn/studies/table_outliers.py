@@ -1,7 +1,7 @@
 """A table's rows as points for `top_outliers`: selected, filled in and scaled."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,16 +9,10 @@ from edgeids.errors import InputError
 from edgeids.kernels import Array
 from edgeids.learn.moments import varies
 from edgeids.learn.selection import Scaling, best_first, score_features
-from edgeids.learn.studies.top_outliers import (
-    Choices,
-    Ranked,
-    Ranker,
-    Selection,
-    Spool,
-    stored_ranking,
-)
+from edgeids.learn.studies import top_outliers
+from edgeids.learn.studies.top_outliers import Choices, Ranked, RowFile, Selection
 from edgeids.learn.tables.features import equivalent
-from edgeids.learn.tables.reader import Chunk, TableReader
+from edgeids.learn.tables.reader import TableReader
 from edgeids.learn.tables.vocabulary import in_order
 
 STEP = 1 / 32  # of a feature's range
@@ -29,11 +23,11 @@ HEAVY_TAIL = 100  # a column whose greatest value is this many times its median 
 class _Summary:
     """Each column's range, and a fair sample of the rows."""
 
-    def __init__(self, spool: Spool, width: int) -> None:
+    def __init__(self, stored: RowFile, width: int) -> None:
         self.lows, self.highs = np.full(width, np.nan), np.full(width, np.nan)
-        share, random = SAMPLE_VALUES / max(1, spool.rows * width), np.random.default_rng(0)
-        parts = [np.zeros(0, spool.dtype)]
-        for records in spool:
+        share, random = SAMPLE_VALUES / max(1, stored.rows * width), np.random.default_rng(0)
+        parts = [np.zeros(0, stored.dtype)]
+        for records in stored:
             self.lows = np.fmin(self.lows, np.fmin.reduce(records["values"]))
             self.highs = np.fmax(self.highs, np.fmax.reduce(records["values"]))
             parts.append(records[random.random(len(records)) < share])
@@ -57,7 +51,8 @@ def _choose(reader: TableReader, summary: _Summary, selection: Selection) -> lis
             "selecting features takes labels of two classes, or --model for its stored ranking"
         )
     names = [equivalent(reader.dialect, name).feature for name in reader.features]
-    ranked = [names.index(name) for name in stored_ranking(selection.model) if name in names]
+    ranking = top_outliers.stored_ranking(selection.model)
+    ranked = [names.index(name) for name in ranking if name in names]
     return [column for column in ranked if usable[column]][: selection.size]
 
 
@@ -74,9 +69,8 @@ class _Projection:
         lows, highs = summary.lows[self._columns], summary.highs[self._columns]
         sample = summary.sample["values"][:, self._columns]
         self._fills = np.clip(Scaling.fit(sample).fills, lows, highs)
-        typical = np.array(
-            [np.median(each[each > 0]) if (each > 0).any() else np.inf for each in sample.T]
-        )
+        positives = (column[column > 0] for column in sample.T)
+        typical = np.array([np.median(each) if len(each) else np.inf for each in positives])
         self._is_heavy = (lows >= -1) & (highs > HEAVY_TAIL * typical) & (not exact)
         self._is_heavy[list(self._orders)] = False
         self._units = np.where(self._is_heavy, typical, 1)
@@ -95,22 +89,22 @@ class _Projection:
 
 
 def rank_table(
-    reader: TableReader, chunks: Iterable[Chunk], choices: Choices, selection: Selection
+    reader: TableReader, choices: Choices, selection: Selection
 ) -> tuple[Ranked, list[str]]:
     """The outliers, whose records have `file`, `line` and `label`, and the features used."""
     width = len(reader.features)
     dtype = np.dtype([("values", "f8", (width,)), ("line", "i8"), ("file", "i4"), ("label", "i4")])
-    with contextlib.closing(Spool(dtype)) as spool:
-        for chunk in chunks:
+    with contextlib.closing(RowFile(dtype)) as stored:
+        for chunk in reader:
             records = np.empty(len(chunk.lines), dtype)
             records["values"], records["line"] = chunk.values, chunk.lines
             records["file"], records["label"] = chunk.file, chunk.labels
-            spool.add(records)
-        summary = _Summary(spool, width)
+            stored.add(records)
+        summary = _Summary(stored, width)
         if not (columns := _choose(reader, summary, selection)):
             among = " among the model's features" if selection.model else ""
             raise InputError(f"no column{among} has more than one value")
         project = _Projection(reader, summary, columns, choices.exact)
         del summary
-        ranked = Ranker(spool, project, STEP, choices).rank()
+        ranked = top_outliers.Ranker(stored, project, STEP, choices).rank()
     return ranked, [reader.features[column] for column in columns]

@@ -1,20 +1,13 @@
 """Ranking a table's features. Every method but chi2 and mi streams."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from edgeids.kernels import Array
 from edgeids.learn.moments import Moments, Scaled, grown, side_by_side
-from edgeids.learn.selection import (
-    FROM_MOMENTS,
-    Scaling,
-    best_first,
-    ncmd_by_class,
-    score_features,
-)
-from edgeids.learn.tables.reader import Chunk, TableReader
+from edgeids.learn.selection import FROM_MOMENTS, Scaling, best_first, ncmd_by_class, score_features
+from edgeids.learn.tables.reader import TableReader
 from edgeids.learn.tables.table import gather
 from edgeids.learn.tables.vocabulary import in_order, symbol_key
 
@@ -26,11 +19,11 @@ class Ranking(NamedTuple):
     by_class: dict[str, Array]  # for nCMD, each attack's part of the scores
 
 
-def _stream(reader: TableReader, chunks: Iterable[Chunk]) -> tuple[list[str], Scaled]:
+def _stream(reader: TableReader) -> tuple[list[str], Scaled]:
     """The moments of the numeric features, and of each word of the text ones."""
     moments = Moments(len(reader.features))
     counts = {name: np.zeros((0, 0)) for name in reader.symbols}
-    for chunk in chunks:
+    for chunk in reader:
         moments.add(chunk.values, chunk.labels)
         for name in counts.keys() - reader.left_out.keys():
             codes = chunk.values[:, reader.features.index(name)].astype(np.int64)
@@ -49,18 +42,15 @@ def _stream(reader: TableReader, chunks: Iterable[Chunk]) -> tuple[list[str], Sc
     return names, side_by_side(parts)
 
 
-def rank(
-    reader: TableReader, method: str = "ncmd", chunks: Iterable[Chunk] | None = None
-) -> Ranking:
-    """`chunks` are the reader's own, if they are to pass through a progress display."""
-    chunks, terms = reader if chunks is None else chunks, {}
+def rank(reader: TableReader, method: str = "ncmd") -> Ranking:
+    terms = {}
     if method in FROM_MOMENTS:
-        names, scaled = _stream(reader, chunks)
+        names, scaled = _stream(reader)
         scores, varies = FROM_MOMENTS[method](scaled), scaled.varies
         if method == "ncmd":
             terms = dict(zip(reader.classes[1:], ncmd_by_class(scaled), strict=True))
     else:
-        table = gather(reader, chunks)
+        table = gather(reader)
         names, varies = list(table.features), Scaling.fit(table.values).varies
         symbolic = [*map(names.index, table.symbols)]
         scores = score_features(method, table.values, table.labels, symbolic)

@@ -1,7 +1,7 @@
 """The strangest rows of an input, against that input, in bounded memory.
 
-Rows that fall in one cell of a grid count once, so a crowd cannot be its own neighbourhood. Of many
-cells a sample is the reference, and every row is scored against that.
+Rows that fall in one cell of a grid count once, or many alike outliers would make each other
+look normal. Every row is scored against a sample of the cells.
 """
 
 import tempfile
@@ -29,7 +29,7 @@ class TooFewRowsError(InputError):
     pass
 
 
-class Spool:
+class RowFile:
     """Records on disk, which can be read as often as need be."""
 
     def __init__(self, dtype: np.dtype[np.void]) -> None:
@@ -119,9 +119,9 @@ class Ranker:
     """`project` gives records as points, in a space where distances under `step` mean nothing."""
 
     def __init__(
-        self, spool: Spool, project: Callable[[Array], Array], step: float, choices: Choices
+        self, stored: RowFile, project: Callable[[Array], Array], step: float, choices: Choices
     ) -> None:
-        self._spool, self._project, self._step, self._choices = spool, project, step, choices
+        self._stored, self._project, self._step, self._choices = stored, project, step, choices
         self._floor = EXACT_FLOOR if choices.exact else step
 
     def rank(self) -> Ranked:
@@ -148,7 +148,7 @@ class Ranker:
 
     def _chunks(self) -> Iterator[_Cells]:
         done = 0
-        for records in self._spool:
+        for records in self._stored:
             points = self._project(records).astype(np.float32)
             numbers = np.arange(done, done := done + len(records))
             keys = numbers if self._choices.exact else _cell_keys(points, self._step)
@@ -156,7 +156,7 @@ class Ranker:
 
     def _reference(self) -> _Cells:
         """The cells with the lowest keys, which is a fair sample however often each occurs."""
-        if self._choices.exact and self._spool.rows > MOST_EXACT:
+        if self._choices.exact and self._stored.rows > MOST_EXACT:
             raise InputError(
                 f"--exact compares every pair of rows, so takes at most {MOST_EXACT:,}"
             )

@@ -5,12 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-MISSING = frozenset(
-    (
-        *("", "-", "?", "na", "n/a", "nan", "null", "none", "#n/a", "#div/0!", "#num!"),
-        *(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")),
-    )
-)
+MISSING = {"", "-", "?", "na", "n/a", "nan", "null", "none", "#n/a", "#div/0!", "#num!"}
+MISSING |= {sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")}
 _SPACES = " '\u2019\xa0\u202f"  # what else thousands are set apart with
 
 

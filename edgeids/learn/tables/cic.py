@@ -46,6 +46,7 @@ def _sides(columns: dict[str, str]) -> dict[str, str]:
     }
 
 
+_FLAGS = ("fin", "syn", "rst", "psh", "ack", "urg", "ece", "cwr")
 _COUNTS = {
     "flow duration": "duration",
     "flow packets/s": "packets_per_s",
@@ -73,10 +74,7 @@ _CORRECTED = {
     "fwd seg size min": "fwd_header_min",
     **_sides({"header length": "header_bytes"}),
     **_sides({f"{flag} flags": f"{flag}_flags" for flag in ("psh", "urg", "rst")}),
-    **{
-        f"{flag} flags": f"{flag}_flags"
-        for flag in ("fin", "syn", "rst", "psh", "ack", "urg", "ece", "cwr")
-    },
+    **{f"{flag} flags": f"{flag}_flags" for flag in _FLAGS},
     **_spread("idle", "idle"),
 }
 # Its lengths are of whole frames, and it counts a flow's first packet twice. That leaves these.

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 
 from edgeids.errors import InputError
 from edgeids.learn.tables.cells import MISSING, plain_key, quoted
-from edgeids.learn.tables.delimited import Delimited
 from edgeids.learn.tables.dialects import DIALECTS, OTHER, Dialect, recognise
 from edgeids.learn.tables.files import is_parquet
 from edgeids.learn.tables.options import TableOptions
-from edgeids.learn.tables.parquet import Parquet
 from edgeids.learn.tables.source import Source
 
 IDENTIFIER, LEAK, DROPPED, COPY, EMPTY = "identifier", "label leak", "as asked", "copy", "empty"
@@ -30,24 +28,29 @@ _ADDRESS_OR_DATE = re.compile(
 )
 
 
+def _open(path: str, decimal: str | None, eager: bool) -> Source:
+    # Not above: both need PyArrow, which is optional.
+    from edgeids.learn.tables.delimited import Delimited
+    from edgeids.learn.tables.parquet import Parquet
+
+    return Parquet(path) if is_parquet(path) else Delimited(path, decimal, eager=eager)
+
+
 class TableFile:
-    """One file, with its columns' positions by key."""
+    """One file, with its columns' positions by key.
+
+    With `eager`, a pipe's rows are handed on as they arrive. `assumed` is the dialect of a file
+    whose header is not recognised.
+    """
 
     def __init__(
-        self,
-        path: str,
-        options: TableOptions,
-        *,
-        eager: bool = False,
-        unrecognised: Dialect = OTHER,
+        self, path: str, options: TableOptions, *, eager: bool = False, assumed: Dialect = OTHER
     ) -> None:
-        source: Source = (
-            Parquet(path) if is_parquet(path) else Delimited(path, options.decimal, eager=eager)
-        )
+        source = _open(path, options.decimal, eager)
         self.source, self.path = source, path
         self.dialect = DIALECTS[options.dialect] if options.dialect else recognise(source)
         if self.dialect is OTHER and source.has_header and not options.dialect:
-            self.dialect = unrecognised
+            self.dialect = assumed
         if not source.has_header:
             source.names[: len(self.dialect.header)] = self.dialect.header[: len(source.names)]
         self.positions: dict[str, int] = {}
@@ -63,6 +66,9 @@ class TableFile:
     def find(self, name: str) -> int | None:
         return self.positions.get(self.dialect.key(name))
 
+    def position(self, name: str) -> int:
+        return self.positions[self.dialect.key(name)]
+
     def name(self, at: int) -> str:
         return self.source.names[at] or f"column {at + 1}"
 
@@ -73,9 +79,8 @@ class TableFile:
         )
 
     def _find_label(self, name: str | None) -> int | None:
-        found = [
-            at for at in map(self.find, [name] if name else self.dialect.labels) if at is not None
-        ]
+        names = [name] if name else self.dialect.labels
+        found = [at for at in map(self.find, names) if at is not None]
         if name and not found:
             raise self.no_such_column(name)
         return found[0] if found else None

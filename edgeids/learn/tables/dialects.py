@@ -147,11 +147,8 @@ def _cic_dialect(source: Source, keys: list[str]) -> str:
     if per_second and not (0.5 < per_second < 2 or 0.5e6 < per_second < 2e6):
         return "cic-rescaled"
     rate, total = cic_key("fwd packets/s"), cic_key("total fwd packets")
-    if (
-        {rate, total} <= set(keys)
-        and "totfwdpkts" in spelt
-        and keys.index(rate) < keys.index(total)
-    ):
+    has_both = {rate, total} <= set(keys)
+    if has_both and "totfwdpkts" in spelt and keys.index(rate) < keys.index(total):
         return "cicflowmeter-0.2" if per_second and per_second > 2 else "cicflowmeter"
     if per_second and per_second < 2:
         return "cicflowmeter" if "totfwdpkts" in spelt else "cic-rescaled"

@@ -2,21 +2,14 @@
 
 import codecs
 import io
-import sys
 from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from edgeids.capture import pcap, pcapng
-from edgeids.capture.files import STANDARD_INPUT
-from edgeids.capture.unpacking import (
-    ADVICE,
-    STREAM_ERRORS,
-    FormatError,
-    Unpacked,
-    describe_failure,
-)
+from edgeids.capture.files import STANDARD_INPUT, open_input
+from edgeids.capture.unpacking import ADVICE, STREAM_ERRORS, FormatError, Unpacked, describe_failure
 from edgeids.errors import InputError
 
 FIRST_PIECE, PIECE = 1 << 18, 1 << 22
@@ -31,12 +24,6 @@ _NOT_TEXT = {
 }
 
 
-def _standard_input() -> io.BufferedReader:
-    if sys.stdin is None or sys.stdin.isatty():
-        raise InputError(f"{STANDARD_INPUT}: nothing is piped to standard input")
-    return cast(io.BufferedReader, sys.stdin.buffer)
-
-
 def is_parquet(path: str) -> bool:
     with suppress(OSError):  # reading it as text will say why
         if Path(path).is_file():
@@ -46,28 +33,21 @@ def is_parquet(path: str) -> bool:
 
 
 def is_capture(path: str) -> bool:
-    """By its first bytes, once unpacked. A look would use up a named pipe, so that gets none."""
+    """By its first bytes, once unpacked. A named pipe is left unread, as reading would empty it."""
     with suppress(*STREAM_ERRORS):  # whoever reads it will say what is wrong
-        if path == STANDARD_INPUT:
-            return _starts_as_capture(io.BufferedReader(io.BytesIO(_standard_input().peek())))
-        if Path(path).is_file():
-            with Path(path).open("rb") as file:
-                return _starts_as_capture(file)
+        if path == STANDARD_INPUT or Path(path).is_file():
+            with open_input(path) as file:
+                if path == STANDARD_INPUT:
+                    file = io.BufferedReader(cast(Any, io.BytesIO(file.peek())))
+                return Unpacked(file).read(4) in _CAPTURES
     return False
 
 
-def _starts_as_capture(file: io.BufferedReader) -> bool:
-    magic = bytearray(4)
-    Unpacked(file).read_into(memoryview(magic))
-    return magic in _CAPTURES
-
-
 def _bytes(path: str, eager: bool) -> Iterator[bytes]:
-    is_piped = path == STANDARD_INPUT
-    with nullcontext(_standard_input()) if is_piped else Path(path).open("rb") as file:
-        read_into = Unpacked(file).read_into
+    with open_input(path) as file:
+        content = Unpacked(file)
         room, size, filled = memoryview(bytearray(max(FIRST_PIECE, PIECE))), FIRST_PIECE, 0
-        while count := read_into(room[filled:size]):
+        while count := content.readinto(room[filled:size]):
             filled += count
             if eager or filled == size:
                 yield bytes(room[:filled])

@@ -12,7 +12,7 @@ from edgeids.kernels import Array
 from edgeids.learn.tables.cells import quoted
 from edgeids.learn.tables.classes import USUAL_BENIGN, class_key, class_name
 from edgeids.learn.tables.columns import EMPTY, IDENTIFIER, LEAK, TableFile
-from edgeids.learn.tables.dialects import OTHER, Dialect
+from edgeids.learn.tables.dialects import OTHER
 from edgeids.learn.tables.leaks import LeakWatch
 from edgeids.learn.tables.options import TableOptions
 from edgeids.learn.tables.source import Block, Texts, bad_cell, without_infinities
@@ -33,19 +33,6 @@ class Chunk(NamedTuple):
     lines: Array
 
 
-def open_files(
-    paths: Iterable[str | Path],
-    options: TableOptions,
-    *,
-    eager: bool = False,
-    unrecognised: Dialect = OTHER,
-) -> list[TableFile]:
-    """With `eager`, the rows of a pipe are handed on as they arrive."""
-    return [
-        TableFile(path, options, eager=eager, unrecognised=unrecognised) for path in expand(paths)
-    ]
-
-
 class TableReader:
     """Iterate once for the chunks. `classes`, `symbols` and `left_out` are complete after that.
 
@@ -59,7 +46,8 @@ class TableReader:
         *,
         labelled: bool = True,
     ) -> None:
-        self.files, self._options, self._labelled = open_files(paths, options), options, labelled
+        self.files = [TableFile(path, options) for path in expand(paths)]
+        self._options, self._labelled = options, labelled
         first = self.files[0]
         self.dialect, self.rows = first.dialect, 0
         self.has_labels = all(file.label is not None for file in self.files)
@@ -69,7 +57,7 @@ class TableReader:
         self.symbols = {
             name: Vocabulary(symbol_key, str.strip)
             for name in self.features
-            if first.is_text(self._position(first, name))
+            if first.is_text(first.position(name))
         }
         self._classes = Vocabulary(class_key, class_name)
         self._classes.codes = dict.fromkeys(map(class_key, options.benign or USUAL_BENIGN), 0)
@@ -112,14 +100,10 @@ class TableReader:
             raise InputError(f"{self.files[0].path}: has no column that can serve as a feature")
         return tuple(features)
 
-    @staticmethod
-    def _position(file: TableFile, name: str) -> int:
-        return file.positions[file.dialect.key(name)]
-
     def __iter__(self) -> Iterator[Chunk]:
         is_numeric = np.array([name not in self.symbols for name in self.features])
         for number, file in enumerate(self.files):
-            positions = np.array([self._position(file, name) for name in self.features])
+            positions = np.array([file.position(name) for name in self.features])
             label = [file.label] if self.has_labels and file.label is not None else []
             textual = [*positions[~is_numeric].tolist(), *label]
             for block in file.source.blocks(positions[is_numeric].tolist(), textual):

@@ -1,6 +1,6 @@
 """A whole table in memory."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 from edgeids.kernels import Array
 from edgeids.learn.tables.dialects import Dialect
 from edgeids.learn.tables.options import TableOptions
-from edgeids.learn.tables.reader import Chunk, TableReader
+from edgeids.learn.tables.reader import TableReader
 from edgeids.learn.tables.vocabulary import in_order
 
 
@@ -50,9 +50,8 @@ def _sort_codes(codes: Array, words: list[str]) -> tuple[Array, tuple[str, ...]]
     return np.argsort(order)[codes.astype(np.int64)], tuple(words[code] for code in order)
 
 
-def gather(reader: TableReader, chunks: Iterable[Chunk]) -> Table:
-    """`chunks` are the reader's own, perhaps by way of a progress display."""
-    chunks = list(chunks)
+def gather(reader: TableReader) -> Table:
+    chunks = list(reader)
     kept = [at for at, name in enumerate(reader.features) if name not in reader.left_out]
     features = tuple(reader.features[at] for at in kept)
     labels = np.concatenate([chunk.labels for chunk in chunks])
@@ -85,5 +84,4 @@ def read_table(
     *paths: str | Path, options: TableOptions | None = None, labelled: bool = True
 ) -> Table:
     """Files, or folders of them, as one table. Unless `labelled`, it need have no labels."""
-    reader = TableReader(paths, options or TableOptions(), labelled=labelled)
-    return gather(reader, reader)
+    return gather(TableReader(paths, options or TableOptions(), labelled=labelled))

@@ -30,7 +30,7 @@ def table(path, values, labels=None):
 
 def ranked(path, selection=None, **choices):
     reader = TableReader([path], labelled=False)
-    return rank_table(reader, reader, Choices(**choices), selection or Selection())
+    return rank_table(reader, Choices(**choices), selection or Selection())
 
 
 def rows_of(found):

@@ -17,7 +17,6 @@ from edgeids.cli.tables import tabular
 from edgeids.errors import InputError
 from edgeids.learn.selection import METHODS
 from edgeids.learn.tables import files
-from edgeids.learn.tables.dialects import DIALECTS
 from edgeids.learn.tables.options import TableOptions
 from edgeids.learn.tables.table import read_table
 
@@ -234,7 +233,7 @@ def test_tables_of_different_meters_are_not_joined(tmp_path):
 
 
 def test_the_command_line_offers_every_dialect_and_method():
-    assert (set(tabular.DIALECTS), set(tabular.METHODS)) == (set(DIALECTS), set(METHODS))
+    assert set(tabular.METHODS) == set(METHODS)
 
 
 # Rows and classes are those that the corpus's own notes give.

@@ -7,7 +7,7 @@ from edgeids.kernels import Array
 KEPT = 50_000
 
 
-class Ranking:
+class TopTotals:
     """Sums rows of amounts by a key of two integers, and ranks them by the first amount.
 
     Past KEPT keys the lightest are forgotten, which makes the sums lower bounds.
@@ -25,7 +25,7 @@ class Ranking:
         if self._waiting > KEPT or len(self._parts) > 1000:
             self._sum()
 
-    def merge(self, other: "Ranking") -> None:
+    def merge(self, other: "TopTotals") -> None:
         self.add(*np.concatenate(other._parts).T)
         self.is_exact &= other.is_exact
 
