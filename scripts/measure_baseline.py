@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
+from trials import fit_without_cleaning, fit_without_tuning
 
 from edgeids.capture.batch import FrameBatch
 from edgeids.capture.stream import CaptureStream
@@ -26,7 +27,7 @@ from edgeids.detect.reference import Reference
 from edgeids.errors import InputError
 from edgeids.learn.site import schedule
 from edgeids.learn.site.captures import attach_notebook, take_notes
-from edgeids.learn.site.fitting import WHOLE_METHOD, Method, fit_baseline
+from edgeids.learn.site.fitting import fit_baseline
 from edgeids.learn.site.notes import LEAST_FLOWS
 from edgeids.learn.trees.assessment import kind_of, openings
 from edgeids.pipeline import Pipeline
@@ -83,13 +84,13 @@ def first_halves(split):
     return found
 
 
-def halves(method=WHOLE_METHOD, adjust=lambda baseline: baseline):
+def halves(fit=fit_baseline, adjust=lambda baseline: baseline):
     """Each long benign capture's second half, against a baseline from its first."""
     for split in ("packets", "time"):
         tally = Counter()
         for path, times, middle, notes in first_halves(split):
             try:
-                baseline = adjust(fit_baseline(notes, method=method))
+                baseline = adjust(fit(notes))
             except InputError:
                 tally["refused"] += 1
                 tally["most"] = max(tally["most"], notes.flows)
@@ -162,8 +163,8 @@ def week_notes(plan, poisoned):
 
 
 @functools.cache
-def week_baseline(plan, poisoned=False, method=WHOLE_METHOD):
-    return fit_baseline(week_notes(plan, poisoned), method=method)
+def week_baseline(plan, poisoned=False, fit=fit_baseline):
+    return fit(week_notes(plan, poisoned))
 
 
 @functools.cache
@@ -182,11 +183,11 @@ def spliced_file(plan, name, trial):
     return path, str(host)
 
 
-def spliced_rates(poisoned, method=WHOLE_METHOD, adjust=lambda baseline: baseline):
+def spliced_rates(poisoned, fit=fit_baseline, adjust=lambda baseline: baseline):
     """A hit is an anomaly on the host, where the same day without the splice has none."""
     hits, false = Counter(), 0
     for plan in plans():
-        baseline = adjust(week_baseline(plan, poisoned, method))
+        baseline = adjust(week_baseline(plan, poisoned, fit))
         control = anomalies(alerts(CaptureStream([day_file(plan, LEARNING_DAYS + 2)]), baseline))
         false += len(control)
         for name, trial in itertools.product(BEHAVIOURS, range(TRIALS)):
@@ -265,7 +266,7 @@ def involves(row, event):
 
 
 def left_out_rates(
-    poisoned=False, kinds_of_site=SITES, method=WHOLE_METHOD, adjust=lambda baseline: baseline
+    poisoned=False, kinds_of_site=SITES, fit=fit_baseline, adjust=lambda baseline: baseline
 ):
     """Each kind's core captures without its trees. A hit is an anomaly, not another kind's name."""
     core = [row for row in manifest() if row["set"] == "attack" and row["tier"] == "core"]
@@ -275,7 +276,7 @@ def left_out_rates(
         features = notes_of([], model).features
         sites = [week_notes(Plan(name, options.seeds[0]), poisoned) for name in kinds_of_site]
         for notes in (*sites, real_site_notes()):
-            baseline = adjust(fit_baseline(notes._replace(features=features), method=method))
+            baseline = adjust(fit(notes._replace(features=features)))
             for row in (row for row in core if row["expected_kinds"] == kind):
                 events = alerts(CaptureStream([CORPUS / row["path"]]), baseline, model)
                 events = [event for event in events if involves(row, event)]
@@ -329,8 +330,8 @@ def methods():
         "neither score": {"adjust": with_thresholds(lof_threshold=1e9)},
         "LOF alone": {"adjust": with_thresholds(ldof_threshold=0)},
         "LDOF alone": {"adjust": with_thresholds(lof_threshold=0)},
-        "k fixed at 20": {"method": Method(k=20)},
-        "no cleaning": {"method": Method(cleaned=False)},
+        "k fixed at 20": {"fit": fit_without_tuning},
+        "no cleaning": {"fit": fit_without_cleaning},
     }.items():
         print(f" {title}")
         halves(**changes)

@@ -1,5 +1,12 @@
-"""Whole situations to test a model in. None is trained on."""
+"""Situations to test a model in, none of them trained on, and fits that leave a step out."""
 
+from unittest.mock import patch
+
+import numpy as np
+
+from edgeids.detect.baseline import Baseline
+from edgeids.learn.site import fitting, habits
+from edgeids.learn.site.journal_file import Notes
 from edgeids.scenarios import automation, clients, probing, protocols, servers
 from edgeids.scenarios.packets import Host
 from edgeids.scenarios.site import CLOSED, FILTERED, OPEN, Site
@@ -36,3 +43,17 @@ def wan_day(site: Site, scanners: int) -> Host:
     for port in range(1, 200):
         site.knock(DAY_SECONDS / 2 + port / 100, (insider, site.port(), victim, port), CLOSED)
     return insider
+
+
+def fit_without_cleaning(notes: Notes, quarantine: float = 0.0) -> Baseline:
+    """Every flow is taken for normal, and every peer for familiar."""
+    with (
+        patch.object(fitting, "_is_normal", lambda cells, *_: np.ones(len(cells), np.bool_)),
+        patch.object(habits, "_familiar_peers", lambda contacts, _: {c.peer for c in contacts}),
+    ):
+        return fitting.fit_baseline(notes, quarantine)
+
+
+def fit_without_tuning(notes: Notes, quarantine: float = 0.0) -> Baseline:
+    with patch.object(fitting, "NEIGHBOUR_GRID", (20,)):
+        return fitting.fit_baseline(notes, quarantine)

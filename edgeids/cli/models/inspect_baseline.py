@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from msgspec.structs import asdict
+
 from edgeids.alerts.anomaly_reason import quantity
 from edgeids.detect.anomaly.space import SHAPE, units_of
 from edgeids.detect.baseline import Behaviour, load_baseline
@@ -37,14 +39,8 @@ def describe(file: str) -> dict[str, Any]:
         **{name: getattr(facts, name) for name in (*plain, "lof_threshold", "ldof_threshold")},
         "forgotten_contacts": facts.forgotten,
         "reference_flows": len(baseline.values),
-        **{
-            base: [
-                {"words": _words(rule)}
-                | {name: getattr(rule, name) for name in rule.__struct_fields__}
-                for rule in rules
-            ]
-            for base, rules in (("normal", facts.normal), ("anomalous", facts.anomalous))
-        },
+        "normal": [{"words": _words(rule)} | asdict(rule) for rule in facts.normal],
+        "anomalous": [{"words": _words(rule)} | asdict(rule) for rule in facts.anomalous],
     }
 
 

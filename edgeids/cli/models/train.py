@@ -8,8 +8,8 @@ from edgeids.capture.stream import expand
 from edgeids.cli import options, outputs
 from edgeids.cli.tables import tabular
 from edgeids.errors import InputError
+from edgeids.learn.tables.columns import TableOptions
 from edgeids.learn.tables.files import is_capture
-from edgeids.learn.tables.options import TableOptions
 from edgeids.learn.trees.labels import is_capture_list
 
 

@@ -11,7 +11,7 @@ from edgeids.capture.stream import expand
 from edgeids.cli import options, outputs
 from edgeids.cli.tables import tabular
 from edgeids.learn.studies.metrics import Result
-from edgeids.learn.tables.options import TableOptions
+from edgeids.learn.tables.columns import TableOptions
 
 SELECTOR = click.Choice(tabular.METHODS, case_sensitive=False)
 PLOT_FORMATS = (".png", ".svg", ".pdf")

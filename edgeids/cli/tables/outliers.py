@@ -14,8 +14,8 @@ from edgeids.config import load_config
 from edgeids.detect.model import load_model, read_model
 from edgeids.learn.studies.table_outliers import rank_table
 from edgeids.learn.studies.top_outliers import Choices, Selection
+from edgeids.learn.tables.columns import TableOptions
 from edgeids.learn.tables.files import is_capture
-from edgeids.learn.tables.options import TableOptions
 
 MOST_TOP, MOST_NEIGHBOURS = 100_000, 256
 

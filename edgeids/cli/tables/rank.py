@@ -5,7 +5,7 @@ import click
 from edgeids.cli import options
 from edgeids.cli.tables import tabular
 from edgeids.learn.studies.table_ranking import rank
-from edgeids.learn.tables.options import TableOptions
+from edgeids.learn.tables.columns import TableOptions
 
 
 @click.command("rank")

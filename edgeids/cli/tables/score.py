@@ -10,8 +10,7 @@ from edgeids.cli import options
 from edgeids.cli.main import complain
 from edgeids.cli.tables import tabular
 from edgeids.detect.model import read_model
-from edgeids.learn.tables.columns import IDENTIFIER, TableFile
-from edgeids.learn.tables.options import TableOptions
+from edgeids.learn.tables.columns import IDENTIFIER, TableFile, TableOptions
 from edgeids.learn.trees.table_scoring import TableScorer, dialect_of
 from edgeids.wording import plural
 

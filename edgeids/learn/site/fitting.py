@@ -1,7 +1,5 @@
 """Fitting a baseline to a journal: de-duplicate, clean, tune, calibrate, describe."""
 
-from typing import NamedTuple
-
 import numpy as np
 from msgspec.structs import replace
 
@@ -29,16 +27,6 @@ HELD_OUT = 0.25  # the last share of the time
 LOF_THRESHOLDS, LDOF_THRESHOLDS = (1.3, 2.5), (0.9, 1.5)  # the least and the most
 
 
-class Method(NamedTuple):
-    """Parts can be left out, to measure what each contributes."""
-
-    cleaned: bool = True
-    k: int | None = None  # in place of the tuned one
-
-
-WHOLE_METHOD = Method()
-
-
 def _current(entries: Array, observed: float, quarantine: float) -> Array:
     """Those that are out of quarantine or accepted, and not yet forgotten."""
     is_proven = (entries["first"] <= observed - quarantine) | (entries["case"] < 0)
@@ -60,10 +48,10 @@ def _padded(rows: Array) -> Array:
     return np.tile(rows, -(-LEAST_REFERENCE // len(rows)))
 
 
-def _tune(points: Array, k: int | None) -> lof_tuning.Tuning:
+def _tune(points: Array) -> lof_tuning.Tuning:
     ks = [each for each in NEIGHBOUR_GRID if each * POINTS_A_NEIGHBOUR <= len(points)]
     rows = _padded(np.arange(len(points)))
-    tuning = lof_tuning.tune(points[rows], [k] if k else ks or NEIGHBOUR_GRID[:1], floor=GRID)
+    tuning = lof_tuning.tune(points[rows], ks or NEIGHBOUR_GRID[:1], floor=GRID)
     return tuning._replace(lof=tuning.lof[: len(points)])
 
 
@@ -98,23 +86,21 @@ def count_devices(habits: Array) -> int:
     return int(((habits["service"] == 0) & (habits["device"] != ANYONE)).sum())
 
 
-def fit_baseline(notes: Notes, quarantine: float = 0.0, method: Method = WHOLE_METHOD) -> Baseline:
+def fit_baseline(notes: Notes, quarantine: float = 0.0) -> Baseline:
     """What first showed in the last `quarantine` seconds may yet be reported, and is left out."""
-    flows = fit_flows(notes, quarantine, method) if notes.flows >= LEAST_FLOWS else None
+    flows = fit_flows(notes, quarantine) if notes.flows >= LEAST_FLOWS else None
     if flows is None:
         raise InputError(
             f"too little traffic to learn from: {plural(notes.flows, 'flow')} outside known "
             f"attacks. It takes at least {LEAST_FLOWS}; a day of the site's traffic gives a fair "
             "baseline, and a week a good one"
         )
-    return with_habits(*flows, notes, quarantine, method)
+    return with_habits(*flows, notes, quarantine)
 
 
-def with_habits(
-    facts: Facts, values: Array, notes: Notes, quarantine: float, method: Method = WHOLE_METHOD
-) -> Baseline:
+def with_habits(facts: Facts, values: Array, notes: Notes, quarantine: float) -> Baseline:
     contacts = notes.contacts[_current(notes.contacts, notes.observed, quarantine)]
-    habits = learn_habits(contacts, notes.observed, cleaned=method.cleaned)
+    habits = learn_habits(contacts, notes.observed)
     facts = replace(
         facts,
         observed_seconds=notes.observed,
@@ -127,9 +113,7 @@ def with_habits(
     return Baseline(facts, values, habits, bits)
 
 
-def fit_flows(
-    notes: Notes, quarantine: float, method: Method = WHOLE_METHOD
-) -> tuple[Facts, Array] | None:
+def fit_flows(notes: Notes, quarantine: float) -> tuple[Facts, Array] | None:
     """The reference flows with their rules and thresholds, unless there is no flow to use."""
     observed = notes.observed
     is_used = _current(notes.cells, observed, quarantine) & (notes.cells["case"] <= 0)
@@ -142,10 +126,8 @@ def fit_flows(
     points = to_points(select(values, names, features), features)
     cells, values, points = _merged(notes.cells[is_used], values, points)
 
-    tuning = _tune(points, method.k)
-    is_normal = np.ones(len(cells), np.bool_)
-    if method.cleaned:
-        is_normal = _is_normal(cells, points, tuning, observed)
+    tuning = _tune(points)
+    is_normal = _is_normal(cells, points, tuning, observed)
     rows = _padded(_thinned(np.flatnonzero(is_normal), points))
     k = min(tuning.k, len(rows) - 1)
     began = cells["first"].min()

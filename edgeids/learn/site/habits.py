@@ -110,13 +110,13 @@ def _traits(devices: dict[int, Device], observed: float) -> Array:
     return _table([(number, NOBODY, 0) for number in traits], fields, traits.values())
 
 
-def learn_habits(entries: Array, observed: float, *, cleaned: bool = True) -> Array:
+def learn_habits(entries: Array, observed: float) -> Array:
     contacts = journal.read_contacts(entries, observed)
     own = grouped(contacts, lambda each: each.device)
     inside = (c for c in contacts if c.is_answered and not c.service & (OUTWARD | SERVED))
     served = grouped(inside, lambda each: each.peer)
     spans = {device: journal.time_spanned(uses) for device, uses in own.items()}
-    familiar = _familiar_peers(contacts, spans) if cleaned else {each.peer for each in contacts}
+    familiar = _familiar_peers(contacts, spans)
     devices = {
         each: Device(own.get(each, []), served.get(each, []), familiar) for each in {*own, *served}
     }

@@ -3,12 +3,12 @@
 import difflib
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from edgeids.errors import InputError
 from edgeids.learn.tables.cells import MISSING, plain_key, quoted
 from edgeids.learn.tables.dialects import DIALECTS, OTHER, Dialect, recognise
 from edgeids.learn.tables.files import is_parquet
-from edgeids.learn.tables.options import TableOptions
 from edgeids.learn.tables.source import Source
 
 IDENTIFIER, LEAK, DROPPED, COPY, EMPTY = "identifier", "label leak", "as asked", "copy", "empty"
@@ -26,6 +26,20 @@ _ADDRESS_OR_DATE = re.compile(
     r"\d+(\.\d+){3}|[\da-f]*(:[\da-f]*){2,}|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ t].*)?"
     r"|.*\b\d{1,2}:\d\d\b.*"
 )
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What a user says about their tables. Names may be in any case and spacing."""
+
+    label: str | None = None
+    benign: tuple[str, ...] = ()
+    drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()  # although they look like identifiers or leaks
+    needed: tuple[str, ...] = ()  # the same, but a table need not have them
+    text: tuple[str, ...] = ()  # although their first rows are numbers or empty
+    dialect: str | None = None
+    decimal: str | None = None
 
 
 def _open(path: str, decimal: str | None, eager: bool) -> Source:

@@ -11,10 +11,9 @@ from edgeids.errors import InputError
 from edgeids.kernels import Array
 from edgeids.learn.tables.cells import quoted
 from edgeids.learn.tables.classes import USUAL_BENIGN, class_key, class_name
-from edgeids.learn.tables.columns import EMPTY, IDENTIFIER, LEAK, TableFile
+from edgeids.learn.tables.columns import EMPTY, IDENTIFIER, LEAK, TableFile, TableOptions
 from edgeids.learn.tables.dialects import OTHER
 from edgeids.learn.tables.leaks import LeakWatch
-from edgeids.learn.tables.options import TableOptions
 from edgeids.learn.tables.source import Block, Texts, bad_cell, without_infinities
 from edgeids.learn.tables.vocabulary import Vocabulary, symbol_key
 from edgeids.wording import listing, plural

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from edgeids.kernels import Array
+from edgeids.learn.tables.columns import TableOptions
 from edgeids.learn.tables.dialects import Dialect
-from edgeids.learn.tables.options import TableOptions
 from edgeids.learn.tables.reader import TableReader
 from edgeids.learn.tables.vocabulary import in_order
 

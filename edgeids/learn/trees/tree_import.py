@@ -13,8 +13,8 @@ from edgeids.detect.trees import LEAF, Tree
 from edgeids.errors import InputError
 from edgeids.learn.selection import score_features
 from edgeids.learn.tables.classes import USUAL_BENIGN, class_key, class_name
+from edgeids.learn.tables.columns import TableOptions
 from edgeids.learn.tables.features import IS_TCP, as_features, equivalent
-from edgeids.learn.tables.options import TableOptions
 from edgeids.learn.tables.table import Table
 from edgeids.learn.trees.from_sklearn import convert_tree
 from edgeids.learn.trees.table_training import assemble_model, verdicts_of

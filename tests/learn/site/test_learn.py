@@ -23,6 +23,7 @@ from homes import (
     written,
 )
 from msgspec.structs import replace
+from trials import fit_without_cleaning
 
 from edgeids.capture.stream import CaptureStream
 from edgeids.detect.anomaly.space import to_points
@@ -32,7 +33,7 @@ from edgeids.detect.model import load_model, shipped_model_path
 from edgeids.detect.reference import Reference
 from edgeids.errors import InputError
 from edgeids.learn.site.captures import take_notes
-from edgeids.learn.site.fitting import Method, fit_baseline
+from edgeids.learn.site.fitting import fit_baseline
 from edgeids.scenarios.long_running import pour
 
 
@@ -122,7 +123,7 @@ def test_a_known_attack_is_left_out_from_its_first_flow(week, tmp_path):
     day, _ = HOME.day(1)
     scan(day, day.leased(PLUG), ports=500)
     notes = notes_of([week[0], written(day, tmp_path)])
-    assert most(fit_baseline(notes, method=Method(cleaned=False)), "pair_failed_ports_4h") < 2
+    assert most(fit_without_cleaning(notes), "pair_failed_ports_4h") < 2
     assert (notes.contacts["service"] & 0xFFFF == 7).sum() == 0
 
 
@@ -134,7 +135,7 @@ def test_untaught_attacks_are_cleaned_out_and_alerted_when_they_return(week, tmp
     call_regularly(day, day.leased(CAMERA), day.outside(), count=150, period=30)
     pour(day.connect(day.at(5, 6), day.leased(0), day.outside(), 443), 9e7, 60).close()
     notes = notes_of([week[0], path := written(day, tmp_path), week[2]], model)
-    cleaned, uncleaned = fit_baseline(notes), fit_baseline(notes, method=Method(cleaned=False))
+    cleaned, uncleaned = fit_baseline(notes), fit_without_cleaning(notes)
     assert most(cleaned, "pair_failed_ports_4h") < 10 < most(uncleaned, "pair_failed_ports_4h")
     assert max(rule.ranges["pair_failed_ports_4h"][1] for rule in cleaned.facts.anomalous) > 300
     found = {each["src_ip"] for each in opened(replayed(path, cleaned, model=model))}

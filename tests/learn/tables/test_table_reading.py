@@ -17,7 +17,7 @@ from edgeids.cli.tables import tabular
 from edgeids.errors import InputError
 from edgeids.learn.selection import METHODS
 from edgeids.learn.tables import files
-from edgeids.learn.tables.options import TableOptions
+from edgeids.learn.tables.columns import TableOptions
 from edgeids.learn.tables.table import read_table
 
 HEADER, *ROWS = TABLE = plain()
