@@ -104,9 +104,8 @@ class Pipeline:
             incident_id = self.writer.incident_id(report)
             for listener in self.listeners:
                 listener(report, incident_id)
-        self.pcaps = (
-            self.evidence.review(reports, offsets) if self.evidence else [b""] * len(reports)
-        )
+        evidence = self.evidence
+        self.pcaps = evidence.review(reports, offsets) if evidence else [b""] * len(reports)
         return [*map(self.writer.event, reports, offsets)]
 
 

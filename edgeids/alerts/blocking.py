@@ -59,7 +59,7 @@ def _is_proven(report: Report) -> bool:
 
 
 def _is_known_router(client: Record) -> bool:
-    """Or this box. A router's MAC address gives away its other addresses."""
+    """Whether the client is a router or this box. A router is known by its MAC address too."""
     names = {host(client)}
     if client["inside"] and client["on_link"]:
         names.add(mac_text(int(client["mac"])))
@@ -67,7 +67,7 @@ def _is_known_router(client: Record) -> bool:
 
 
 def _this_box_and_its_routers() -> set[str]:
-    """Their addresses, and the routers' MAC addresses."""
+    """The addresses of this box and of its routers, and the routers' MAC addresses."""
     routers = {
         str(ipaddress.ip_address(int(route[2], 16).to_bytes(4, sys.byteorder)))
         for route in _kernel_table("route")[1:]

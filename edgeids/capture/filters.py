@@ -56,7 +56,8 @@ def compile_filter(expression: str, interface: Interface | None = None) -> bytes
         if not opened:
             raise InputError(f"the filter cannot be compiled: {reason.value.decode()}")
     else:
-        opened = pcap.pcap_open_dead(DLT_RAW if link_type == link_types.RAW else link_type, WHOLE)
+        dlt = DLT_RAW if link_type == link_types.RAW else link_type
+        opened = pcap.pcap_open_dead(dlt, WHOLE)
     handle, program = ctypes.c_void_p(opened), _Program()
     try:
         netmask = ctypes.c_uint32(UNKNOWN_NETMASK)

@@ -9,7 +9,7 @@ from typing import Any
 
 SHORT = 256  # the decoders of flows read 128 bytes; the rest is room for a tunnel's headers
 WHOLE = 2816  # a ClientHello with post-quantum keys, that offload has left in one piece
-HELLO_END = 1200  # the most that is left of a ClientHello for its last segment
+HELLO_END = 1200  # the longest last segment of a ClientHello
 NAMING_PORTS = (53, 67, 68, 137, 138, 547, 5353, 5355)
 TUNNEL_PORTS = (4789, 6081, 8472, 37008)
 TUNNEL_PROTOCOLS = (4, 41, 47)

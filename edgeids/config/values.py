@@ -95,9 +95,8 @@ def choice(*words: str, **synonyms: str) -> Reader:
 
 def or_off(reader: Reader) -> Reader:
     """None for "off", false, 0 or nothing."""
-    return lambda value: (
-        None if plain_word(str(value)) in ("off", "false", "no", "none", "0", "") else reader(value)
-    )
+    off = ("off", "false", "no", "none", "0", "")
+    return lambda value: None if plain_word(str(value)) in off else reader(value)
 
 
 def several(reader: Reader) -> Reader:
@@ -116,7 +115,7 @@ def several(reader: Reader) -> Reader:
 
 
 def some(reader: Reader) -> Reader:
-    """Like `several`, where leaving the key out means "any", so nothing would mean too much."""
+    """Like `several`, but refuses an empty list, which would be taken to mean "any"."""
 
     def read(value: object) -> tuple[Any, ...]:
         if not (items := several(reader)(value)):

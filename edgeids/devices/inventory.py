@@ -31,7 +31,7 @@ class Device(msgspec.Struct, kw_only=True):
     addresses: dict[str, Time]  # and when each was last used, the latest first
     name: str
     named_by: str
-    offices: list[str]  # those of ROLES that it was seen to hold
+    offices: list[str]  # those of ROLES that it was seen to have
     clients: Bits
     sites: Bits
     first_seen: Time
@@ -141,7 +141,7 @@ def restore_devices(devices: Devices, stored: Sequence[Device]) -> None:
 
 
 def is_same_phone(earlier: Device, later: Device) -> bool:
-    """A device that has changed its private MAC address and kept its name."""
+    """Whether these are one device that changed its private MAC address and kept its name."""
     is_private = earlier.has_private_mac and later.has_private_mac
     is_after = (
         earlier.last_seen <= later.first_seen + MINUTE and earlier.first_seen < later.first_seen

@@ -80,7 +80,7 @@ def write_peer_name(peers: Peers, peer: Record, second: int, name: Array) -> Non
     slot = find(peers.name_directory, peer.name) if peer.name else ABSENT
     if slot != ABSENT:
         copy_name(name, peers.names[slot].text)
-        set_rank(peers.name_directory, slot, second + 3600)  # longer than one that nobody used
+        set_rank(peers.name_directory, slot, second + 3600)  # outlasts a name that no flow used
 
 
 @routine

@@ -16,7 +16,7 @@ from edgeids.structures.hashing import ODD_CONSTANT
 SLOTS = 1 << 15
 SUFFIX, WILDCARD, EXCEPTION = 1, 2, 4  # in the low bits of a slot; the rest is a hash
 FLAGS = 7
-DOMAIN_BIT = 1 << 61  # which no id of a host has as its highest
+DOMAIN_BIT = 1 << 61  # no host's id has this as its highest bit, so ids never clash
 
 
 def data_file(package: str, name: str) -> Path:

@@ -77,7 +77,7 @@ def _rank(device: Record) -> int:
 
 @inline
 def _place(directory: Array, digest: int, rank: int) -> int:
-    """A slot for an absent hash, unless all that it could have are held by higher ranks."""
+    """A slot for a new hash, unless every slot that it could take has a higher rank."""
     is_held = rank_of(directory, weakest(directory, digest, False)) > rank
     return ABSENT if is_held else claim(directory, digest, False)
 
@@ -133,7 +133,7 @@ def meet(devices: Devices, device_id: int, mac: int, now: int, has_conversed: bo
 
 @routine
 def name_device(devices: Devices, slot: int, name: Array, source: int) -> None:
-    """Of equal sources the first stands, except that a device may rename itself by DHCP."""
+    """Of two names from equal sources the first is kept, but DHCP may rename a device."""
     device, differs = devices.records[slot], False
     if source > device.source or source == device.source == BY_DHCP:
         for at in range(NAME_BYTES):
@@ -160,7 +160,7 @@ def _absorb(devices: Devices, slot: int, earlier: int) -> None:
 
 @routine
 def bind(devices: Devices, slot: int, host: Record, now: int, is_certain: bool) -> None:
-    """Give a device an address. One that may be forged displaces no other, and is nobody else's."""
+    """Give a device an address. One that may be forged displaces none, and takes no other's."""
     device, place, is_listed = devices.records[slot], 0, False
     for at in range(ADDRESSES):
         if same_host(device.addresses[at], host):

@@ -56,7 +56,7 @@ def new_naming(key: HashKey) -> Naming:
 
 @inline
 def _is_two_way(flow: Record) -> bool:
-    """Nobody can forge the sender of a conversation."""
+    """Whether both ends took part, which shows that the sender's address is not forged."""
     return is_answered(flow) and flow.bwd.packets > 0
 
 
@@ -106,7 +106,7 @@ def _take_host(devices: Devices, fact: Record, sender: int, now: int) -> None:
 
 @inline
 def _take_peer(naming: Naming, flow: Record, fact: Record, second: int) -> None:
-    is_proxied = fact.is_proxied and flow.dst.inside  # some malware merely spells requests so
+    is_proxied = fact.is_proxied and flow.dst.inside  # some malware only imitates a proxy request
     if not flow.peer.is_stated and (is_proxied or not peers.is_address_text(fact.name)):
         peers.learn_name(naming.peers, fact.name, second, flow.peer)
         flow.peer.is_stated, flow.peer.is_proxied = True, is_proxied
@@ -159,7 +159,7 @@ def _look_up(naming: Naming, flow: Record, client: int, now: int) -> None:
     device, began = devices.records[client], flow.start + flow.clock_offset
     if dst.port == ENCRYPTED_DNS_PORT and is_answered(flow):
         device.dns_since = 0
-    # A device that names servers which it was not seen to look up has its DNS elsewhere.
+    # If it often names servers that it was not seen to look up, its DNS is out of our sight.
     is_watched = 0 < device.dns_since < began - CACHED_FOR and span > CACHED_FOR // SECOND
     if peer.lookup != LOOKED_UP and is_watched and device.unexplained < MOST_UNEXPLAINED:
         peer.lookup = NOT_LOOKED_UP if not peer.is_stated else peer.lookup

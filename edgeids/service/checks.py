@@ -15,14 +15,7 @@ from edgeids.alerts.sinks.webhook_formats import advice_for, chat_service
 from edgeids.capture import interfaces, link_types
 from edgeids.capture.filters import compile_filter
 from edgeids.capture.live import check_filter, choose_method
-from edgeids.config import Config
-from edgeids.config.sinks import (
-    FileSettings,
-    NetworkSettings,
-    NotifySettings,
-    SinkSettings,
-    WebhookSettings,
-)
+from edgeids.config import Config, sinks
 from edgeids.detect.detector import build_policy, kinds_of
 from edgeids.detect.model import load_model
 from edgeids.errors import InputError
@@ -115,10 +108,10 @@ def check_settings(config: Config) -> Iterator[Finding]:
 def check_outputs(config: Config, state_directory: Path) -> Iterator[Finding]:
     for sink in config.sinks:
         subject = f"sink {sink.name}"
-        if isinstance(sink, FileSettings) and not _can_write(sink.path):
+        if isinstance(sink, sinks.FileSettings) and not _can_write(sink.path):
             mend = "use a file under /var/log/edgeids, or give the user access"
             yield Finding("error", subject, f"cannot write {sink.path} and rotate it; {mend}")
-        elif isinstance(sink, NetworkSettings) and not _can_write(state_directory / "spool"):
+        elif isinstance(sink, sinks.NetworkSettings) and not _can_write(state_directory / "spool"):
             mend = "choose another --state-dir, or give the user access"
             yield Finding("error", subject, f"cannot spool in {state_directory}; {mend}")
         else:
@@ -134,13 +127,13 @@ def check_outputs(config: Config, state_directory: Path) -> Iterator[Finding]:
         yield _check_address(listen.host, str(listen))
 
 
-def _check_receiver(subject: str, sink: SinkSettings) -> Finding:
-    if isinstance(sink, WebhookSettings) and (chat := chat_service(sink)):
+def _check_receiver(subject: str, sink: sinks.SinkSettings) -> Finding:
+    if isinstance(sink, sinks.WebhookSettings) and (chat := chat_service(sink)):
         return Finding("error" if chat.always_refuses else "warning", subject, advice_for(chat))
     form = ""
-    if isinstance(sink, WebhookSettings) and sink.body_format != "eve":
+    if isinstance(sink, sinks.WebhookSettings) and sink.body_format != "eve":
         form = f" for {sink.body_format.capitalize()}"
-    elif isinstance(sink, NotifySettings):
+    elif isinstance(sink, sinks.NotifySettings):
         try:
             form = f" for {NotifySink(sink).service()}"
         except InputError:

@@ -51,9 +51,8 @@ def _capture(status: Status) -> Iterator[Metric]:
     yield _counter("undecodable_frames", "Frames not fully decoded.", status.undecodable, "cause")
     yield _counter("duplicate_packets", "Packets seen a second time.", status.duplicates)
     yield _gauge("feed_fault", "1 while the feed has it.", status.feed_faults, "fault")
-    yield _histogram(
-        "latency_seconds", "From capturing a batch's first packet to its alerts.", status.latency
-    )
+    meaning = "From capturing a batch's first packet to its alerts."
+    yield _histogram("latency_seconds", meaning, status.latency)
 
 
 def _detection(status: Status) -> Iterator[Metric]:
@@ -93,9 +92,7 @@ def _delivery(status: Status) -> Iterator[Metric]:
     yield _counter("sink_failures", "Failed attempts to deliver.", _each(sinks, "failures"), "sink")
     yield _gauge("sink_backlog", "Alert events that wait.", _each(sinks, "waiting"), "sink")
     yield _gauge("sink_up", "0 if the last attempt to deliver or to spool failed.", is_up, "sink")
-    dropped = {
-        (name, cause): count for name in sinks for cause, count in sinks[name].dropped.items()
-    }
+    dropped = {(name, cause): n for name in sinks for cause, n in sinks[name].dropped.items()}
     yield _counter("sink_dropped", "Alert events given up.", dropped, "sink", "cause")
     held = sum(status.held_alerts.values())
     yield _gauge("spool_held", "Alert events that no sink will deliver.", held)

@@ -41,7 +41,7 @@ REJECTIONS = (413, 422)
 
 
 class Witness(logging.Handler):
-    """Apprise says only whether it failed. Why is in its log, and in the replies that it got."""
+    """Finds why a send failed, in the log and the replies: Apprise returns only False."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -70,7 +70,7 @@ class Witness(logging.Handler):
         self.has_sent_some |= record.levelno == logging.INFO and text.startswith("Sent ")
 
     def failure(self, censor: Censor) -> Receipt:
-        """If some recipients have the message, each new try would send it to them again."""
+        """A partial failure is not retried, or some recipients would get the message again."""
         reply = self.reply
         if reply is None or (self.cause and reply.status_code < 300):
             text = censor(self.cause or self.complaint) or "Apprise gave no reason"

@@ -35,7 +35,7 @@ class Draft(NamedTuple):
 
 
 def word(events: list[Event]) -> Text:
-    """Several events are all of one kind and severity."""
+    """One message for the events, which are all of one kind and severity."""
     latest = events[-1]
     if latest["event_type"] == "stats":
         draft = Draft("Sensor is running", [f"Up for {duration(latest['stats']['uptime'])}."], {})

@@ -115,7 +115,7 @@ class Pacer:
         self.backlog.save_told(msgspec.json.encode(self._told))
 
     def _sift(self) -> None:
-        """Look at each alert that has come, and remove from the backlog what is no news."""
+        """Remove from the backlog each new alert that would tell the person nothing new."""
         entries = {entry.number: entry for entry in self.backlog.entries()}
         self._waiting = {
             key: news for key, news in self._waiting.items() if entries.pop(news.entry.number, None)
@@ -166,7 +166,7 @@ class Pacer:
             del incidents[next(iter(incidents))]
 
     def _recent(self, topic: str) -> list[float]:
-        """A time that lies ahead, since the clock was set back, does not count."""
+        """When a topic's recent messages were sent, without times that a clock step put ahead."""
         now = self._clock()
         return [sent for sent in self._told.sent.get(topic, ()) if 0 <= now - sent < WINDOW]
 

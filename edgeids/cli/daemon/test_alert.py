@@ -10,13 +10,7 @@ from edgeids.alerts.sinks.sink import Message, describe
 from edgeids.alerts.sinks.webhook_formats import advice_for, chat_service
 from edgeids.cli.daemon import options as service_options
 from edgeids.cli.main import complain
-from edgeids.config.sinks import (
-    NotifySettings,
-    SinkSettings,
-    StdoutSettings,
-    SyslogSettings,
-    WebhookSettings,
-)
+from edgeids.config import sinks
 from edgeids.config.values import SEVERITIES
 from edgeids.errors import InputError
 from edgeids.service.setup import Setup
@@ -39,16 +33,16 @@ def command(config_path: str | None, names: tuple[str, ...]) -> None:
     setup = Setup(config_path)
     setup.become_the_service()
     config = setup.read()
-    sinks = {sink.name: sink for sink in config.sinks}
-    if unknown := [name for name in names if name not in sinks]:
-        raise InputError(f"there is no sink named {unknown[0]}; there are {listing([*sinks])}")
-    delivered = [_try(sinks[name], config.sensor_name) for name in names or sinks]
+    by_name = {sink.name: sink for sink in config.sinks}
+    if unknown := [name for name in names if name not in by_name]:
+        raise InputError(f"there is no sink named {unknown[0]}; there are {listing([*by_name])}")
+    delivered = [_try(by_name[name], config.sensor_name) for name in names or by_name]
     click.get_current_context().exit(not all(delivered))
 
 
-def _try(settings: SinkSettings, sensor: str | None) -> bool:
+def _try(settings: sinks.SinkSettings, sensor: str | None) -> bool:
     severity = settings.min_severity
-    if isinstance(settings, NotifySettings):  # a phone shows a low priority without a sound
+    if isinstance(settings, sinks.NotifySettings):  # a phone shows a low priority without a sound
         severity = min(severity, SEVERITIES["medium"])
     try:
         with contextlib.closing(open_sink(settings)) as sink:
@@ -56,7 +50,7 @@ def _try(settings: SinkSettings, sensor: str | None) -> bool:
     except InputError as error:
         complain("error", error)
     except OSError as error:
-        chat = chat_service(settings) if isinstance(settings, WebhookSettings) else None
+        chat = chat_service(settings) if isinstance(settings, sinks.WebhookSettings) else None
         advice = f"; {advice_for(chat)}" if chat else ""
         complain("error", f"sink {settings.name}: {describe(error)}{advice}")
     else:
@@ -65,8 +59,8 @@ def _try(settings: SinkSettings, sensor: str | None) -> bool:
     return False
 
 
-def _outcome(settings: SinkSettings) -> str:
-    if isinstance(settings, StdoutSettings):
+def _outcome(settings: sinks.SinkSettings) -> str:
+    if isinstance(settings, sinks.StdoutSettings):
         return "written here; the service's own alerts go to its journal"
-    is_udp = isinstance(settings, SyslogSettings) and settings.address.transport == "udp"
+    is_udp = isinstance(settings, sinks.SyslogSettings) and settings.address.transport == "udp"
     return "sent; UDP gives no receipt, so look for it there" if is_udp else "delivered"

@@ -73,7 +73,7 @@ def read(facts: Facts, data: Array, message: int, end: int, packet: Record) -> N
         if not is_request and be32(data, message + LEASED_AT):
             set_address(client, data, message + LEASED_AT, 4)
         _spell_name(facts, data, options, end)
-        # What one host says in another's name must not replace what that one said itself.
+        # A message about another host must not replace the name that the host gave itself.
         is_own = packet.src.mac in (0, mac) or be32(data, message + RELAY_AT) != 0
         set_name(facts, client, BY_DHCP if is_request and is_own else BY_DNS)
     if not is_request and message_type in (OFFER, ACK):

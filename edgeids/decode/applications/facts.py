@@ -9,7 +9,7 @@ from edgeids.decode.packet import IPV4_PREFIX
 from edgeids.kernels import Array, Record, inline, record, routine
 from edgeids.kernels.intrinsics import clear
 
-# HOST: a name or role of the host with this MAC or IP address, or with neither of the sender.
+# HOST: a name or role of the host with this MAC or IP address; with neither, of the sender.
 # ANSWER: the receiver looked a name up and got this address. PEER: a client's name for its server.
 HOST, ANSWER, PEER = range(3)
 # Where a host's name was heard. A later one here outranks an earlier one.
@@ -65,7 +65,7 @@ def begin_facts(facts: Facts) -> None:
 
 @inline
 def add_fact(facts: Facts, kind: int) -> Record:
-    """One too many gets a spare row, which nobody reads."""
+    """The next row to fill. Past MOST_FACTS it is a spare row, which nobody reads."""
     state = facts.state[0]
     fact = facts.rows[state.count]
     clear(fact)

@@ -18,12 +18,12 @@ DATAGRAM_HEADER, ENCODED = 14, 34
 DATAGRAM_TYPES = (0x10, 0x11, 0x12)
 QUERY, REGISTRATIONS = 0, (5, 8, 9, 15)
 ADDRESS_RECORD, GROUP = 0x20, 0x80
-HOST_SUFFIXES = (0x00, 0x20)  # others name a domain, a user or an office that the host holds
+HOST_SUFFIXES = (0x00, 0x20)  # other suffixes mark the name of a domain, a user or a role
 
 
 @inline
 def _letter(data: Array, name: int, number: int) -> int:
-    """Each is spelt as two, from A to P."""
+    """One letter of a name. NetBIOS encodes each as two, from A to P."""
     at = name + 1 + 2 * number
     return (u8(data, at) - 1 & 15) << 4 | u8(data, at + 1) - 1 & 15
 

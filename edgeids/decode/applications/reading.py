@@ -32,7 +32,7 @@ def read_facts(
     at, end = header + packet.header_length, header + packet.captured
     src, dst = packet.src.port, packet.dst.port
     if packet.protocol == ICMPV6:
-        if header + 8 <= end and be16(data, header + 6):  # with no lifetime it offers no way out
+        if header + 8 <= end and be16(data, header + 6):  # a lifetime of 0: not a default router
             add_fact(facts, HOST).role = GATEWAY
     elif dns.PORT in (src, dst):
         dns.read(facts, data, at, end, packet)

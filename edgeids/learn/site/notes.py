@@ -133,9 +133,8 @@ class Notebook:
         return Notes(self.observed, self.flows, self._features, *tables, forgotten)
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(
-            self.notes(), self._incidents.copy(), self.accepted, self.name, self.reported.copy()
-        )
+        incidents, reported = self._incidents.copy(), self.reported.copy()
+        return Snapshot(self.notes(), incidents, self.accepted, self.name, reported)
 
     def load(self, path: Path) -> None:
         notes, self._incidents, self.accepted, name, self.reported = read_snapshot(path)
