@@ -27,8 +27,8 @@ from edgeids.kernels import Array
 from edgeids.structures.hashing import derive_key
 from edgeids.units import MEGABYTE
 
-FLOW_TABLE_SHARE = 0.8  # of `memory_mb`; host context gets the rest
-OBSERVATION_BATCH = 1024
+FLOW_TABLE_SHARE, CONTEXT_SHARE = 0.8, 0.2  # of `memory_mb`
+OBSERVATION_BATCH = 512
 Tap = Callable[[FrameBatch, Array], None]  # is shown frames, and the packets decoded from them
 
 
@@ -49,10 +49,6 @@ class TrafficCounts:
     clock_steps_back: int
 
 
-def flow_capacity(config: Config) -> int:
-    return capacity_of(int(config.memory_mb * MEGABYTE * FLOW_TABLE_SHARE))
-
-
 class FlowMeter:
     """Each batch of observations is valid only until the next one is asked for.
 
@@ -62,15 +58,15 @@ class FlowMeter:
     def __init__(self, config: Config | None = None, *, rows: bool = False) -> None:
         config = config or Config()
         self.key = derive_key(config.hash_key)
-        table_memory = int(config.memory_mb * MEGABYTE * FLOW_TABLE_SHARE)
+        memory = config.memory_mb * MEGABYTE
         # Where a flow lies in the index changes no result, so even a replay can keep that secret.
         self._decoder = new_decoder(self.key, derive_key(int.from_bytes(os.urandom(16))))
-        table = new_table(flow_capacity(config))
+        table = new_table(capacity_of(int(memory * FLOW_TABLE_SHARE)))
         self._tracker = Tracker(
             table,
             new_timers(len(table.flows)),
             np.zeros(STAGED, COMING),
-            new_context(self.key, config.memory_mb * MEGABYTE - table_memory),
+            new_context(self.key, int(memory * CONTEXT_SHARE)),
             new_naming(self.key),
             new_output(OBSERVATION_BATCH),
             np.zeros(1, TRACKER_STATE),

@@ -26,7 +26,7 @@ class FlowTable(NamedTuple):
 
 def capacity_of(memory: int) -> int:
     overhead = timers.BYTES_A_FLOW + 4 * INDEX_ENTRY.itemsize + 4
-    return memory // (FLOW.itemsize + ROW.itemsize + overhead)
+    return min(memory // (FLOW.itemsize + ROW.itemsize + overhead), timers.MOST_FLOWS)
 
 
 def new_table(capacity: int) -> FlowTable:

@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from edgeids.capture.octets import signed
 from edgeids.kernels import Array, Flags, Record, inline, record, table_of
 from edgeids.kernels.intrinsics import prefetch
 from edgeids.units import SECOND
@@ -21,7 +22,9 @@ LOOK_AHEAD = 48  # timers: time enough to bring all that a flow needs into the p
 
 # A flow with no new packets is not read for `idle_rounds` rounds of its timer, which saves
 # cache misses. Indices are unsigned, so Numba leaves out its check for negative ones.
-TIMER = record(due="i8", slot="u4", idle_rounds="i4")
+# A timer holds only the low bits of its time, since it is never far behind the one before it.
+TIMER = record(due="u4", slot_and_rounds="u4")
+ROUND_BITS, MOST_ROUNDS, MOST_FLOWS = 8, 255, 1 << 24
 QUEUE = record(due="i8", delay="i8", length="i8", head="u4", tail="u4")
 EARLIEST = record(due="i8", queue="u4")
 BYTES_A_FLOW = len(DELAYS) * TIMER.itemsize + 1
@@ -62,26 +65,29 @@ def find_earliest(timers: Timers) -> None:
 def enqueue(timers: Timers, queue: int, slot: int, now: int, idle_rounds: int) -> None:
     state = timers.queues[queue]
     timer = timers.rings[queue, state.tail]
-    timer.due, timer.slot, timer.idle_rounds = now + state.delay, slot, idle_rounds
+    timer.due = now + state.delay & 0xFFFFFFFF
+    timer.slot_and_rounds = slot << ROUND_BITS | max(0, min(idle_rounds, MOST_ROUNDS))
     state.due = min(state.due, now + state.delay)
     state.tail = _step(timers, state.tail, 1)
     state.length += 1
 
 
 @inline
-def _needs_look(timers: Timers, timer: Record) -> bool:
-    return (timer.idle_rounds <= 0) | timers.stirred[timer.slot]
+def _read(timers: Timers, timer: Record) -> tuple[int, int]:
+    """Its flow, and how many more rounds that may be left alone."""
+    slot = signed(timer.slot_and_rounds) >> ROUND_BITS
+    return slot, 0 if timers.stirred[slot] else signed(timer.slot_and_rounds) & MOST_ROUNDS
 
 
 @inline
 def dequeue(timers: Timers, queue: int) -> tuple[int, int]:
-    """The first flow, and how many more rounds it may be left alone."""
     state = timers.queues[queue]
     timer = timers.rings[queue, state.head]
     state.head = _step(timers, state.head, 1)
     state.length -= 1
-    state.due = timers.rings[queue, state.head].due if state.length else NOT_DUE
-    return timer.slot + 0, 0 if _needs_look(timers, timer) else timer.idle_rounds + 0
+    later = signed(timers.rings[queue, state.head].due) - state.due & 0xFFFFFFFF
+    state.due = state.due + later if state.length else NOT_DUE
+    return _read(timers, timer)
 
 
 @inline
@@ -92,8 +98,8 @@ def coming_flow(timers: Timers, queue: int) -> int:
         return NO_FLOW
     prefetch(timers.rings[queue, _step(timers, state.head, 2 * LOOK_AHEAD)])
     prefetch(timers.rings[queue, _step(timers, state.tail, LOOK_AHEAD)])
-    timer = timers.rings[queue, _step(timers, state.head, LOOK_AHEAD)]
-    return timer.slot + 0 if _needs_look(timers, timer) else NO_FLOW
+    slot, idle_rounds = _read(timers, timers.rings[queue, _step(timers, state.head, LOOK_AHEAD)])
+    return NO_FLOW if idle_rounds else slot
 
 
 @inline
