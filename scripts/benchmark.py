@@ -22,6 +22,7 @@ from typing import NamedTuple
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
+from generated import abuse
 
 import edgeids
 from edgeids.capture.pcap import LAYOUTS
@@ -35,7 +36,6 @@ from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.meter import FlowMeter
 from edgeids.learn.trees.assessment import load_whole
 from edgeids.pipeline import Pipeline
-from edgeids.scenarios import abuse
 from edgeids.units import SECOND
 
 EDGEIDS = [sys.executable, "-m", "edgeids", "replay"]

@@ -16,6 +16,8 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from generated.long_running import SITES, Plan
+from generated.untaught import BEHAVIOURS
 from msgspec.structs import replace
 from trials import fit_without_cleaning, fit_without_tuning
 
@@ -31,10 +33,8 @@ from edgeids.learn.site.fitting import fit_baseline
 from edgeids.learn.site.notes import LEAST_FLOWS
 from edgeids.learn.trees.assessment import kind_of, openings
 from edgeids.pipeline import Pipeline
-from edgeids.scenarios.long_running import SITES, Plan
 from edgeids.scenarios.packets import Host
 from edgeids.scenarios.site import Site
-from edgeids.scenarios.untaught import BEHAVIOURS
 from edgeids.units import DAY_SECONDS, HOUR_SECONDS, SECOND
 
 CORPUS = Path(os.environ.get("EDGEIDS_CORPUS") or Path(__file__).parents[2] / "shared") / "captures"

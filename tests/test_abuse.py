@@ -7,6 +7,7 @@ import resource
 import struct
 
 import pytest
+from generated import abuse
 from traffic import CLIENT, SERVER, batch, metered, packets_in, pcap, port_scan, tcp, write_pcap
 
 from edgeids.capture.unpacking import zstd
@@ -16,7 +17,6 @@ from edgeids.flows.catalogue import COLUMNS
 from edgeids.learn.trees.assessment import assess_amid, load_whole
 from edgeids.learn.trees.labels import LabelledCapture
 from edgeids.pipeline import Pipeline
-from edgeids.scenarios import abuse
 from edgeids.units import SECOND
 
 SCAN = pcap(port_scan(100))

@@ -5,6 +5,7 @@ import statistics
 
 import pytest
 import trials
+from generated import abuse
 
 from edgeids.config import Config
 from edgeids.detect.model import load_model
@@ -12,7 +13,7 @@ from edgeids.learn.trees import suite
 from edgeids.learn.trees.assessment import assess, assess_amid, kind_of, load_whole, openings
 from edgeids.learn.trees.labels import read_labels
 from edgeids.pipeline import replay
-from edgeids.scenarios import abuse, denial, intrusion, probing
+from edgeids.scenarios import denial, intrusion, probing
 from edgeids.scenarios.attack import Attack
 from edgeids.scenarios.site import CLOSED, OPEN, Site
 from edgeids.scenarios.traffic import EPOCH

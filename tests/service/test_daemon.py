@@ -156,7 +156,7 @@ def test_the_boxes_own_prefixes_count_as_home(start_daemon, client, server, scan
 
 def test_status_heartbeat_and_a_stuck_loop(start_daemon, client, server, edgeids):
     program = (
-        "import signal, time; from edgeids.service import reporter; reporter.STUCK_SECONDS = 2; "
+        "import signal, time; from edgeids.service import status_source as s; s.STUCK_SECONDS = 2; "
         "signal.signal(signal.SIGUSR1, lambda *_: time.sleep(60)); "
         "from edgeids.cli.main import main; main()"
     )

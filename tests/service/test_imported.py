@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+from generated.long_running import pour
 from homes import (
     CAMERA,
     HOME,
@@ -20,7 +21,6 @@ from learner import Box, importing
 
 from edgeids.detect.baseline import load_baseline
 from edgeids.errors import InputError
-from edgeids.scenarios.long_running import pour
 from edgeids.units import DAY_SECONDS
 
 KEYS, LIMITS = ["device", "peer", "service"], ["load", "session_age", "session_pace", "patience"]

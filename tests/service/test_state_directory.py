@@ -21,6 +21,7 @@ def test_a_second_daemon_touches_nothing_and_other_commands_still_work(
         start_daemon("-i", "lo", settings="[baseline]\nlearn = false"),
         tmp_path / "state",
     )
+    wait_for((state / "devices.json").exists)
     (state / ".edgeids-being-written").mkdir()
     before, options = contents(state), ("-i", "lo", "--state-dir", "alias", "--metrics", "off")
     (tmp_path / "alias").symlink_to(state)

@@ -1,9 +1,10 @@
 """Helpers for tests on a generated home."""
 
+from generated.long_running import Day, Plan
+
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
 from edgeids.pipeline import Pipeline
-from edgeids.scenarios.long_running import Day, Plan
 from edgeids.scenarios.site import CLOSED, OPEN
 
 HOME, LEARNING_DAYS = Plan("home", 7), 8

@@ -3,6 +3,8 @@
 import dataclasses
 
 import pytest
+from generated.long_running import converse, pour
+from generated.untaught import BEHAVIOURS
 from homes import (
     CAMERA,
     HOME,
@@ -25,8 +27,6 @@ from tiny_model import model_of
 
 from edgeids.config import Config
 from edgeids.detect.model import TableFit, load_model
-from edgeids.scenarios.long_running import converse, pour
-from edgeids.scenarios.untaught import BEHAVIOURS
 
 
 def upload(day, host, size=48e6, hour=10):

@@ -5,6 +5,7 @@ import tomllib
 
 import msgspec
 import pytest
+from generated.untaught import BEHAVIOURS
 from homes import CAMERA, LEARNING_DAYS, SMALL, later_day, replayed, written
 from msgspec.structs import replace
 
@@ -15,7 +16,6 @@ from edgeids.cli.captures.replay_job import Job
 from edgeids.config import Config
 from edgeids.detect.model import load_model
 from edgeids.report.gauges import gauges
-from edgeids.scenarios.untaught import BEHAVIOURS
 
 
 @pytest.mark.parametrize("name", BEHAVIOURS)

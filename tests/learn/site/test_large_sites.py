@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from generated.long_running import pour
 from homes import SMALL, call_regularly, kinds, later_day, opened, replayed, written
 from learner import Box
 
@@ -13,7 +14,6 @@ from edgeids.detect.model import load_model
 from edgeids.learn.site.captures import attach_notebook, take_notes
 from edgeids.learn.site.fitting import fit_baseline
 from edgeids.pipeline import Pipeline
-from edgeids.scenarios.long_running import pour
 from edgeids.scenarios.packets import Host
 from edgeids.scenarios.site import FILTERED, OPEN
 from edgeids.units import DAY_SECONDS

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from generated.long_running import pour
 from homes import (
     CAMERA,
     HOME,
@@ -34,7 +35,6 @@ from edgeids.detect.reference import Reference
 from edgeids.errors import InputError
 from edgeids.learn.site.captures import take_notes
 from edgeids.learn.site.fitting import fit_baseline
-from edgeids.scenarios.long_running import pour
 
 
 def notes_of(paths, model=None):

@@ -6,6 +6,7 @@ import io
 
 import numpy as np
 import pytest
+from generated.long_running import converse, pour
 from homes import CAMERA, HOME, LAPTOP, PLUG, call_regularly, later_day, written
 from scipy.spatial.distance import cdist, pdist
 from sklearn.neighbors import LocalOutlierFactor
@@ -15,7 +16,6 @@ from edgeids.learn.studies import top_outliers
 from edgeids.learn.studies.table_outliers import rank_table
 from edgeids.learn.studies.top_outliers import Choices, Selection
 from edgeids.learn.tables.reader import TableReader
-from edgeids.scenarios.long_running import converse, pour
 
 FIRST_LINE = 2
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from edgeids.scenarios.long_running import converse, pour
 from edgeids.scenarios.packets import Host
 from edgeids.scenarios.site import Site
+from generated.long_running import converse, pour
 
 
 def upload(site: Site, time: float, host: Host) -> None:

@@ -1,0 +1,1 @@
+"""Generated traffic that only benchmarks, measurements and tests use."""
