@@ -11,8 +11,6 @@ from edgeids.decode.addresses import mac_text
 from edgeids.decode.packet import TCP
 from edgeids.detect.incidents.record import HIGH
 from edgeids.detect.report import Report
-from edgeids.flows.catalogue import COLUMNS
-from edgeids.flows.outcome import ANSWERED
 from edgeids.kernels import Record
 from edgeids.kinds.kind import COMMAND_AND_CONTROL
 from edgeids.kinds.phrases import host
@@ -26,7 +24,8 @@ def is_blockable(report: Report, *, is_live: bool) -> bool:
     client = flow["client"]
     is_outbound = client["inside"] and not flow["server"]["inside"]
     is_own_trouble = is_outbound or report.kind.category == COMMAND_AND_CONTROL
-    if report.case or is_own_trouble or incident["sources"] > 1 or not _is_proven(report):
+    is_proven = incident["sources"] == 1 and 2 * incident["proven"] > incident["flows"]
+    if report.case or is_own_trouble or not is_proven:
         return False
     # A router that masquerades gives its own address to what it forwards.
     may_be_router = client["inside"] and not client["on_link"]
@@ -47,15 +46,6 @@ def is_exposed(report: Report, *, is_live: bool) -> bool:
     if report.kind.may_be_forged or not any(address in network for network in WHITELISTED):
         return True
     return is_live and _is_known_router(flow["client"])
-
-
-def _is_proven(report: Report) -> bool:
-    """A server sends data only after a handshake, which takes the real holder of the address."""
-    incident, flow = report.incident, report.incident["example"]
-    if flow["protocol"] != TCP or 2 * incident["answered"] <= incident["flows"]:
-        return False
-    was_served = flow["outcome"] == ANSWERED and incident["values"][COLUMNS["bwd_bytes"]] > 0
-    return (was_served and not flow["reversed"]) or 2 * incident["rejections"] > incident["flows"]
 
 
 def _is_known_router(client: Record) -> bool:

@@ -83,6 +83,7 @@ FLOW = record(
     gauges="u1",  # the bits of `tally.Gauge` that count this flow now
     service="u1",
     established="?",
+    is_proven="?",  # its first sender has shown that it receives at its address
     is_retry="?",  # of a connection that was refused
     wants_more="?",  # a decoder waits for the rest of a message
     is_probe="?",  # until its first observation is over
@@ -168,6 +169,13 @@ def is_retry_of(flow: Record, packet: Record) -> bool:
 
 
 @inline
+def _answers_syn_ack(server: Record, packet: Record) -> bool:
+    """A forger never sees the server's sequence number, so cannot acknowledge it."""
+    is_next = (packet.acknowledged - server.sequence) & 0xFFFFFFFF == 1
+    return is_next and server.flags & (SYN | ACK) == SYN | ACK
+
+
+@inline
 def _proves_established(flow: Record, talk: Record, other: Record, packet: Record) -> bool:
     """Works from one direction alone, and on a connection whose start was not seen."""
     if packet.flags & (SYN | RST | ACK) != ACK or other.flags & RST:
@@ -222,7 +230,9 @@ def add_to_connection(flow: Record, packet: Record, forward: bool, is_mirrored: 
     if packet.payload_length:
         _add_data(flow, talk, other, packet, forward)
     if packet.protocol == TCP and not packet.hints & HINT_FRAGMENT:
-        flow.established = flow.established or _proves_established(flow, talk, other, packet)
+        if not flow.established and _proves_established(flow, talk, other, packet):
+            flow.established = True
+            flow.is_proven = forward and _answers_syn_ack(other, packet)
         talk.sequence, talk.acknowledged = packet.sequence, packet.acknowledged
         talk.window_closed = packet.window == 0
         talk.flags |= packet.flags

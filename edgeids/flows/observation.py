@@ -55,6 +55,7 @@ OBSERVATION = record(
     reversed="?",  # the flow's first packet came from `server`
     first="?",
     is_retry="?",
+    is_proven="?",
     protected="?",  # see `outcome.is_protected`
     scored="?",  # there is news for the trees; otherwise it is only a row to export
     measured="?",  # LOF and LDOF are due too
@@ -98,7 +99,7 @@ def _describe(seen: Record, flow: Record, outcome: int) -> None:
     seen.clock_offset = flow.clock_offset
     seen.new_packets, seen.new_bytes = client.new_packets, client.new_bytes
     (seen.packets, seen.bytes), seen.replies = sent(client), sent(server)[0]
-    seen.is_retry = flow.is_retry
+    seen.is_retry, seen.is_proven = flow.is_retry, flow.is_proven and not flow.reversed
     seen.requests, seen.rejections, seen.protected = (
         flow.requests,
         flow.rejections,

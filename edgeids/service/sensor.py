@@ -12,10 +12,12 @@ from edgeids.alerts.eve import Event, Origin
 from edgeids.alerts.evidence.buffer import PacketBuffer
 from edgeids.alerts.evidence.folder import EvidenceFolder
 from edgeids.alerts.sinks.dispatcher import Dispatcher
+from edgeids.alerts.sinks.filters import check_kinds
 from edgeids.capture.batch import FrameBatch
 from edgeids.capture.interfaces import own_prefixes, suggested_interfaces
 from edgeids.capture.live import LATENCY, LiveCapture, check_filter
 from edgeids.config import Config
+from edgeids.detect.detector import kinds_of
 from edgeids.detect.model import Model, load_model
 from edgeids.errors import InputError
 from edgeids.pipeline import Pipeline
@@ -40,6 +42,7 @@ class Sensor:
         self.model_identity = model.identity
         self.counters = Counters()
         self.dispatcher = Dispatcher(state_directory / "spool")
+        check_kinds(config.sinks, kinds_of(model)[1:])
         sinks = self.dispatcher.prepare(config.sinks)
         self._prefixes = own_prefixes()
         keyed = replace(config, hash_key=config.hash_key or secrets.randbits(64))
@@ -77,6 +80,7 @@ class Sensor:
         _require_interfaces(config)
         check_filter(config.capture)
         sinks, model = self.dispatcher.prepare(config.sinks), load_model(config.model)
+        check_kinds(config.sinks, kinds_of(model)[1:])
         is_kept = config.evidence == self.config.evidence
         folder = None if is_kept else self._evidence_folder(config)
         is_same = model.identity == self.model_identity and model.kinds == self._model.kinds

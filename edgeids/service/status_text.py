@@ -69,7 +69,10 @@ def problems(status: Status) -> Iterator[str]:
             silence = duration(link.silent_seconds)
             yield f"no packet on {name} for {silence}: check the mirror port and the filter"
     yield from (FAULTS[fault] for fault, is_present in status.feed_faults.items() if is_present)
+    has_rejected = any(folder.endswith(".rejected") for folder in status.held_alerts)
     for name, sink in status.sinks.items():
+        if has_rejected and sink.rejection not in (None, sink.error):
+            yield f"sink {name} rejected an alert, which a reload tries again: {sink.rejection}"
         if sink.error:
             yield f"sink {name} is failing: {sink.error}"
         if sink.spool_error:

@@ -101,6 +101,14 @@ def test_only_a_proven_sender_is_blockable(innocent, guilty, validate_eve):
     assert {event["proto"] for event in alerts(port_scan(100))} == {"TCP"}
 
 
+@pytest.mark.parametrize(
+    "name", ["ssh_traceshare__hydra-4_tasks", "rdp_zeektraining__rdp-bruteforce"]
+)
+def test_a_guesser_whose_logins_are_encrypted_is_blockable(edgeids, corpus, name):
+    replayed = edgeids("replay", corpus / f"captures/attack/bruteforce/{name}.pcap.gz").stdout
+    assert json.loads(replayed.splitlines()[0])["alert"]["context"]["blockable"] is True
+
+
 def test_the_fail2ban_filter_matches_an_incident_once(need, innocent, guilty, tmp_path):
     need("fail2ban-regex")
     forgery = f'", "src_ip": "{VICTIM}", "severity": 1, "phase": "open", "blockable": true}}'

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from edgeids.alerts.sinks.backlog import Backlog
 from edgeids.alerts.sinks.courier import Courier, SinkCounts
-from edgeids.alerts.sinks.filters import check_kinds, wants
+from edgeids.alerts.sinks.filters import wants
 from edgeids.alerts.sinks.local import FileSink, StdoutSink
 from edgeids.alerts.sinks.notify import NotifySink
 from edgeids.alerts.sinks.pacing import Pacer
@@ -26,8 +26,6 @@ from edgeids.config.sinks import (
     SyslogSettings,
     WebhookSettings,
 )
-from edgeids.errors import InputError
-from edgeids.kinds import KINDS
 from edgeids.units import MEGABYTE
 from edgeids.wording import plural
 
@@ -63,10 +61,6 @@ class Dispatcher:
 
     def prepare(self, sinks: Sequence[SinkSettings]) -> dict[str, tuple[SinkSettings, Sink]]:
         """All of `configure` that can fail, so that a bad reload changes nothing."""
-        try:
-            check_kinds(sinks, KINDS)
-        except InputError as error:
-            log.warning("unless your own model adds it: %s", error)
         return {str(settings.name): (settings, open_sink(settings)) for settings in sinks}
 
     def configure(self, prepared: dict[str, tuple[SinkSettings, Sink]]) -> None:

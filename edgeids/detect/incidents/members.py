@@ -51,7 +51,13 @@ MEMBERS = record(
 )
 # How much of one flow an incident holds, so that no observation of it counts twice.
 COUNTED = record(
-    packets="i8", bytes="i8", replies="i4", requests="i4", rejections="i4", outcome="u1"
+    packets="i8",
+    bytes="i8",
+    replies="i4",
+    requests="i4",
+    rejections="i4",
+    outcome="u1",
+    is_proven="?",
 )
 
 
@@ -117,6 +123,8 @@ def _add_amounts(key: HashKey, counted: Counted, incident: Record, flow: Record)
     incident.rejections += flow.rejections - held.rejections
     held.packets, held.bytes, held.replies = flow.packets, flow.bytes, flow.replies
     held.requests, held.rejections, held.outcome = flow.requests, flow.rejections, flow.outcome
+    incident.proven += flow.is_proven and not held.is_proven
+    held.is_proven |= flow.is_proven
     incident.first = min(incident.first, flow.start)
 
 

@@ -77,6 +77,7 @@ INCIDENT = record(
     requests="i8",
     rejections="i8",
     answered="i8",
+    proven="i8",  # flows whose sender's address cannot be forged
     abandoned="i8",
     refused="i8",
     strays="i8",

@@ -5,8 +5,8 @@ import email.utils
 import time
 
 import pytest
-from lab import wait_for
-from outlets import alert, configure, incident, new_device, numbers, send
+from lab import SERVER, wait_for
+from outlets import alert, as_toml, configure, incident, new_device, numbers, send
 from services import HEC_TOKEN, Services
 
 from edgeids.alerts.sinks import notices
@@ -137,3 +137,20 @@ def test_proxies(server, need, tmp_path, monkeypatch):
     basic, url = f"Basic {base64.b64encode(b'me:pw').decode()}", plain["url"]
     assert proxy.proxied[1:] == [("splunk.test:8088", basic), (url, basic), (url, None)]
     assert len(proxy.taken["splunk"]) == 4
+
+
+def test_the_daemon_shows_why_an_alert_was_rejected_and_refuses_an_unknown_kind(
+    need, start_daemon, client, server, edgeids, tmp_path_factory
+):
+    need("nmap", "openssl")
+    with server.inside(), Services(tmp_path_factory.mktemp("mock")) as mock:
+        mock.replies.append((400, "too far behind"))
+        daemon = start_daemon("-i", "eth0", settings=as_toml(hec(mock)))
+        client.run(*(scan := ("nmap", "-n", "-Pn", "-sS", "-p", "1-300", SERVER)))
+        wait_for(lambda: daemon.metric("edgeids_spool_held"))
+        daemon.reload(as_toml(hec(mock, kinds="portscan")))
+        assert "did you mean port_scan?" in daemon.log
+        client.ip("address add 10.77.0.9/24 dev eth0")
+        client.run(*scan, "-S", "10.77.0.9", "-e", "eth0")
+        wait_for(lambda: daemon.metric("edgeids_sink_delivered_total"))
+        assert "tries again: it answered 400 Bad Request: too far" in edgeids("status").stdout
