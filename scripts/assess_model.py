@@ -11,16 +11,22 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import trials
 
 from edgeids.config import Config
 from edgeids.detect.model import Model, load_model
+from edgeids.kernels import Array
+from edgeids.learn.ncmd import class_means
 from edgeids.learn.trees import suite
 from edgeids.learn.trees.assessment import Outcome, assess, assess_amid, kind_of, load_whole
-from edgeids.learn.trees.gathering import SHIPPED_ROUNDS, SHIPPED_SEED, for_each, gather_examples
+from edgeids.learn.trees.gathering import for_each, gather_examples, generated_sources
+from edgeids.learn.trees.growing import Ranking, by_ncmd
 from edgeids.learn.trees.labels import LabelledCapture, read_labels
-from edgeids.learn.trees.training import fit_model
+from edgeids.learn.trees.training import DEFAULT_TOP, fit_model
 from edgeids.scenarios import probing
+from edgeids.scenarios.office import week
+from edgeids.scenarios.office.plan import Office
 from edgeids.scenarios.site import Site
 
 FOLDS = 7
@@ -28,6 +34,10 @@ TEST_SEED, TEST_ROUNDS = 1001, 10
 HASH_KEYS = range(5)
 RATES = (1 / 600, 1 / 60, 1 / 30, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000, 10000, 30000)
 TRIES, ENOUGH = 10, 9
+LAB = Path(__file__).parent.parent / "models" / "lab" / "manifest.csv"
+OFFICE_SEED = 2
+ABLATION_ROUNDS, TOPS, RANDOM_SEEDS = 3, (3, 5, 10, 20, 1000), range(5)
+BINS = 8
 
 
 def _assess_with(model: Model, key: int, capture: LabelledCapture, config: Config) -> Outcome:
@@ -69,8 +79,8 @@ def split_sources(captures: Sequence[LabelledCapture]) -> list[set[str]]:
 
 
 def cross_validate(captures: Sequence[LabelledCapture], _: argparse.Namespace) -> None:
-    teachers = [capture for capture in captures if capture.can_teach]
-    examples = list(gather_examples([*teachers, *suite.recipes(SHIPPED_SEED, SHIPPED_ROUNDS)]))
+    teachers, lab = [capture for capture in captures if capture.can_teach], read_labels(LAB)
+    examples = list(gather_examples([*teachers, *lab, *generated_sources()]))
     results = []
     for held_out in split_sources(captures):
         model = fit_model([each for each in examples if each.capture.source not in held_out])
@@ -78,6 +88,68 @@ def cross_validate(captures: Sequence[LabelledCapture], _: argparse.Namespace) -
     report(f"Whole sources left out of training, {FOLDS} folds", results)
     model = fit_model([each for each in examples if each.capture.is_generated])
     report("Trained on generated traffic alone", outcomes(model, captures))
+    report("The same model on the lab's recordings", outcomes(model, lab))
+
+
+def by_fisher(values: Array, labels: Array, weights: Array) -> Array:
+    means = class_means(values, labels, weights)
+    variances = class_means((values - means[labels]) ** 2, labels, weights)
+    return (means[1] - means[0]) ** 2 / (variances.sum(axis=0) + 1e-6)
+
+
+def by_chi_square(values: Array, labels: Array, weights: Array) -> Array:
+    """Of the table of class against quantile bins."""
+    edges = np.quantile(values, np.arange(1, BINS) / BINS, axis=0)
+    bins, sides = (values > edges[:, None]).sum(axis=0), np.eye(2)[labels].T * weights
+    table = np.stack([sides @ (bins == number) for number in range(BINS)])
+    expected = table.sum(axis=0) * table.sum(axis=1, keepdims=True) / weights.sum()
+    return ((table - expected) ** 2 / np.maximum(expected, 1e-12)).sum(axis=(0, 1))
+
+
+def in_one_order(seed: int) -> Ranking:
+    return lambda values, *_: np.random.default_rng(seed).random(values.shape[1])
+
+
+def at_random(seed: int) -> Ranking:
+    """A new order at each step, which gives a tree more features to try than one order would."""
+    random = np.random.default_rng(seed)
+    return lambda values, *_: random.random(values.shape[1])
+
+
+def variants() -> dict[str, tuple[int, Ranking]]:
+    rivals = {"Fisher": by_fisher, "chi-square": by_chi_square}
+    rivals |= {"nCMD reversed": lambda *rows: -by_ncmd(*rows)}
+    rivals |= {f"random {seed}": in_one_order(seed) for seed in RANDOM_SEEDS}
+    rivals |= {f"drawn anew {seed}": at_random(seed) for seed in RANDOM_SEEDS[:3]}
+    by_top = {f"nCMD, k = {top}": (top, by_ncmd) for top in TOPS}
+    return by_top | {name: (DEFAULT_TOP, ranking) for name, ranking in rivals.items()}
+
+
+def ablation_row(name: str, model: Model, captures: Sequence[LabelledCapture]) -> str:
+    recorded, made = (
+        outcomes(model, captures),
+        outcomes(model, suite.recipes(TEST_SEED, ABLATION_ROUNDS)),
+    )
+    cells = [name, len(model.trees), sum(len(tree.features) for tree in model.trees)]
+    for results, tiers in ((recorded, ("core", "hard")), (made, ("",))):
+        attacks = [result for result in results if not result.capture.is_benign]
+        cells += [sum(bool(r.named) for r in attacks if r.capture.tier == tier) for tier in tiers]
+        cells += [sum(len(r.incidents) for r in results if r.capture.is_benign)]
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def ablation(captures: Sequence[LabelledCapture], _: argparse.Namespace) -> None:
+    """Trained on the lab and on generated traffic, so that every listed capture is unseen."""
+    examples = list(gather_examples([*read_labels(LAB), *generated_sources()]))
+    print("\n| Ranking | Trees | Conditions | Core | Hard | False | Generated | False |")
+    for name, (top, ranking) in variants().items():
+        print(ablation_row(name, fit_model(examples, top, ranking), captures), flush=True)
+
+
+def office(_: Sequence[LabelledCapture], __: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        week.write(path := Path(folder, "week.pcap"), week.frames(Office(OFFICE_SEED)))
+        report("A week of another office", [assess(LabelledCapture(path), load_model())])
 
 
 def hash_keys(captures: Sequence[LabelledCapture], _: argparse.Namespace) -> None:
@@ -135,7 +207,8 @@ def _is_named(model: Model, scenario: Callable, kind: str, rate: float, number: 
 
 
 PARTS = {
-    part.__name__: part for part in (cross_validate, hash_keys, generated, amid_traffic, slowest)
+    part.__name__: part
+    for part in (cross_validate, ablation, hash_keys, generated, office, amid_traffic, slowest)
 }
 
 

@@ -13,7 +13,7 @@ from edgeids.alerts.scope import inside_sources, scope
 from edgeids.capture.batch import LATEST_TIME
 from edgeids.decode.addresses import address_bytes, is_ipv4, mac_text, protocol_name
 from edgeids.decode.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
-from edgeids.detect.incidents.record import LISTED, PHASES
+from edgeids.detect.incidents.record import LISTED, OUTCOMES, PHASES
 from edgeids.detect.model import Model
 from edgeids.detect.report import Case, Report
 from edgeids.detect.rules import Rule, attack_rules
@@ -138,6 +138,7 @@ class AlertWriter:
             "incident_id": self.incident_id(report),
             "phase": PHASES[incident["phase"]],
             "reason": (probing_digest if is_of_scanners else kind.reason)(incident),
+            "outcome": OUTCOMES[incident["outcome"]],
             "advice": kind.advice,
             **_names(incident["example"]),
             "direction": DIRECTIONS[bool(inside[0]), bool(inside[1])],

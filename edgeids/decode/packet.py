@@ -38,6 +38,7 @@ ENDPOINT = record(
 DNS_QUESTION = record(
     name_hash="i8",
     domain_hash="i8",
+    payload_domain="i8",  # the domain's hash, if the name is encoded and of an unusual type; else 0
     name_length="i4",
     unusual_type="?",
     encoded="?",

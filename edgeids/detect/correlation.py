@@ -47,7 +47,7 @@ def correlate(
     Stops early when `reports` is full. Returns where to go on from, and whether all was done.
     """
     state, flows = table.state[0], judged.flows
-    while state.reports + len(table.kinds) <= len(table.reports):  # a flow can raise one of each
+    while state.reports + 2 * len(table.kinds) <= len(table.reports):  # the most from one flow
         is_last = at == len(flows)
         if not is_last and not flows[at].scored:
             judged.verdicts[at], judged.explained[at] = 0, False

@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.flows.context.tally import HORIZONS, Event, Gauge, NameEvent, Scope, word_of
+from edgeids.flows.context.tally import (
+    HORIZONS,
+    Event,
+    Gauge,
+    LoginEvent,
+    NameEvent,
+    NetworkEvent,
+    Scope,
+    word_of,
+)
 
 
 class Feature(NamedTuple):
@@ -90,6 +99,14 @@ CONNECTION_FEATURES = (
     Feature("is_stray", "flag", "the flow is a reply that nobody asked for"),
     Feature("is_one_sided", "flag", "the latest packets are pings, or part of no conversation"),
     Feature("is_stalled", "flag", "the connection is open and the server is kept waiting"),
+    Feature("request_size", "bytes", "mean size of the client's latest requests"),
+    Feature("answer_size", "bytes", "mean size of the server's latest answers"),
+    Feature("answer_wait", "s", "time that the server took over the latest request"),
+    Feature("is_syn", "flag", "the client sent a SYN, and no connection came of it"),
+    Feature("is_outsider", "flag", "the client is outside the home networks"),
+    Feature("is_customer", "flag", "the flow failed, where this client was served before"),
+    Feature("is_login_failed", "flag", "a login failed or may have, or worked after failures"),
+    Feature("is_router_lookup", "flag", "the flow is a router's ARP or neighbour discovery"),
 )
 
 
@@ -103,7 +120,7 @@ class Reading(NamedTuple):
     horizons: tuple[str, ...] = tuple(HORIZONS)
 
 
-_RECENT, _MEDIUM, _LASTING = ("10s", "5m"), ("5m",), ("5m", "4h")
+_SHORT, _RECENT, _MEDIUM, _LASTING = ("10s",), ("10s", "5m"), ("5m",), ("5m", "4h")
 _ATTEMPTS = Reading("attempts", "flows", Event.ATTEMPTS)
 _FAILURES = Reading("failures", "failed flows", Event.FAILURES, None, _RECENT)
 _FAILED = Reading("failed_share", "share of flows that failed", Event.FAILURES, Event.ATTEMPTS)
@@ -125,6 +142,9 @@ _REPEATED = Reading(
 _REJECTED = Reading(
     "rejected_share", "rejected passwords a request", Event.REJECTIONS, Event.REQUESTS, _MEDIUM
 )
+_REFUSED = Reading(
+    "refused", "refused logins, less two for each success,", LoginEvent.REFUSED, None, _LASTING
+)
 
 SCOPE_WORDS = {
     Scope.CHANNEL: "from this client to this server and port",
@@ -133,6 +153,11 @@ SCOPE_WORDS = {
     Scope.SERVICE: "to this server and port",
     Scope.SERVER: "to this server by this protocol",
     Scope.DOMAIN: "from this client about this domain",
+    Scope.PAYLOADS: "from this client about this domain",
+    Scope.LOGINS: "from this client to this server and port",
+    Scope.FAN_LOGINS: "from this client to this port anywhere",
+    Scope.SERVICE_LOGINS: "to this server and port",
+    Scope.NETWORK: "from outside to this /24 or /64 by this protocol, if six of its hosts are hit",
 }
 
 READINGS = {
@@ -194,6 +219,34 @@ READINGS = {
             "share of names that look encoded",
             *(NameEvent.ENCODED_NAMES, NameEvent.NAMES, _MEDIUM),
         ),
+    ),
+    Scope.PAYLOADS: (
+        Reading("names", "distinct encoded names of an unusual type", NameEvent.NAMES),
+    ),
+    Scope.LOGINS: (
+        _REFUSED,
+        Reading("unclear", "brief logins with no reply to read", LoginEvent.UNCLEAR, None, _MEDIUM),
+    ),
+    Scope.FAN_LOGINS: (
+        _REFUSED._replace(horizons=_MEDIUM),
+        Reading(
+            "servers", "servers that only ever refused logins", LoginEvent.FAILING, None, _MEDIUM
+        ),
+    ),
+    Scope.SERVICE_LOGINS: (
+        Reading(
+            "clients",
+            "clients whose logins were only ever refused",
+            LoginEvent.FAILING,
+            None,
+            _LASTING,
+        ),
+    ),
+    Scope.NETWORK: (
+        Reading(
+            "one_sided_packets", "pings and unanswered packets", NetworkEvent.PACKETS, None, _SHORT
+        ),
+        Reading("sources", "distinct senders", NetworkEvent.SOURCES, None, _SHORT),
     ),
 }
 

@@ -18,6 +18,7 @@ from edgeids.decode.packet import (
     TCP,
 )
 from edgeids.devices.peers import PEER_RECORD
+from edgeids.flows.logins import LOGIN
 from edgeids.kernels import Record, inline, record
 from edgeids.units import SECOND
 
@@ -57,17 +58,20 @@ FLOW = record(
     last="i8",
     last_data="i8",
     peer=PEER_RECORD,
+    login=LOGIN,
     fwd=TALK,
     bwd=TALK,
     clock_offset="i8",
     serial="i8",
     observed="i8",
     domain_hash="i8",
+    payload_hash="i8",
     measured_age="i8",  # at the last observation that called for LOF and LDOF
     source="i4",
     initial_sequence="i4",
     requests="i4",  # those of HTTP that can be read
-    rejections="i4",
+    answer_size="f4",  # of the latest answers
+    answer_wait="f4",  # seconds that the server took over the latest request
     new_rejections="i4",
     new_solicited="i4",  # ICMP errors about flows that we know
     awaiting="i4",  # requests that were observed before their answer came
@@ -87,6 +91,8 @@ FLOW = record(
     is_retry="?",  # of a connection that was refused
     wants_more="?",  # a decoder waits for the rest of a message
     is_probe="?",  # until its first observation is over
+    has_lapsed="?",  # it failed, where this client was served before
+    was_resent="?",  # its latest payload
     requested="?",
     served="?",
     forward_spoke_last="?",
@@ -191,6 +197,8 @@ def _proves_established(flow: Record, talk: Record, other: Record, packet: Recor
 def _add_data(flow: Record, talk: Record, other: Record, packet: Record, forward: bool) -> None:
     talk.bytes += packet.payload_length
     talk.new_bytes += packet.payload_length
+    flow.was_resent = packet.sequence == talk.data_sequence and talk.bytes > packet.payload_length
+    talk.data_sequence = packet.sequence
     hello_goes_on = flow.hints & HINT_TLS_HANDSHAKE and other.packets and not other.bytes
     if packet.hints & HINT_TLS_HANDSHAKE or hello_goes_on:
         return
@@ -201,15 +209,14 @@ def _add_data(flow: Record, talk: Record, other: Record, packet: Record, forward
     takes_turn = flow.last_data == 0 or flow.forward_spoke_last != forward
     if takes_turn or packet.hints & HINT_HTTP_REQUEST:
         talk.new_turns += 1
+        if flow.last_data and not forward:
+            flow.answer_wait = (packet.time - flow.last_data) / SECOND
         flow.dribbles = 0
     elif packet.time - flow.last_data > SECOND and packet.sequence != talk.sequence:
         flow.dribbles += 1
     flow.forward_spoke_last, flow.last_data = forward, packet.time
     flow.new_rejections += packet.hints & HINT_REJECTION != 0
-    if packet.sequence != talk.data_sequence or talk.bytes == packet.payload_length:  # not resent
-        flow.requests += packet.hints & HINT_HTTP_REQUEST != 0
-        flow.rejections += packet.hints & HINT_REJECTION != 0
-    talk.data_sequence = packet.sequence
+    flow.requests += packet.hints & HINT_HTTP_REQUEST != 0 and not flow.was_resent
 
 
 @inline

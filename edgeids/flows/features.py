@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgeids.decode.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, TCP, UDP
+from edgeids.decode.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SYN, TCP, UDP
 from edgeids.flows import services
 from edgeids.flows.catalogue import (
     CONNECTION_FEATURES,
@@ -143,6 +143,12 @@ def write_connection(values: Record, flow: Record, outcome: int) -> None:
     values.is_answered, values.is_refused = outcome == ANSWERED, outcome == REFUSED
     values.is_stray, values.is_probe = outcome == STRAY, flow.is_probe
     values.is_one_sided = one_sided_packets(flow, outcome) > 0
+    values.request_size = _ratio(client.new_bytes, client.new_turns)
+    values.answer_size, values.answer_wait = flow.answer_size, flow.answer_wait
+    values.is_outsider = not (flow.dst if flow.reversed else flow.src).inside
+    has_syn = client.flags & SYN != 0 or (flow.reversed and flow.first_flags & SYN != 0)
+    values.is_syn = has_syn and outcome != ANSWERED
+    values.is_customer = flow.has_lapsed
     values.is_stalled = flow.gauges >> Gauge.STALLED.value & 1
 
 

@@ -13,11 +13,11 @@ from edgeids.config import Config, parse_network
 from edgeids.config.settings import MOST_HOME_NETWORKS, PRIVATE_NETWORKS
 from edgeids.decode.packet import HINT_REPLY, NEIGHBOUR_LOOKUP
 from edgeids.flows.connection import is_answered
-from edgeids.flows.networks import PREFIX, contains, pack_networks
+from edgeids.flows.networks import PREFIX, contains, network_hash, pack_networks
 from edgeids.flows.outcome import is_group
 from edgeids.kernels import Array, Record, inline, record, routine
 from edgeids.structures.directory import SET, new_directory, remember, unseen_for
-from edgeids.structures.hashing import HashKey, combine
+from edgeids.structures.hashing import HashKey
 
 LEARNED_NETWORKS = 4096
 LEARNED_FOR = 7 * 86400  # seconds: a provider may hand the prefix to someone else
@@ -48,18 +48,13 @@ def list_networks(home: Home, config: Config, own_prefixes: Sequence[str]) -> No
 
 
 @inline
-def _network_hash(key: HashKey, host: Record) -> int:
-    return combine(key, host.high, 0 if host.high else host.low >> 8)
-
-
-@inline
 def _is_inside(key: HashKey, home: Home, host: Record, second: int) -> bool:
     state, found = home.state[0], False
     for at in range(state.listed):
         found |= contains(home.listed[at], host)
     if found or not (state.learns and state.has_learned):
         return found
-    return unseen_for(home.learned, _network_hash(key, host), second) < LEARNED_FOR
+    return unseen_for(home.learned, network_hash(key, host), second) < LEARNED_FOR
 
 
 @inline
@@ -78,7 +73,7 @@ def _shown_inside(key: HashKey, flow: Record) -> tuple[bool, bool]:
         return src.on_link and not flow.first_hints & HINT_REPLY, dst.on_link and dst.high != 0
     if is_group(dst):
         return False, False
-    if _network_hash(key, src) == _network_hash(key, dst):
+    if network_hash(key, src) == network_hash(key, dst):
         return src.hops == 0 and src.mac != dst.mac, False
     if not is_answered(flow) or flow.bwd.packets == 0:
         return False, False
@@ -89,7 +84,7 @@ def _shown_inside(key: HashKey, flow: Record) -> tuple[bool, bool]:
 def _learn(key: HashKey, home: Home, host: Record, second: int) -> None:
     is_unspecified = host.high == 0 and host.low & 0xFFFFFFFF == 0
     if not is_unspecified:
-        remember(home.learned, _network_hash(key, host), second)
+        remember(home.learned, network_hash(key, host), second)
         host.inside = home.state[0].has_learned = True
 
 

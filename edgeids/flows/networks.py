@@ -7,6 +7,7 @@ import numpy as np
 from edgeids.config import Network
 from edgeids.decode.addresses import pack_address, split_address
 from edgeids.kernels import Array, Record, inline
+from edgeids.structures.hashing import HashKey, combine
 
 PREFIX = np.dtype([(name, "i8") for name in ("high", "low", "high_mask", "low_mask")])
 
@@ -24,3 +25,9 @@ def pack_networks(networks: Sequence[Network]) -> Array:
 def contains(prefix: Record, host: Record) -> bool:
     """A prefix of all zeros contains everything."""
     return host.high & prefix.high_mask == prefix.high and host.low & prefix.low_mask == prefix.low
+
+
+@inline
+def network_hash(key: HashKey, host: Record) -> int:
+    """Of its /24 or /64."""
+    return combine(key, host.high, 0 if host.high else host.low >> 8)

@@ -4,12 +4,14 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from edgeids.decode.applications.facts import NAME
-from edgeids.decode.packet import DOMAIN_BYTES, ENDPOINT, NEIGHBOUR_LOOKUP
+from edgeids.decode.applications.facts import GATEWAY, NAME
+from edgeids.decode.packet import DOMAIN_BYTES, ENDPOINT, NEIGHBOUR_LOOKUP, TCP
 from edgeids.devices.peers import PEER_RECORD
+from edgeids.devices.table import NO_DEVICE, Devices, device_at
 from edgeids.flows.catalogue import FEATURES
 from edgeids.flows.connection import sent
 from edgeids.flows.context.activity import one_sided_packets
+from edgeids.flows.context.tally import SHORT, Event, Scope
 from edgeids.flows.context.update import Context, update_context, view_context
 from edgeids.flows.features import VALUES, write_connection, write_context, write_row
 from edgeids.flows.naming import Naming, name_hosts
@@ -18,6 +20,7 @@ from edgeids.kernels import Array, Ints, Record, inline, record, routine
 
 END_REASONS = ("", "closed", "idle", "evicted", "shutdown", "row_limit")
 ONGOING, CLOSED, IDLE, EVICTED, SHUTDOWN, ROW_LIMIT = range(len(END_REASONS))
+PATIENT_ATTEMPTS = 15  # in ten seconds
 
 OBSERVATION = record(
     time="i8",  # all three on the engine's clock
@@ -37,7 +40,7 @@ OBSERVATION = record(
     bytes="i8",
     replies="i4",  # packets from the server
     requests="i4",
-    rejections="i4",
+    rejections="i4",  # refused logins
     # From the client, since the flow was last observed:
     new_bytes="i8",
     new_packets="i4",
@@ -52,6 +55,11 @@ OBSERVATION = record(
     inner_vlan="i2",
     outcome="u1",
     end_reason="u1",  # anything but ONGOING completes a row
+    crowd="u1",  # see `tally.MANY_SENDERS`
+    is_guessed="?",  # a login worked after many had failed
+    is_unclear="?",  # it may have been a failed login
+    is_estimated="?",  # its logins are encrypted, so judged by their sizes
+    is_turned_away="?",  # a client that was served before keeps trying, and is not let in
     reversed="?",  # the flow's first packet came from `server`
     first="?",
     is_retry="?",
@@ -102,10 +110,11 @@ def _describe(seen: Record, flow: Record, outcome: int) -> None:
     seen.is_retry, seen.is_proven = flow.is_retry, flow.is_proven and not flow.reversed
     seen.requests, seen.rejections, seen.protected = (
         flow.requests,
-        flow.rejections,
+        flow.login.refused,
         is_protected(flow),
     )
-    seen.new_turns, seen.new_rejections = client.new_turns, flow.new_rejections
+    seen.new_turns, seen.new_rejections = client.new_turns, flow.login.new_refused
+    seen.is_estimated = flow.login.is_estimated
     seen.new_one_sided = one_sided_packets(flow, outcome)
     seen.protocol, seen.icmp_code, seen.source = flow.protocol, flow.icmp_code, flow.source
     seen.vlan, seen.inner_vlan = flow.vlan, flow.inner_vlan
@@ -115,10 +124,25 @@ def _describe(seen: Record, flow: Record, outcome: int) -> None:
 
 
 @inline
+def _is_turned_away(flow: Record, snapshot: Array) -> bool:
+    """An attacker that a firewall has blocked fails too, but tries far more often."""
+    attempts = snapshot[Scope.CHANNEL.value].counts[SHORT, Event.ATTEMPTS.value]
+    is_retried = flow.protocol == TCP and flow.fwd.packets > 1
+    return flow.observed == 0 and flow.has_lapsed and is_retried and attempts < PATIENT_ATTEMPTS
+
+
+@inline
+def _is_gateway(devices: Devices, host: Record) -> bool:
+    slot = device_at(devices, host)
+    return slot != NO_DEVICE and devices.records[slot].roles & GATEWAY != 0
+
+
+@inline
 def _forget_news(flow: Record, now: int, measured: bool) -> None:
     flow.fwd.new_packets = flow.fwd.new_bytes = flow.fwd.new_turns = 0
     flow.bwd.new_packets = flow.bwd.new_bytes = flow.bwd.new_turns = 0
     flow.new_rejections = flow.new_solicited = 0
+    flow.login.new_refused = flow.login.balance = flow.login.new_verdict = 0
     flow.observed, flow.is_probe = now, False
     if measured:
         flow.measured_age, flow.changed = now - flow.start, False
@@ -151,7 +175,15 @@ def observe(
     seen.measured = scored and flow.changed and (ended or doubled)
     if flow.protocol == NEIGHBOUR_LOOKUP:
         seen.end_reason = ONGOING
+    scratch = context.scratch[0]
+    seen.crowd, seen.is_guessed = scratch.crowd, scratch.is_guessed
+    seen.is_unclear = scratch.is_unclear
+    seen.is_turned_away = _is_turned_away(flow, context.snapshot)
     write_connection(values, flow, outcome)
+    values.is_login_failed = scratch.is_login_failed
+    values.is_router_lookup = flow.protocol == NEIGHBOUR_LOOKUP and (
+        scratch.is_router_lookup or _is_gateway(naming.devices, flow.src)
+    )
     write_context(values, context.snapshot, context.snapshot_words)
     if scored:
         _forget_news(flow, now, seen.measured)

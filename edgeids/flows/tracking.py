@@ -28,6 +28,7 @@ from edgeids.flows.connection import (
 from edgeids.flows.context.questions import count_question
 from edgeids.flows.context.update import Context
 from edgeids.flows.home import place_hosts
+from edgeids.flows.logins import follow_login, may_log_in
 from edgeids.flows.lookahead import COMING, expect_look, expect_packets
 from edgeids.flows.naming import Naming, hear
 from edgeids.flows.observation import (
@@ -158,18 +159,15 @@ def _add_packet(tracker: Tracker, packet: Record, data: Array, held: Array) -> N
         count_question(context, flow, packet)
     elif packet.quoted_hash:
         _note_icmp_error(table, flow, packet)
+    is_held = packet.header_at == HELD
+    octets, header = held if is_held else data, 0 if is_held else packet.header_at
+    if may_log_in(flow, packet):
+        follow_login(flow, packet, forward, octets, header)
     is_greeting = flow.fwd.bytes == packet.payload_length or packet.hints & HINT_TLS_HANDSHAKE != 0
     if may_tell(packet, forward and (is_greeting or flow.wants_more)):
         if flow.observed == 0:
             place_hosts(context.key, context.home, flow, now // SECOND)
-        is_held = packet.header_at == HELD
-        hear(
-            tracker.naming,
-            flow,
-            packet,
-            held if is_held else data,
-            0 if is_held else packet.header_at,
-        )
+        hear(tracker.naming, flow, packet, octets, header)
     is_burst = max(flow.fwd.new_packets, flow.bwd.new_packets) >= BURST_PACKETS
     if is_burst and 0 < flow.observed <= now - SECOND:
         _observe(tracker, slot, now, ONGOING, True)

@@ -1,7 +1,9 @@
 """Many logins are tried."""
 
+from edgeids.flows.context.tally import MANY_SENDERS
 from edgeids.kernels import Record
 from edgeids.kinds.kind import (
+    BY_LOGIN,
     LOGIN,
     SAME_PORT,
     SAME_PROTOCOL,
@@ -9,6 +11,7 @@ from edgeids.kinds.kind import (
     Onset,
 )
 from edgeids.kinds.phrases import (
+    host,
     senders,
     took,
     victim_service,
@@ -19,11 +22,17 @@ from edgeids.wording import plural, size
 def reason(incident: Record) -> str:
     made = f"made {plural(incident['flows'], 'connection')} to {victim_service(incident)}"
     if incident["rejections"]:
-        effect = f"the server rejected {plural(incident['rejections'], 'login')}"
+        about = "about " if incident["is_estimated"] else ""
+        effect = f"the server rejected {about}{plural(incident['rejections'], 'login')}"
     else:
         each = size(incident["bytes"] / incident["flows"])
         effect = f"they sent {each} each, about what logging in takes"
-    return f"{senders(incident)}{made} {took(incident)}; {effect}; check its log for a success"
+    if incident["guessed"]:
+        guesser, server = map(host, incident["break_in"])
+        end = f"then {guesser} logged in to {server}"
+    else:
+        end = "check its log for a success"
+    return f"{senders(incident)}{made} {took(incident)}; {effect}; {end}"
 
 
 KIND = Kind(
@@ -35,7 +44,8 @@ KIND = Kind(
     "the service.",
     reason=reason,
     splits=SAME_PROTOCOL | SAME_PORT,
-    onset=Onset(14, ("first", "new_rejections")),
-    features=("channel_brief", "channel_reject", "client_bytes", "is_login", "is_web", "is_tcp"),
+    gathers=MANY_SENDERS,
+    succeeds=BY_LOGIN,
+    onset=Onset(10, ("new_rejections", "is_unclear"), "is_login_failed"),
     table_classes=".*(patator|bruteforce)|bruteforceweb|guesspasswd",
 )

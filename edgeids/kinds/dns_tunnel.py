@@ -3,6 +3,7 @@
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.kernels import Record
 from edgeids.kinds.kind import (
+    BY_ANSWER,
     COMMAND_AND_CONTROL,
     SAME_DOMAIN,
     Kind,
@@ -38,6 +39,6 @@ KIND = Kind(
     reason=reason,
     splits=SAME_DOMAIN,
     packets_a_verdict=6,
-    onset=Onset(14, ("domain_names_4h",)),
-    features=("domain_",),
+    succeeds=BY_ANSWER,
+    onset=Onset(9, ("domain_names_4h",)),
 )

@@ -1,8 +1,10 @@
 """A host gets a mass of packets that are part of no conversation."""
 
 from edgeids.decode.addresses import protocol_name
+from edgeids.flows.context.tally import MANY_VICTIMS
 from edgeids.kernels import Record
 from edgeids.kinds.kind import (
+    BY_DENIAL,
     BY_VICTIM,
     DENIAL,
     ONE_SIDED,
@@ -12,6 +14,7 @@ from edgeids.kinds.kind import (
     Onset,
 )
 from edgeids.kinds.phrases import (
+    harm,
     rate,
     senders,
     took,
@@ -36,6 +39,7 @@ def reason(incident: Record) -> str:
     return (
         f"{senders(incident)}sent {plural(packets, f'{protocol} packet')}{carrying} to "
         f"{victim_service(incident)} {took(incident)}{rate(incident, packets)}; {effect}"
+        f"{harm(incident)}"
     )
 
 
@@ -50,15 +54,10 @@ KIND = Kind(
     keyed=BY_VICTIM,
     shares=SAME_SERVER | ONE_SIDED,
     splits=SAME_PROTOCOL,
+    gathers=MANY_VICTIMS,
     quiet_minutes=2,
     may_be_forged=True,
-    onset=Onset(500, ("new_one_sided",)),
-    features=(
-        *("server_one_sided_packets_10s", "server_one_sided_bytes_10s", "server_sources_10s"),
-        *("server_strays_10s", "server_repliers_10s", "server_failures_10s", "service_lapsed"),
-        *("service_failures_10s", "service_one_sided_packets_10s", "service_abandoned"),
-        *("client_packet_size", "is_one_sided", "is_refused", "is_stray"),
-        *("is_tcp", "is_udp", "is_icmp", "is_dns"),
-    ),
+    succeeds=BY_DENIAL,
+    onset=Onset(500, ("new_one_sided",), "is_one_sided"),
     table_classes="ddos|.*loicudp|neptune|smurf",
 )

@@ -37,11 +37,6 @@ KIND = Kind(
     reason=reason,
     shares=SAME_CLIENT | SAME_PORT,
     is_probing=True,
-    onset=Onset(22),
-    features=(
-        *("fan_dark", "fan_nearby_share_4h", "fan_nearby_hosts_4h", "fan_failed_share_4h"),
-        *("fan_lapsed", "client_packet_size", "is_probe", "is_icmp", "is_neighbour_lookup"),
-        *("is_web", "is_dns", "is_guarded", "is_known_port"),
-    ),
+    onset=Onset(16, marked_by="is_probe"),
     table_classes="ipsweep",
 )

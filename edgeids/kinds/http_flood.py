@@ -2,6 +2,7 @@
 
 from edgeids.kernels import Record
 from edgeids.kinds.kind import (
+    BY_DENIAL,
     BY_VICTIM,
     DENIAL,
     SAME_PORT,
@@ -10,6 +11,7 @@ from edgeids.kinds.kind import (
 )
 from edgeids.kinds.phrases import (
     accepted,
+    harm,
     rate,
     senders,
     took,
@@ -25,7 +27,7 @@ def reason(incident: Record) -> str:
     return (
         f"{senders(incident)}sent {plural(count, noun)} over "
         f"{plural(incident['flows'], 'connection')} to {victim_service(incident)} "
-        f"{took(incident)}{rate(incident, count)}; {accepted(incident)}"
+        f"{took(incident)}{rate(incident, count)}; {accepted(incident)}{harm(incident)}"
     )
 
 
@@ -39,10 +41,7 @@ KIND = Kind(
     keyed=BY_VICTIM,
     splits=SAME_PORT,
     quiet_minutes=2,
+    succeeds=BY_DENIAL,
     onset=Onset(160, ("new_turns",)),
-    features=(
-        *("channel_requests", "channel_repeats_10s", "channel_repeat_share"),
-        *("channel_attempts_10s", "service_repeats_10s", "is_web"),
-    ),
     table_classes=".*(hulk|goldeneye|loichttp|hoic)|webddos",
 )

@@ -15,6 +15,8 @@ UNCLASSIFIED = "Potentially Bad Traffic"
 BY_SOURCE, BY_VICTIM = range(2)
 # What a flow can have in common with an incident.
 SAME_CLIENT, SAME_SERVER, SAME_PORT, SAME_PROTOCOL, SAME_DOMAIN, ONE_SIDED = 1, 2, 4, 8, 16, 32
+# What shows that an attack has succeeded.
+BY_NOTHING, BY_LOGIN, BY_DENIAL, BY_ANSWER = range(4)
 ANOMALY = 1  # its number among a detector's kinds; 0 is benign
 
 
@@ -23,6 +25,7 @@ class Onset(NamedTuple):
 
     amount: int = 0
     of: tuple[str, ...] = ("first",)  # fields of the observations to add up, or one feature
+    marked_by: str = ""  # a flag that its telling flows have; the others are labelled neither way
 
 
 class Kind(NamedTuple):
@@ -37,13 +40,14 @@ class Kind(NamedTuple):
     keyed: int = BY_SOURCE
     shares: int = SAME_CLIENT | SAME_SERVER | SAME_PORT  # joins a flow that no tree flagged
     splits: int = 0  # a flagged flow that differs in this opens another
+    gathers: int = 0  # MANY_SENDERS are kept by their victim, and MANY_VICTIMS by their network
     quiet_minutes: int = 30  # the least silence that closes it
     hold_seconds: int = 0  # before its first alert
     packets_a_verdict: int = 100  # one long flow is as much evidence as several short ones
     is_probing: bool = False  # so of low severity from outside, unless something answers
     may_be_forged: bool = False  # it works without a reply, so any sender's address will do
+    succeeds: int = BY_NOTHING
 
     # How it is learned:
     onset: Onset = Onset()
-    features: tuple[str, ...] = ()  # prefixes of the features that its trees may use
     table_classes: str = "(?!)"  # a pattern for its names in published data sets

@@ -104,6 +104,11 @@ def accepted(incident: Record) -> str:
     return f"{plural(missed, 'connection')} failed" if missed else "it accepted every connection"
 
 
+def harm(incident: Record) -> str:
+    count = incident["turned_away"]
+    return f"; {plural(count, 'connection')} of its usual clients failed" if count else ""
+
+
 def probing_digest(incident: Record) -> str:
     return (
         f"{host_count(incident['sources'], 'more scanner')} sent "

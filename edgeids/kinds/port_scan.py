@@ -34,7 +34,6 @@ KIND = Kind(
     reason=reason,
     shares=SAME_CLIENT | SAME_SERVER,
     is_probing=True,
-    onset=Onset(16),
-    features=("pair_ports", "pair_failed", "client_packet_size", "is_tcp", "is_probe"),
+    onset=Onset(16, marked_by="is_probe"),
     table_classes=".*portscan|portsweep|nmap",
 )

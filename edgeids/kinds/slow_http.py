@@ -2,6 +2,7 @@
 
 from edgeids.kernels import Record
 from edgeids.kinds.kind import (
+    BY_DENIAL,
     BY_VICTIM,
     DENIAL,
     SAME_PORT,
@@ -10,6 +11,7 @@ from edgeids.kinds.kind import (
 )
 from edgeids.kinds.phrases import (
     accepted,
+    harm,
     senders,
     took,
     victim_service,
@@ -21,7 +23,7 @@ def reason(incident: Record) -> str:
     return (
         f"{senders(incident)}opened {plural(incident['flows'], 'connection')} to "
         f"{victim_service(incident)} {took(incident)} and kept it waiting on them; "
-        f"{accepted(incident)}"
+        f"{accepted(incident)}{harm(incident)}"
     )
 
 
@@ -35,10 +37,7 @@ KIND = Kind(
     keyed=BY_VICTIM,
     splits=SAME_PORT,
     quiet_minutes=5,
+    succeeds=BY_DENIAL,
     onset=Onset(60),
-    features=(
-        *("channel_unserved", "channel_dribbling", "channel_served", "service_dribbling"),
-        *("is_stalled", "is_web"),
-    ),
     table_classes=".*(slowloris|slowhttptest)",
 )

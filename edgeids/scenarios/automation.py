@@ -63,7 +63,7 @@ def modbus(site: Site) -> None:
 
 def http_polling(site: Site, challenges: int = 0) -> None:
     """A dashboard or a health check asks the same again and again."""
-    client, server, port = site.inside(), site.anyone(), protocols.web_port(site)
+    client, server, port = site.anyone(), site.anyone(), protocols.web_port(site)
     answer, keeps_alive = site.some(150, 20000), site.chance(0.4)
     web = WebConnection(site, 0, client, server, port)
     for time in site.beats(
@@ -85,7 +85,7 @@ def challenged_polling(site: Site) -> None:
 
 def page_reloads(site: Site) -> None:
     """A browser checks every file of a large page, and each answer is "not modified"."""
-    client, server, port = site.inside(), site.anyone(), protocols.web_port(site)
+    client, server, port = site.anyone(), site.anyone(), protocols.web_port(site)
     files, answer = site.some(40, 250), site.some(150, 500)
     for start in site.moments(0.01, site.randint(1, 4)):
         for _ in range(6):

@@ -73,7 +73,7 @@ def uplink_outage(site: Site) -> None:
 
 def phone_without_uplink(site: Site) -> None:
     """Apps work through the addresses of their clouds, which lie close together."""
-    phone, clouds = site.inside(), [site.outside() for _ in range(site.randint(10, 30))]
+    phone, clouds = site.anyone(), [site.outside() for _ in range(site.randint(10, 30))]
     servers = [site.outside(site.choice(clouds)) for _ in range(site.some(15, 120))]
     state = site.choice((FILTERED, REJECTED))
     for time in site.moments(site.spread(0.05, 1.5), site.some(100, 600)):
@@ -82,7 +82,7 @@ def phone_without_uplink(site: Site) -> None:
 
 def blocked_time_pool(site: Site) -> None:
     """A firewall drops a device's NTP, so it keeps drawing new servers from the pool."""
-    device, pool = site.inside(), [site.outside() for _ in range(site.some(10, 150))]
+    device, pool = site.anyone(), [site.outside() for _ in range(site.some(10, 150))]
     for time in site.beats(site.spread(0.005, 0.1), site.some(100, 500)):
         site.datagram(time, (device, site.port(), site.choice(pool), 123), 48, FILTERED)
 
@@ -98,7 +98,7 @@ def half_seen_gateway(site: Site) -> None:
 
 
 def peer_to_peer(site: Site) -> None:
-    client, own_port, usual = site.inside(), site.port(), site.randrange(1500, 60000)
+    client, own_port, usual = site.anyone(), site.port(), site.randrange(1500, 60000)
     on_usual, alive = site.uniform(0.02, 0.9), site.uniform(0.02, 0.7)
     relays = [site.outside() for _ in range(4)]
     for time in site.beats(site.spread(0.2, 40), site.some(150, 2500)):

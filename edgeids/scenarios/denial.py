@@ -14,7 +14,9 @@ AMPLIFIERS = (19, 53, 123, 161, 389, 1900, 3702, 11211)
 def _sources(site: Site, packets: int) -> list[Host]:
     """One host, a botnet, or a forged address for every packet."""
     count = site.choice((1, 1, site.some(2, 200), packets))
-    return [site.anyone()] if count == 1 else [site.outside() for _ in range(count)]
+    # Hosts of the site itself may be in a botnet, and on a test bench all of them are.
+    is_ours = count <= 8 and site.chance(0.5)
+    return [site.inside() if is_ours else site.outside() for _ in range(count)]
 
 
 def _size(site: Site, rate: float, count: int | None) -> int:
@@ -88,6 +90,54 @@ def reflection(site: Site, rate: float | None = None, count: int | None = None) 
     return Attack(named(reflectors), [victim], time)
 
 
+def amplification(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    """A handful of servers that each answer a small request with a great deal."""
+    victim, reflectors = site.inside(), [site.outside() for _ in range(site.some(4, 20))]
+    amplifier, size = site.choice(AMPLIFIERS), site.some(300, 1450)
+    ports = [site.port() for _ in range(site.some(20, 3000))]
+    for time in site.beats(rate or site.pace(300, 50000), count or site.some(3000, 10000), 5):
+        ends = (site.choice(reflectors), amplifier, victim, site.choice(ports))
+        site.traffic.udp(time, ends, size)
+    return Attack(reflectors, [victim], time)
+
+
+def botnet_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    """Dozens of real hosts, outside or on a test bench, that each send a good deal."""
+    victim, place = site.inside(), site.choice((site.inside, site.outside))
+    bots = [(place(), site.port()) for _ in range(site.some(5, 200))]
+    style, port = site.choice(("ping", "ping", "syn", "ack", "replies")), site.choice((80, 443))
+    size, answered, amplifier = site.some(56, 1400), site.chance(0.5), site.choice(AMPLIFIERS)
+    for time in site.beats(rate or site.spread(1500, 50000), count or site.some(9000, 16000), 5):
+        bot, own_port = site.choice(bots)
+        if style == "ping":
+            site.ping(time, bot, victim, answered, size)
+        elif style == "replies":
+            site.traffic.udp(time, (bot, amplifier, victim, own_port), size)
+        else:
+            ends = (bot, site.port(), victim, port)
+            site.knock(time, ends, CLOSED if answered else FILTERED, SYN if style == "syn" else ACK)
+    return Attack([bot for bot, _ in bots], [victim], time)
+
+
+def network_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    """Spread over a whole network, so that no one host gets much."""
+    victims = [site.inside() for _ in range(site.some(16, 250))]
+    rate, style = (
+        rate or site.pace(700, 100000),
+        site.choice(("reflected", "reflected", "udp", "syn")),
+    )
+    amplifier, port, size = site.choice(AMPLIFIERS), site.choice((80, 443, 53)), site.some(60, 1450)
+    for time in site.beats(rate, count or site.some(4000, 8000), 5):
+        sender, victim = site.outside(), site.choice(victims)
+        if style == "syn":
+            site.knock(time, (sender, site.port(), victim, port), FILTERED)
+        elif style == "udp":
+            site.traffic.udp(time, (sender, site.port(), victim, site.port()), size)
+        else:
+            site.traffic.udp(time, (sender, amplifier, victim, site.port()), size)
+    return Attack([], victims, time)
+
+
 def _web_victim(site: Site, seconds: float) -> tuple[Host, int]:
     """A web server, often with real visitors, who must not be blamed."""
     victim, port = site.inside(), protocols.web_port(site)
@@ -100,13 +150,17 @@ def _web_victim(site: Site, seconds: float) -> tuple[Host, int]:
 def http_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
     """`rate` is requests a second from each attacker."""
     per_connection = site.choice((1, 1, 1, 10, 100))
-    rate = rate or site.pace(7 if per_connection == 1 else 30, 3000)
+    backlog = site.spread(1, 30) if per_connection == 1 and site.chance(0.35) else 0
+    # Prompt, small answers at a modest rate are an API's ordinary work.
+    answer = site.choice((site.some(150, 1500), site.some(1500, 12000), site.some(1500, 12000)))
+    rate = rate or site.pace(
+        (7 if per_connection == 1 else 30) * (1 if answer > 1500 or backlog else 4), 3000
+    )
     attackers = [site.anyone() for _ in range(site.choice((1, 1, site.some(2, 30))))]
     count = count or max(site.some(600, 3000) // len(attackers), 300)
     victim, port = _web_victim(site, count / rate)
-    asked, answer, varies = site.some(40, 600), site.some(150, 12000), site.chance(0.4)
+    asked, varies = site.some(40, 600), site.chance(0.4)
     overwhelmed = site.choice((0, 0, 0.3))
-    backlog = site.spread(1, 12) if per_connection == 1 and site.chance(0.3) else 0
     for attacker in attackers:
         for time in site.beats(rate / per_connection, -(-count // per_connection), 5):
             if site.chance(overwhelmed):
@@ -118,6 +172,19 @@ def http_flood(site: Site, rate: float | None = None, count: int | None = None) 
                 web.tcp.wait(1 / rate)
             web.tcp.close()
     return Attack(attackers, [victim], time)
+
+
+def page_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    """One host fetches a whole page over and over, at a rate that only a small server minds."""
+    attacker, rate, count = site.anyone(), rate or site.spread(6, 25), count or site.some(250, 600)
+    victim, port = _web_victim(site, count / rate)
+    asked, answer = site.some(40, 600), site.some(1800, 40000)
+    backlog = site.choice((0, 0, site.spread(3, 40)))
+    for time in site.beats(rate * (2 if backlog else 1), count, 5):
+        WebConnection(site, time, attacker, victim, port).request(
+            asked, answer, delay=backlog
+        ).close()
+    return Attack([attacker], [victim], time)
 
 
 def slow_http(site: Site, rate: float | None = None, count: int | None = None) -> Attack:

@@ -103,6 +103,55 @@ def host_sweep(site: Site, rate: float | None = None, count: int | None = None) 
     return Attack([scanner], named(targets), time)
 
 
+def range_sweep(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    """A host inside goes through a small network, at leisure, for web servers or controllers."""
+    scanner, port = site.numbered(300), site.choice((80, 443, 8080, 502, 102, 554, 9100))
+    targets = [site.numbered(number) for number in range(1, count or site.some(50, 255))]
+    alive = site.uniform(0, 0.3)
+    for target, time in zip(
+        targets, site.beats(rate or site.spread(0.05, 30), len(targets), 5), strict=True
+    ):
+        state = site.choice((OPEN, CLOSED)) if site.chance(alive) else FILTERED
+        _probe(site, time, (scanner, site.port(), target, port), "syn", state)
+    return Attack([scanner], named(targets), time)
+
+
+def neighbour_sweep(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    """How a scanner finds the hosts of its own network, in which many addresses are in use."""
+    scanner, alive = site.inside(), site.uniform(0.02, 0.55)
+    targets = [
+        site.numbered(number) for number in range(1, count or site.choice((128, 255, 255, 1023)))
+    ]
+    targets = site.sample(targets, len(targets)) if site.chance(0.3) else targets
+    for target, time in zip(
+        targets, site.beats(rate or site.spread(2, 3000), len(targets), 5), strict=True
+    ):
+        site.traffic.look_up(time, scanner, target, site.chance(alive))
+    return Attack([scanner], named(targets), time)
+
+
+def live_sweep(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
+    """An intruder who knows which hosts exist tries a few ports on each, and most refuse."""
+    scanner, hosts = site.inside(), [site.inside() for _ in range(count or site.some(15, 60))]
+    ports = site.sample(sorted({*MOST_SWEPT, 135, 3306, 5985}), site.randint(2, 4))
+    style, opened = site.choice(("syn", "connect")), site.uniform(0, 0.15)
+    for host in hosts:
+        site.traffic.look_up(4, scanner, host, answered=True)
+    probes = [(host, port) for port in ports for host in hosts]
+    probes = site.sample(probes, len(probes)) if site.chance(0.5) else probes
+    for (host, port), time in zip(
+        probes, site.beats(rate or site.spread(5, 2000), len(probes), 5), strict=True
+    ):
+        _probe(
+            site,
+            time,
+            (scanner, site.port(), host, port),
+            style,
+            OPEN if site.chance(opened) else CLOSED,
+        )
+    return Attack([scanner], hosts, time)
+
+
 def worm(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
     """An infected host tries addresses all over the Internet, on whatever port it can exploit."""
     rate, count = rate or site.spread(3, 20000), count or site.some(4000, 8000)

@@ -2,6 +2,7 @@
 
 import datetime
 import statistics
+from pathlib import Path
 
 import pytest
 import trials
@@ -154,15 +155,15 @@ def test_a_flood_after_a_scan_of_its_victim_is_a_second_incident(model, tmp_path
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_tunnels_look_the_same_cut_and_whole(model, tmp_path, seed):
+def test_tunnels_are_found_cut_and_whole(model, tmp_path, seed):
     site = Site(f"guard tunnel {seed}", ipv6=seed % 2 == 1)
     attack = intrusion.dns_tunnel(site, 20, 600)
     (cut,), (whole,) = (
         assess(written(site, attack, "dns_tunnel", tmp_path, snap), model, SMALL).named
         for snap in (128, 1500)
     )
-    assert cut["timestamp"] == whole["timestamp"]
-    assert cut["alert"]["context"]["features"] == whole["alert"]["context"]["features"]
+    # A name's type may lie past the cut, so whole packets can only show a tunnel sooner.
+    assert whole["timestamp"] <= cut["timestamp"]
 
 
 def test_a_day_on_a_wan_port_is_a_handful_of_incidents(tmp_path):
@@ -178,8 +179,15 @@ def test_a_day_on_a_wan_port_is_a_handful_of_incidents(tmp_path):
 def test_the_public_captures(model, corpus):
     results = [assess(c, model, SMALL) for c in read_labels(corpus / "captures" / "manifest.csv")]
     core, hard = ([r for r in results if r.capture.tier == tier] for tier in ("core", "hard"))
-    assert sum(bool(result.named) for result in core) >= 46
-    assert sum(bool(result.caught) for result in hard) >= 5
-    assert sum(len(r.incidents) for r in results if r.capture.is_benign) <= 2
+    assert sum(bool(result.named) for result in core) == 47
+    assert sum(bool(result.caught) for result in hard) >= 6
+    assert sum(len(r.incidents) for r in results if r.capture.is_benign) <= 1
     assert sum(len(result.unwanted) for result in core + hard) <= 15
     assert max(len(result.incidents) for result in results) <= 12
+
+
+def test_the_recordings_of_the_lab(model):
+    manifest = Path(__file__).parents[2] / "models" / "lab" / "manifest.csv"
+    results = [assess(capture, model, SMALL) for capture in read_labels(manifest)]
+    assert [r.capture.path.name for r in results if r.unwanted] == []
+    assert [r.capture.path.name for r in results if not (r.capture.is_benign or r.named)] == []

@@ -254,7 +254,8 @@ def test_a_guesser_is_banned_and_freed_and_nobody_else_is_banned(
     wait_for(lambda: f"Ban {OUTSIDER}" in fail2ban.log())
     assert re.findall(r"Found (\S+)", fail2ban.log()) == [CLIENT, OUTSIDER]
     bans = wait_for(lambda: ("edgeids", OUTSIDER) in (bans := crowdsec.bans()) and bans)
-    assert bans == [("crowdsecurity", CLIENT), ("edgeids", CLIENT), ("edgeids", OUTSIDER)]
+    # CrowdSec's own scenario for Suricata waits for high severity, which a few failures are not.
+    assert bans == [("edgeids", CLIENT), ("edgeids", OUTSIDER)]
 
     # A sensor elsewhere may not know this box's router.
     opening = next(event for event in guilty if event["src_ip"] == INSIDER) | now()

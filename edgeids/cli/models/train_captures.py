@@ -11,7 +11,6 @@ from edgeids.learn.trees import gathering
 from edgeids.learn.trees.assessment import Outcome, assess, kind_of
 from edgeids.learn.trees.examples import Examples
 from edgeids.learn.trees.labels import read_labels
-from edgeids.learn.trees.suite import recipes
 from edgeids.learn.trees.training import fit_model
 
 
@@ -23,7 +22,7 @@ def train_on_captures(lists: Sequence[str], generated: bool, top: int, jobs: int
         else:
             complain("warning", f"{capture.path}: left out, as it is not labelled with one kind")
     if generated:
-        sources += recipes(gathering.SHIPPED_SEED, gathering.SHIPPED_ROUNDS)
+        sources += gathering.generated_sources()
     examples = list(
         tabular.with_progress(gathering.gather_examples(sources, jobs), "Reading", len(sources))
     )

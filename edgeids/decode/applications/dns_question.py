@@ -2,6 +2,7 @@
 
 Features use only the first NAME_PREFIX bytes of a name, which a 128-byte snap length keeps even
 over IPv6, so they are the same on cut and whole packets.
+Only `payload_domain` needs the whole name.
 """
 
 from edgeids.capture.octets import be16, u8
@@ -104,6 +105,10 @@ def read_question(
         # The domain is out of sight, so long names are grouped by their length instead.
         question.domain_hash = 1 + min(question.name_length // 40, 3)
         question.encoded = _looks_encoded(data, name, prefix_end)
+    question.payload_domain = 0
+    is_whole = 0 <= name_end <= end - 3
+    if question.encoded and is_whole and be16(data, name_end + 1) not in ORDINARY_TYPES:
+        question.payload_domain = _hash_text(key, data, domain, name_end) | 1
     return HINT_DNS_QUERY
 
 

@@ -214,6 +214,10 @@ def add_flow(
     incident.last, incident.has_news = max(incident.last, flow.last), True
     _add_amounts(key, counted, incident, flow)
     _add_names(incident, flow)
+    incident.is_estimated |= flow.is_estimated
+    if flow.is_guessed:
+        incident.guessed += 1
+        incident.break_in[0], incident.break_in[1] = flow.client, flow.server
     sources, targets, now = incident.sources, incident.targets, max(flow.time, incident.opened)
     _add_sender(key, incident, members, flow)
     most = max(incident.flows, LIMIT)  # an estimate must not claim more hosts than flows
@@ -238,6 +242,8 @@ def _has_service(incident: Record, members: Record, flow: Record) -> bool:
 @routine
 def resembles(key: HashKey, incident: Record, members: Record, shares: int, flow: Record) -> bool:
     """Whether a flow that no tree flagged is part of the attack, as a scan's first flows are."""
+    if flow.is_guessed and incident.targets > 1:
+        shares &= ~SAME_SERVER  # a sprayed password may work at the first try on another server
     if shares & SAME_SERVER and not has_distinct(members.targets, host_hash(key, flow.server)):
         return False
     is_sender = has_distinct(members.sources, host_hash(key, flow.client))

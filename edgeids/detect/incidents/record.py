@@ -5,12 +5,16 @@ from edgeids.decode.packet import ENDPOINT, NEIGHBOUR_LOOKUP
 from edgeids.flows.catalogue import FEATURES
 from edgeids.flows.observation import OBSERVATION
 from edgeids.kernels import Array, Record, inline, record
-from edgeids.kinds.kind import BY_SOURCE
+from edgeids.kinds.kind import BY_ANSWER, BY_DENIAL, BY_LOGIN, BY_SOURCE
 from edgeids.units import DAY, HOUR, SECOND
 
 PHASES = ("open", "update", "close")
 OPEN, UPDATE, CLOSE = range(3)
 HIGH, MEDIUM, LOW = 1, 2, 3
+OUTCOMES = ("unknown", "failed", "succeeded")
+UNKNOWN, FAILED, SUCCEEDED = range(3)
+DENIED_FROM = 10  # failed connections of a victim's usual clients
+PERSISTENT_GUESSING = 50  # refusals; fewer may come from a program with an old password
 LISTED = 8
 NAMED = 64  # senders and targets
 NAMED_INSIDE = 256  # senders inside, however many others there are
@@ -22,9 +26,12 @@ KIND_RULES = record(
     keyed="i8",
     shares="i8",
     splits="i8",
+    gathers="i8",
+    succeeds="i8",
     quiet="i8",
     hold="i8",
     evidence_needed="f8",
+    sure_from="f8",  # a confidence
     is_probing="?",
     enabled="?",
 )
@@ -56,6 +63,7 @@ INCIDENT = record(
     kind="i8",
     phase="i8",
     severity="i8",
+    outcome="i8",
     time="i8",  # of the report; like the times that follow, on the engine's clock
     opened="i8",
     first="i8",
@@ -76,6 +84,9 @@ INCIDENT = record(
     replies="i8",
     requests="i8",
     rejections="i8",
+    guessed="i8",  # logins that worked after many had failed
+    break_in=(ENDPOINT, (2,)),  # the client and server of the latest
+    turned_away="i8",  # connections of the victim's usual clients
     answered="i8",
     proven="i8",  # flows whose sender's address cannot be forged
     abandoned="i8",
@@ -101,6 +112,7 @@ INCIDENT = record(
     is_digest="?",
     began_inside="?",
     has_news="?",
+    is_estimated="?",  # some of `rejections` were judged by their sizes
     has_other_peer="?",  # by name, than its example's
     has_routed_sender="?",  # or any other whose MAC address is not known to be its own
     confidence="f8",
@@ -129,12 +141,32 @@ def reach(incident: Record) -> int:
 
 
 @inline
+def outcome_of(incident: Record, rules: Record) -> int:
+    if rules.succeeds == BY_LOGIN:
+        # One of many senders may get in at its first try, which looks like any user's login.
+        is_clear = incident.rejections > 0 and not incident.example.crowd & rules.gathers
+        return SUCCEEDED if incident.guessed else FAILED if is_clear else UNKNOWN
+    if rules.succeeds == BY_DENIAL:
+        return SUCCEEDED if incident.turned_away >= DENIED_FROM else UNKNOWN
+    if rules.succeeds == BY_ANSWER:
+        return SUCCEEDED if incident.answered else UNKNOWN
+    return FAILED if rules.is_probing and incident.live_targets == 0 else UNKNOWN
+
+
+@inline
 def severity_of(incident: Record, rules: Record) -> int:
-    if 2 * incident.from_inside > incident.observations:
+    """By outcome, direction and certainty. An anomaly's is lowered while its baseline is young."""
+    is_certain = incident.confidence >= rules.sure_from
+    if incident.outcome == SUCCEEDED and (is_certain or rules.succeeds != BY_ANSWER):
         return HIGH
-    # An open port answers every scanner on the Internet, so a digest stays at low severity.
-    is_routine = rules.is_probing and (incident.is_digest or incident.live_targets == 0)
-    return LOW if is_routine else MEDIUM
+    if 2 * incident.from_inside > incident.observations:
+        is_slight = incident.outcome == FAILED and 0 < incident.rejections < PERSISTENT_GUESSING
+        is_slight = is_slight and rules.succeeds == BY_LOGIN and incident.targets == 1
+        return HIGH if is_certain and not is_slight else MEDIUM
+    # Any open port is scanned and guessed at all day, so a digest of that stays at low severity.
+    if incident.is_digest and (rules.is_probing or rules.succeeds == BY_LOGIN):
+        return LOW
+    return LOW if rules.is_probing and incident.outcome == FAILED else MEDIUM
 
 
 @inline

@@ -20,17 +20,22 @@ from edgeids.detect.incidents.record import (
     KIND_RULES,
     NAMED,
     OPEN,
+    SUCCEEDED,
+    UNKNOWN,
     UPDATE,
     closing_time,
     due_time,
     note_flagged,
+    outcome_of,
     reach,
     severity_of,
 )
+from edgeids.flows.context.tally import MANY_SENDERS, MANY_VICTIMS
+from edgeids.flows.networks import network_hash
 from edgeids.flows.observation import OBSERVATION
 from edgeids.kernels import Array, Record, inline, lasting, record, routine
 from edgeids.kernels.intrinsics import clear
-from edgeids.kinds.kind import BY_SOURCE, SAME_CLIENT, SAME_PORT, SAME_SERVER
+from edgeids.kinds.kind import BY_LOGIN, BY_SOURCE, SAME_CLIENT, SAME_PORT, SAME_SERVER
 from edgeids.structures.directory import SET, WAYS, new_directory
 from edgeids.structures.hashing import HashKey, combine, host_hash
 from edgeids.units import DAY, HOUR, SECOND
@@ -98,13 +103,18 @@ def new_incident_table(key: HashKey, kinds: int) -> IncidentTable:
         np.zeros((2, HISTORY), REMEMBERED),
         np.zeros(kinds, KIND_STATE),
         state,
-        np.zeros(REPORTS + kinds, INCIDENT),
+        np.zeros(REPORTS + 2 * kinds, INCIDENT),
     )
 
 
 @inline
 def subject_of(key: HashKey, policy: Policy, kind: int, flow: Record) -> int:
-    host = flow.client if policy.kinds[kind].keyed == BY_SOURCE else flow.server
+    rules = policy.kinds[kind]
+    if flow.crowd & rules.gathers == MANY_VICTIMS:
+        return combine(key, network_hash(key, flow.server), kind)
+    if flow.crowd & rules.gathers == MANY_SENDERS:
+        return combine(key, host_hash(key, flow.server), -kind)
+    host = flow.client if rules.keyed == BY_SOURCE else flow.server
     return combine(key, host_hash(key, host), kind)
 
 
@@ -125,9 +135,12 @@ def assign(table: IncidentTable, suspect: Record, slot: int, number: int = 0) ->
 def is_apart(table: IncidentTable, policy: Policy, slot: int, flow: Record) -> bool:
     """Whether a flow needs an incident of its own, since this one would hide it."""
     incident = table.incidents[slot]
-    return is_another_service(incident, policy.kinds[incident.kind].splits, flow) or is_newcomer(
-        table.key, incident, table.members[slot], flow
-    )
+    rules = policy.kinds[incident.kind]
+    if is_another_service(incident, rules.splits, flow):
+        return True
+    is_sprayed = flow.is_guessed and rules.succeeds == BY_LOGIN and incident.targets > 1
+    is_gathered = flow.crowd & rules.gathers != 0 or is_sprayed
+    return not is_gathered and is_newcomer(table.key, incident, table.members[slot], flow)
 
 
 @inline
@@ -265,8 +278,22 @@ def _breadth(incident: Record, shares: int) -> int:
 
 
 @routine
-def join(table: IncidentTable, policy: Policy, slot: int, flow: Record, flagged: bool) -> None:
+def reassess(table: IncidentTable, policy: Policy, slot: int, now: int, opening: bool) -> None:
+    """Report at once if the incident is new, has grown more severe or has succeeded."""
     incident, state = table.incidents[slot], table.state[0]
+    rules, before = policy.kinds[incident.kind], incident.outcome
+    incident.outcome = outcome_of(incident, rules)
+    severity = severity_of(incident, rules)
+    if opening or severity < incident.severity or before < incident.outcome == SUCCEEDED:
+        incident.severity = severity if opening else min(severity, incident.severity)
+        if not rules.hold or incident.update_gap:
+            _report(table, slot, OPEN if opening else UPDATE, now)
+    state.next_due = min(state.next_due, due_time(incident, rules))
+
+
+@routine
+def join(table: IncidentTable, policy: Policy, slot: int, flow: Record, flagged: bool) -> None:
+    incident = table.incidents[slot]
     rules, insiders = policy.kinds[incident.kind], incident.insiders
     opening, breadth = incident.observations == 0, _breadth(incident, rules.shares)
     has_paused = flow.time - incident.last_flagged > reach(incident)
@@ -282,9 +309,6 @@ def join(table: IncidentTable, policy: Policy, slot: int, flow: Record, flagged:
         incident.next_update = flow.time + rules.hold if opening else incident.next_update
     elif incident.insiders > insiders:  # report another inside attacker at once
         incident.next_update = min(incident.next_update, flow.time + FIRST_UPDATE)
-    severity = severity_of(incident, rules)
-    if opening or severity < incident.severity:
-        incident.severity = severity
-        if not rules.hold or incident.update_gap:
-            _report(table, slot, OPEN if opening else UPDATE, flow.time)
-    state.next_due = min(state.next_due, due_time(incident, rules))
+    if flow.is_guessed and incident.is_digest:
+        incident.outcome = UNKNOWN  # so that each sender that gets in is reported
+    reassess(table, policy, slot, flow.time, opening)

@@ -17,17 +17,20 @@ from edgeids.detect.incidents.table import (
     is_apart,
     join,
     open_incident,
+    reassess,
     remember_flow,
     subject_of,
 )
 from edgeids.kernels import Array, Record, inline
-from edgeids.kinds.kind import ANOMALY, BY_VICTIM, SAME_CLIENT
+from edgeids.kinds.kind import ANOMALY, BY_DENIAL, BY_LOGIN, BY_VICTIM, SAME_CLIENT
 from edgeids.structures.directory import ABSENT, find, find_or_add, protection_of, set_rank
 from edgeids.units import DAY, SECOND
 
 # A host under attack fails its customers too, and the trees flag their retries. A further attack
 # on the same service must show this many times the evidence, with no longer pause.
 BESIDE_ATTACK, BESIDE_ATTACK_PAUSE = 10, 10 * SECOND
+REFUSALS_A_VERDICT = 6
+GUESSED = 2  # further verdicts that a success is worth, since the guessing may end with it
 
 
 @inline
@@ -41,6 +44,8 @@ def _weigh(suspect: Record, rules: Record, flow: Record, is_beside_attack: bool)
         suspect.longest_pause = max(suspect.longest_pause, pause)
     suspect.last = flow.time
     suspect.evidence += 1 + flow.new_packets // rules.packets_a_verdict
+    if rules.succeeds == BY_LOGIN:
+        suspect.evidence += flow.new_rejections // REFUSALS_A_VERDICT + GUESSED * flow.is_guessed
     return suspect.evidence >= rules.evidence_needed * (BESIDE_ATTACK if is_beside_attack else 1)
 
 
@@ -97,9 +102,25 @@ def _alike_incident(table: IncidentTable, policy: Policy, kind: int, flow: Recor
             is_recent = flow.time - table.incidents[slot].last_flagged <= reach(
                 table.incidents[slot]
             )
+            # Whoever has found a password may come back to use it much later.
+            is_recent |= flow.is_guessed and policy.kinds[kind].succeeds == BY_LOGIN
             if is_recent and is_alike(table, policy, slot, flow):
                 return slot
     return NO_INCIDENT
+
+
+@inline
+def _note_harm(table: IncidentTable, policy: Policy, flow: Record) -> None:
+    """Count a usual client that is turned away in each attack that is going on at its server."""
+    for kind in range(ANOMALY + 1, len(table.kinds)):
+        if table.kinds[kind].open and policy.kinds[kind].succeeds == BY_DENIAL:
+            place = find(table.directory, subject_of(table.key, policy, kind, flow))
+            slot = NO_INCIDENT if place == ABSENT else incident_of(table, table.suspects[place])
+            if slot != NO_INCIDENT:
+                incident = table.incidents[slot]
+                if flow.time - incident.last_flagged <= reach(incident):
+                    incident.turned_away += 1
+                    reassess(table, policy, slot, flow.time, False)
 
 
 @inline
@@ -135,6 +156,8 @@ def take_verdict(
     table.kinds[verdict].verdicts += 1
     is_accused = verdict != 0 and _accuse(table, policy, verdict, flow, values, confidence)
     joined = _join_alike(table, policy, flow, verdict)
+    if flow.is_turned_away:
+        _note_harm(table, policy, flow)
     if not is_accused:
         remember_flow(table, flow, verdict, joined)
     return verdict, is_accused or joined != 0

@@ -46,6 +46,7 @@ def count_traffic(flow: Record, outcome: int, usual_size: float, change: Record)
         flow.awaiting = requests
         return 0.0
     size = 1 + (server.new_bytes if server.packets else client.new_bytes) / requests
+    flow.answer_size = size if server.packets else 0
     count(change, Event.ANSWERS.value, requests)
     if abs(size - usual_size) <= SAME_SIZE * size:
         count(change, Event.REPEATS.value, requests)

@@ -18,7 +18,7 @@ from edgeids.structures.hashing import HashKey, combine, host_hash
 from edgeids.units import DAY_SECONDS
 
 # Facts in the `seen` directory, and a kind of tally, beside those named by `Scope`.
-ALIVE, WORKED, SUBNET, BOUND, REPLIER = range(SCOPES, SCOPES + 5)
+ALIVE, WORKED, SUBNET, BOUND, REPLIER, FLOODED, ROUTES = range(SCOPES, SCOPES + 7)
 RETRY_SECONDS = 10
 
 
@@ -58,8 +58,21 @@ def _count_outcome(change: Record, flow: Record, outcome: int, pair_gap: int) ->
 
 
 @inline
-def count_newcomer(change: Record, flow: Record, outcome: int) -> None:
+def _has_lapsed(key: HashKey, seen: Array, scratch: Record, outcome: int, second: int) -> bool:
+    """A server that is down has stopped answering; an overloaded one still answers some."""
+    worked = fact(key, WORKED, scratch.digests[Scope.CHANNEL.value])
+    silent_for = unseen_for(seen, worked, second, scratch.protected)
+    return outcome != ABANDONED and 1 < silent_for < DAY_SECONDS
+
+
+@inline
+def count_newcomer(
+    key: HashKey, seen: Array, scratch: Record, flow: Record, outcome: int, second: int
+) -> None:
     """As `count_attempt` while a server has thousands of new clients, but stores nothing."""
+    change = scratch.change
+    if outcome == SILENT and flow.fwd.packets > 1:  # a forged sender does not try again
+        flow.has_lapsed = _has_lapsed(key, seen, scratch, outcome, second)
     if outcome != UNADDRESSED:
         _count_outcome(change, flow, outcome, NEVER)
         count(change, Event.DISTINCT.value, 0.0 if outcome == STRAY else 1.0)
@@ -149,9 +162,8 @@ def count_attempt(
         remember(seen, fact(key, WORKED, channel), second, protected)
         remember(seen, fact(key, ALIVE, host_hash(key, server)), second, protected)
     else:
-        # A server that is down has stopped answering; an overloaded one still answers some.
-        silent_for = unseen_for(seen, fact(key, WORKED, channel), second, protected)
-        if outcome != ABANDONED and 1 < silent_for < DAY_SECONDS:
+        flow.has_lapsed = _has_lapsed(key, seen, scratch, outcome, second)
+        if flow.has_lapsed:
             count(change, Event.LAPSED.value, 1.0)
     if outcome != ANSWERED or flow.protocol == NEIGHBOUR_LOOKUP:
         _note_link_address(key, seen, flow.src, flow.protocol == NEIGHBOUR_LOOKUP, second)

@@ -12,10 +12,24 @@ from edgeids.flows.context.tally import (
 )
 from edgeids.flows.context.update import Context
 from edgeids.flows.home import place_hosts
-from edgeids.kernels import Record, routine
+from edgeids.kernels import Record, inline, routine
 from edgeids.structures.directory import remember
 from edgeids.structures.hashing import combine, host_hash, same_host
 from edgeids.units import SECOND
+
+
+@inline
+def _count_payload(context: Context, flow: Record, packet: Record, protected: bool) -> None:
+    key, question, second = context.key, packet.question, packet.time // SECOND
+    digest = combine(
+        key, host_hash(key, packet.src) ^ Scope.PAYLOADS.value, question.payload_domain
+    )
+    gap = remember(context.seen, combine(key, digest, question.name_hash), second, protected)
+    slot = open_tally(context.tallies, digest, second, protected)
+    count_distinct(context.tallies.records[slot], NameEvent.NAMES.value, gap, 1.0)
+    names = context.tallies.records[slot].counts[LONG, NameEvent.NAMES.value]
+    rank_tally(context.tallies, slot, second + int(min(100 * names, 3600)))
+    flow.payload_hash = digest
 
 
 @routine
@@ -26,6 +40,8 @@ def count_question(context: Context, flow: Record, packet: Record) -> None:
     if flow.domain_hash == 0:
         place_hosts(key, context.home, flow, second)
     protected = (flow.src if same_host(flow.src, packet.src) else flow.dst).inside
+    if question.payload_domain:
+        _count_payload(context, flow, packet, protected)
     gap = remember(context.seen, combine(key, domain, question.name_hash), second, protected)
     slot = open_tally(context.tallies, domain, second, protected)
     tally = context.tallies.records[slot]

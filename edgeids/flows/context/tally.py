@@ -37,6 +37,12 @@ class Scope(IntEnum):
     SERVICE = 3  # one server and port, from any client
     SERVER = 4  # one server and IP protocol
     DOMAIN = 5  # one client's questions about one DNS domain
+    # Only flows with such news have these:
+    PAYLOADS = 6  # as DOMAIN, of the questions that could carry data both ways
+    LOGINS = 7  # those of a CHANNEL
+    FAN_LOGINS = 8
+    SERVICE_LOGINS = 9
+    NETWORK = 10  # one /24 or /64 and IP protocol, from outside
 
 
 class Event(IntEnum):
@@ -72,6 +78,23 @@ class NameEvent(IntEnum):
     UNUSUAL_NAMES = 3
 
 
+class LoginEvent(IntEnum):
+    """What the tallies of logins count instead."""
+
+    REFUSED = 0  # less those that successes made up for
+    FAILING = 1  # channels with refusals and no success
+    ACCEPTED = 2
+    UNCLEAR = 3
+
+
+class NetworkEvent(IntEnum):
+    """What a NETWORK tally counts instead."""
+
+    HOSTS = 0
+    PACKETS = 1
+    SOURCES = 2
+
+
 class Gauge(IntEnum):
     """Connections counted for as long as they are in a state."""
 
@@ -81,7 +104,10 @@ class Gauge(IntEnum):
     UNSERVED = 3
 
 
-EVENTS, GAUGES, SCOPES = len(Event), len(Gauge), len(Scope)
+EVENTS, GAUGES = len(Event), len(Gauge)
+SCOPES = Scope.DOMAIN + 1  # those that every flow looks up
+# How a flow is one of many that make up a single attack.
+MANY_SENDERS, MANY_VICTIMS = 1, 2
 TALLY = record(
     counts=("f4", (len(HORIZONS), EVENTS)),
     gauges=("i4", (GAUGES,)),
@@ -89,6 +115,7 @@ TALLY = record(
     usual_size="f4",  # of a server's answers
     age="u2",  # in seconds, as of `second`
     protected="?",  # a host inside has added to it
+    has_logins="?",  # a password was refused
 )
 
 

@@ -4,11 +4,14 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from edgeids.decode.applications.logins import ACCEPTED
 from edgeids.decode.packet import NEIGHBOUR_LOOKUP, RST, SYN, TCP
 from edgeids.flows import services
-from edgeids.flows.connection import is_answered
+from edgeids.flows.connection import is_answered, is_open
 from edgeids.flows.context.activity import count_states, count_traffic
 from edgeids.flows.context.attempts import REPLIER, count_attempt, count_newcomer, fact
+from edgeids.flows.context.guessing import count_logins
+from edgeids.flows.context.networks import count_hit, hits_network, is_router, note_router
 from edgeids.flows.context.tally import (
     LONG,
     MEDIUM,
@@ -26,6 +29,7 @@ from edgeids.flows.context.tally import (
     rank_tally,
 )
 from edgeids.flows.home import Home, new_home, place_hosts
+from edgeids.flows.logins import settle_login
 from edgeids.flows.outcome import began_with_reply, client_and_server, is_protected, outcome_of
 from edgeids.kernels import Array, Record, inline, record, routine, table_of
 from edgeids.kernels.intrinsics import clear
@@ -47,6 +51,13 @@ SCRATCH = record(
     counted_for="i8",  # the age of the older of the two tallies that count a client's failures
     met_newcomer="?",
     protected="?",
+    has_extras="?",  # `snapshot` holds a tally past the first SCOPES
+    # Of the flow being observed:
+    crowd="u1",  # MANY_SENDERS and MANY_VICTIMS
+    is_unclear="?",  # it may have been a failed login
+    is_login_failed="?",
+    is_guessed="?",  # a login worked after many had failed
+    is_router_lookup="?",
 )
 
 
@@ -65,7 +76,7 @@ class Context(NamedTuple):
 def new_context(key: HashKey, memory: int) -> Context:
     seen, failed = new_directory(memory // 8 // 8), new_directory(memory // 24 // 8)
     tallies = new_tallies(memory - seen.nbytes - failed.nbytes)
-    newcomers, snapshot = np.zeros(NEWCOMERS, np.int32), table_of(SCOPES, TALLY)
+    newcomers, snapshot = np.zeros(NEWCOMERS, np.int32), table_of(len(Scope), TALLY)
     words, scratch = snapshot.view(np.float32), np.zeros(1, SCRATCH)
     return Context(key, new_home(), tallies, seen, failed, newcomers, snapshot, words, scratch)
 
@@ -166,6 +177,42 @@ def _usual_size(tallies: Tallies, slots: Array) -> float:
     return 0.0
 
 
+@inline
+def _clear_extras(context: Context) -> None:
+    scratch = context.scratch[0]
+    for scope in range(SCOPES, len(context.snapshot) if scratch.has_extras else 0):
+        clear(context.snapshot[scope])
+    scratch.has_extras = scratch.is_unclear = scratch.is_login_failed = scratch.is_guessed = False
+    scratch.crowd, scratch.is_router_lookup = 0, False
+
+
+@inline
+def _update_extras(context: Context, flow: Record, second: int, ended: bool) -> None:
+    """The tallies that few flows have, which cost the others nothing."""
+    key, tallies, snapshot = context.key, context.tallies, context.snapshot
+    scratch, login = context.scratch[0], flow.login
+    _clear_extras(context)
+    if flow.established and (ended or not is_open(flow)):
+        scratch.is_unclear = settle_login(flow, flow.service == services.LOGIN)
+    has_failed = login.new_refused > 0 or scratch.is_unclear
+    may_forgive = login.new_verdict != 0 and snapshot[Scope.CHANNEL.value].has_logins
+    if has_failed or may_forgive or login.new_verdict == ACCEPTED:
+        if has_failed and scratch.slots[Scope.CHANNEL.value] != ABSENT:
+            tallies.records[scratch.slots[Scope.CHANNEL.value]].has_logins = True
+        count_logins(key, tallies, scratch, snapshot, flow, second)
+        scratch.has_extras = True
+    elif hits_network(snapshot, flow, scratch.change):
+        count_hit(key, tallies, context.seen, scratch, snapshot, flow, second)
+        scratch.has_extras = scratch.crowd != 0
+    if flow.payload_hash:
+        copy_tally(tallies, flow.payload_hash, second, snapshot[Scope.PAYLOADS.value])
+        scratch.has_extras = True
+    if flow.protocol == NEIGHBOUR_LOOKUP:
+        scratch.is_router_lookup = is_router(key, context.seen, flow.src, second)
+    elif flow.observed == 0 and not scratch.met_newcomer:
+        note_router(key, context.seen, flow, second)
+
+
 @routine
 def update_context(context: Context, flow: Record, now: int, ended: bool) -> None:
     """Count what the flow did since it was last observed, and leave its tallies in `snapshot`."""
@@ -190,7 +237,7 @@ def update_context(context: Context, flow: Record, now: int, ended: bool) -> Non
 
     clear(change)
     if is_newcomer:
-        count_newcomer(change, flow, outcome)
+        count_newcomer(key, context.seen, scratch, flow, outcome, second)
     elif is_new:
         count_attempt(key, context.seen, context.failed, scratch, flow, outcome, second)
     size = count_traffic(flow, outcome, _usual_size(tallies, scratch.slots), change)
@@ -207,6 +254,7 @@ def update_context(context: Context, flow: Record, now: int, ended: bool) -> Non
     for scope in range(first_scope, Scope.DOMAIN.value):
         snapshot[scope] = tallies.records[scratch.slots[scope]]
     copy_tally(tallies, flow.domain_hash, second, snapshot[Scope.DOMAIN.value])
+    _update_extras(context, flow, second, ended)
 
 
 @routine
@@ -214,5 +262,6 @@ def view_context(context: Context, flow: Record, now: int) -> None:
     """Leave the flow's tallies in `snapshot` and change nothing."""
     digests = context.scratch[0].digests
     find_scopes(context.key, flow, digests)
+    _clear_extras(context)
     for scope in range(SCOPES):
         copy_tally(context.tallies, digests[scope], now // SECOND, context.snapshot[scope])

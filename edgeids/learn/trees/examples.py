@@ -16,7 +16,7 @@ from edgeids.kernels import Array
 from edgeids.kinds import kind_named
 from edgeids.learn.trees.labels import LabelledCapture
 
-BENIGN_ROWS, ORDINARY_ROWS, ATTACK_ROWS, FIRST_ROWS = 600, 100, 200, 20
+BENIGN_ROWS, ORDINARY_ROWS, ATTACK_ROWS, FIRST_ROWS = 600, 100, 60, 20
 EXTREMES = 4  # rows kept for each feature's highest benign values, where false alerts come from
 
 
@@ -77,8 +77,8 @@ def _split(capture: LabelledCapture, observations: Observations) -> tuple[Array,
     is_active = flows["first"] | (flows["new_packets"] > 0) | (values[:, COLUMNS["is_stalled"]] > 0)
     if capture.kinds != ("host_sweep",):
         is_active &= flows["protocol"] != NEIGHBOUR_LOOKUP
-    if kind_named(capture.kinds[0]).is_probing:
-        is_active &= values[:, COLUMNS["is_probe"]] > 0
+    if mark := kind_named(capture.kinds[0]).onset.marked_by:
+        is_active &= values[:, COLUMNS[mark]] > 0
     # What the victim sends back is no attack, and must never be reported as one.
     return ~onward & (back | capture.rest_is_benign), onward & is_active, onward & ~is_active
 

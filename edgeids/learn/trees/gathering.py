@@ -10,15 +10,22 @@ import joblib
 from edgeids.config import Config
 from edgeids.learn.trees.examples import Examples, collect_examples
 from edgeids.learn.trees.labels import LabelledCapture
-from edgeids.learn.trees.suite import Recipe
+from edgeids.learn.trees.suite import OfficeHours, Recipe, recipes
 
-SHIPPED_SEED, SHIPPED_ROUNDS = 1, 24
+SHIPPED_SEED, SHIPPED_ROUNDS = 1, 28
+OFFICE_OUTAGES = 8
 # Generated captures are small, and clearing the default tables would take longer than reading one.
 SMALL_TABLES = Config(memory_mb=30)
 
 Result = TypeVar("Result")
-Source = LabelledCapture | Recipe
+Source = LabelledCapture | Recipe | OfficeHours
 Job = Callable[[LabelledCapture, Config], Result]
+
+
+def generated_sources() -> list[Source]:
+    """The generated traffic that the shipped model learns from."""
+    outages = [OfficeHours(SHIPPED_SEED, number) for number in range(OFFICE_OUTAGES)]
+    return [*recipes(SHIPPED_SEED, SHIPPED_ROUNDS), *outages]
 
 
 def _run(job: Job[Result], source: Source) -> Result:

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 
 from edgeids.config import parse_network
 from edgeids.learn.trees.labels import GENERATED, LabelledCapture
-from edgeids.scenarios import automation, clients, denial, intrusion, probing, servers
+from edgeids.scenarios import automation, clients, denial, intrusion, probing, servers, work
 from edgeids.scenarios.attack import Attack
+from edgeids.scenarios.office import week
+from edgeids.scenarios.office.plan import Office
 from edgeids.scenarios.site import GATEWAY_MAC, Site
+from edgeids.units import HOUR_SECONDS
 
 IPV6_SHARE = 0.2
 
@@ -24,23 +27,43 @@ ORDINARY: tuple[Callable[..., Any], ...] = (
     *(automation.load_balancer, servers.slow_backend, automation.challenged_polling),
     *(clients.blocked_time_pool, clients.half_seen_gateway, automation.long_dead_server),
     *(automation.page_reloads, clients.half_seen_errors, servers.api_behind_proxy),
+    *(work.frequent_logins, work.mistyped_logins, work.stale_passwords, work.directory_outage),
+    *(work.banner_checks, work.pings_of_gateway, work.counters, work.server_reboot, work.api_calls),
+    *(work.file_sync, work.busy_router, work.policy_lookups, work.half_seen_office),
+    *(work.noisy_network, work.many_names, work.crowded_server, work.acknowledged_streams),
+    *(work.shared_backend, work.busy_gateway),
 )
-# With the answers out of sight, nothing tells these from a sweep or a flood.
-NEEDS_BOTH_DIRECTIONS = (automation.monitoring, servers.resolver, servers.collector)
+# With the answers out of sight, nothing tells these from a sweep, a flood or guessing.
+NEEDS_BOTH_DIRECTIONS = (
+    *(automation.monitoring, servers.resolver, servers.collector, work.frequent_logins),
+    *(work.server_reboot, work.api_calls, work.busy_router, work.mistyped_logins),
+    work.shared_backend,
+)
 
 # Each scenario's kind, and how many are made for one of each ordinary scenario.
 ATTACKS: dict[Callable[..., Attack], tuple[str, int]] = {
     probing.port_scan: ("port_scan", 6),
     probing.host_sweep: ("host_sweep", 6),
+    probing.live_sweep: ("host_sweep", 1),
+    probing.range_sweep: ("host_sweep", 1),
+    probing.neighbour_sweep: ("host_sweep", 1),
     probing.worm: ("host_sweep", 1),
     denial.tcp_flood: ("flood", 3),
     denial.udp_flood: ("flood", 4),
     denial.icmp_flood: ("flood", 1),
     denial.reflection: ("flood", 2),
+    denial.amplification: ("flood", 1),
+    denial.botnet_flood: ("flood", 2),
+    denial.network_flood: ("flood", 1),
     denial.http_flood: ("http_flood", 3),
+    denial.page_flood: ("http_flood", 2),
     denial.slow_http: ("slow_http", 3),
     intrusion.brute_force: ("brute_force", 5),
+    intrusion.kerberos_guessing: ("brute_force", 1),
+    intrusion.password_spray: ("brute_force", 1),
+    intrusion.spread_guessing: ("brute_force", 1),
     intrusion.dns_tunnel: ("dns_tunnel", 4),
+    intrusion.text_tunnel: ("dns_tunnel", 2),
 }
 
 
@@ -107,6 +130,19 @@ class Recipe(NamedTuple):
             capture = LabelledCapture(path, source=GENERATED)
         site.traffic.write(path)
         return capture
+
+
+class OfficeHours(NamedTuple):
+    """One of the office's outages, with the hour that leads up to it."""
+
+    seed: int
+    number: int
+
+    def write(self, folder: Path) -> LabelledCapture:
+        office, path = Office(self.seed), folder / f"office_hours-{self.number}.pcap"
+        hour = int(office.outages[self.number].start // HOUR_SECONDS)
+        week.write(path, week.frames(office, range(hour - 1, hour + 1)))
+        return LabelledCapture(path, source=GENERATED)
 
 
 def recipes(seed: int, rounds: int) -> list[Recipe]:

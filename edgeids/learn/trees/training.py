@@ -9,21 +9,34 @@ from edgeids.detect.model import MAX_KINDS, Model, tested_features
 from edgeids.detect.reference import Reference, to_grid
 from edgeids.detect.trees import Tree
 from edgeids.errors import InputError
-from edgeids.flows.catalogue import COLUMNS, FEATURES
+from edgeids.flows.catalogue import COLUMNS, CONNECTION_FEATURES, CONTEXT_FEATURES, FEATURES
 from edgeids.kernels import Array
-from edgeids.kinds import BENIGN
-from edgeids.learn.trees.candidates import GENERAL, candidates
+from edgeids.kinds import BENIGN, kind_named
 from edgeids.learn.trees.examples import Examples
-from edgeids.learn.trees.growing import ROWS_TO_ALERT, Rows, grow_trees
+from edgeids.learn.trees.growing import (
+    ROWS_TO_ALERT,
+    Ranking,
+    Rows,
+    by_ncmd,
+    common_flags,
+    grow_trees,
+)
 from edgeids.learn.trees.references import LEAST_ROWS, as_reference, one_for_each_cell
 
+# Trees take shortcuts, so they are never offered the fingerprint of a tool or a lab: the statistics
+# of a flow's row, such as TCP windows and gaps between packets, or the totals of one connection.
+_TOTALS = ("age", "client_packets", "server_packets", "client_bytes", "server_bytes")
+CANDIDATES = tuple(
+    each.name for each in (*CONNECTION_FEATURES, *CONTEXT_FEATURES) if each.name not in _TOTALS
+)
+_COLUMNS = [COLUMNS[name] for name in CANDIDATES]
+_IS_FLAG = np.array([FEATURES[COLUMNS[name]].unit == "flag" for name in CANDIDATES])
 # What flagging a capture wrongly costs, where catching an attack gains 1.
-FALSE_ALARM_COST = 4.0
-MISNAMING_COST = 0.7
+FALSE_ALARM_COST = 7.0
+MISNAMING_COST = 1.4
 HASTE_COST = 1.0  # on the first few flows of an attack, which any host might send
-THINNING_GRID = 0.1
-MOST_ROWS = 60
-_CELL_FACTORS = np.random.default_rng(0).integers(2**62, size=2 * len(GENERAL))
+SAMPLED_ROWS, THINNING_GRID = 12, 0.2
+_FLAG_FACTORS = np.random.default_rng(0).integers(2**62, size=_IS_FLAG.sum())
 VOLUME_FEATURES = ("client_bytes", "server_bytes", "client_packets", "age")
 USUAL_ROWS = 4096
 DEFAULT_TOP = 10
@@ -39,34 +52,37 @@ def _groups(examples: Examples, kind: str) -> Iterator[tuple[Array, int, float]]
         yield np.concatenate([examples.first, examples.unclear, examples.attack]), 0, MISNAMING_COST
 
 
-def _thinned(values: Array, is_flag: Array) -> Array:
-    """A sample of the distinct rows, and the highest values that occur with each set of flags."""
-    if len(values) <= MOST_ROWS:
+def _thinned(values: Array) -> Array:
+    """A sample of the rows, and those with the highest values that occur with each set of flags."""
+    if len(values) <= SAMPLED_ROWS:
         return values
-    cells = np.round(values / THINNING_GRID).astype(np.int64) @ _CELL_FACTORS[: values.shape[1]]
-    kept = [np.unique(cells, return_index=True)[1][:MOST_ROWS]]
-    patterns = (values[:, is_flag] > 0) @ _CELL_FACTORS[: is_flag.sum()]
+    kept = [np.linspace(0, len(values) - 1, SAMPLED_ROWS, dtype=np.int64)]
+    patterns = (values[:, _IS_FLAG] > 0) @ _FLAG_FACTORS
     for pattern in np.unique(patterns):
         rows = np.flatnonzero(patterns == pattern)
-        highest = np.argsort(-values[rows][:, ~is_flag], axis=0, kind="stable")[:ROWS_TO_ALERT]
-        kept.append(rows[highest.ravel()])
+        # On a coarse grid, features that rise together have their highest value in one row.
+        cells = np.round(values[rows][:, ~_IS_FLAG] / THINNING_GRID)
+        order = np.argsort(-cells.sum(axis=1), kind="stable")
+        highest = np.argsort(-cells[order], axis=0, kind="stable")[:ROWS_TO_ALERT]
+        kept.append(rows[order[highest.ravel()]])
     return values[np.unique(np.concatenate(kept))]
 
 
-def _fit_trees(examples: Sequence[Examples], kind: str, verdict: int, top: int) -> Iterator[Tree]:
-    tests = candidates(kind)
-    columns = [COLUMNS[test.feature] for test in tests]
-    is_flag = np.array([FEATURES[column].unit == "flag" for column in columns])
+def rows_of(examples: Sequence[Examples], kind: str) -> Rows:
+    """What a kind's trees are grown on. A row without the kind's common flags cannot be flagged."""
+    attacks = [each.attack[:, _COLUMNS] for each in examples if each.capture.kinds == (kind,)]
+    flags = common_flags(np.concatenate(attacks), CANDIDATES)
     parts, labels, worth = [], [], []
     for values, label, group_worth in (group for each in examples for group in _groups(each, kind)):
+        values = values[:, _COLUMNS]
+        values = values if label else values[np.all(values[:, flags] > 0, axis=1)]
         if len(values):
-            scaled = np.log1p(values[:, columns])
-            parts.append(scaled if label else _thinned(scaled, is_flag))
+            parts.append(np.log1p(values) if label else _thinned(np.log1p(values)))
             labels.append(label)
             worth.append(group_worth)
+    has_onset = kind_named(kind).onset.amount > 0
     groups = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    rows = Rows(np.concatenate(parts), np.array(labels)[groups], groups, np.array(worth))
-    return grow_trees(rows, tests, verdict, top)
+    return Rows(np.concatenate(parts), np.array(labels)[groups], groups, np.array(worth), has_onset)
 
 
 def _telling_features(trees: Sequence[Tree]) -> list[str]:
@@ -88,7 +104,9 @@ def _fit_reference(ordinary: Array, trees: Sequence[Tree]) -> Reference:
     return as_reference(features, rows)
 
 
-def fit_model(examples: Sequence[Examples], top: int = DEFAULT_TOP) -> Model:
+def fit_model(
+    examples: Sequence[Examples], top: int = DEFAULT_TOP, ranking: Ranking = by_ncmd
+) -> Model:
     """A kind that nothing tells from the benign traffic gets no tree, and is not in the model."""
     taught = sorted({each.capture.kinds[0] for each in examples if len(each.attack)})
     if not taught or not any(len(each.ordinary) for each in examples):
@@ -97,7 +115,7 @@ def fit_model(examples: Sequence[Examples], top: int = DEFAULT_TOP) -> Model:
         raise InputError(f"there are {len(taught)} kinds of attack; the limit is {MAX_KINDS - 1}")
     kinds, trees = [BENIGN], []
     for kind in taught:
-        if grown := list(_fit_trees(examples, kind, len(kinds), top)):
+        if grown := list(grow_trees(rows_of(examples, kind), CANDIDATES, len(kinds), top, ranking)):
             kinds.append(kind)
             trees += grown
     if not trees:

@@ -8,7 +8,6 @@ import pytest
 from edgeids.detect.rules import attack_rules
 from edgeids.errors import InputError
 from edgeids.learn.trees import suite
-from edgeids.learn.trees.candidates import Candidate
 from edgeids.learn.trees.growing import Rows, grow_trees
 from edgeids.learn.trees.labels import is_capture_list, read_labels
 from edgeids.scenarios import clients, probing
@@ -128,13 +127,15 @@ def test_growing_finds_a_planted_rule_and_ignores_noise():
         groups // 20 == 1, random.uniform(800, 1400, 1200), random.uniform(0, 40, 1200)
     )
     values = np.log1p(np.stack([random.uniform(0, 500, 1200), ports, sizes], axis=1))
-    tests = [("pair_ports_4h", 1), ("pair_failed_ports_4h", 1), ("client_packet_size", -1)]
+    tests = ["pair_ports_4h", "pair_failed_ports_4h", "client_packet_size"]
     rows = Rows(values, labels, groups, np.ones(60))
-    (tree,) = grow_trees(rows, [Candidate(*test) for test in tests], verdict=1, top=3)
+    (tree,) = grow_trees(rows, tests, verdict=1, top=3)
     (rule,) = attack_rules(tree)
     assert set(rule.bounds) == {"pair_failed_ports_4h", "client_packet_size"}
     assert 15 < rule.bounds["pair_failed_ports_4h"][0] < 100
     assert 40 < rule.bounds["client_packet_size"][1] < 700
+    (narrow,) = grow_trees(rows, tests, verdict=1, top=1)
+    assert set(narrow.features) == set(tree.features)
 
 
 def test_a_recipe_always_gives_the_same_bytes(tmp_path):
