@@ -8,6 +8,10 @@ def plural(count: float, noun: str) -> str:
     return f"{round(count):,} {noun}{ending}"
 
 
+def how_often(count: int) -> str:
+    return "once" if count == 1 else plural(count, "time")
+
+
 def duration(seconds: float) -> str:
     for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:

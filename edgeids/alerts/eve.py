@@ -22,6 +22,7 @@ from edgeids.devices.peers import LOOKUPS
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.kernels import Record
 from edgeids.kinds.phrases import host, probing_digest
+from edgeids.lan.state import RULES
 from edgeids.units import SECOND
 
 Event = dict[str, Any]
@@ -164,6 +165,8 @@ class AlertWriter:
 
     def _rule(self, report: Report) -> Event:
         """The branch of the tree that opened the incident, and the values that it tested."""
+        if report.kind.rules:
+            return {"rule": RULES[report.incident["example"]["rule"]]}
         values = dict(zip(COLUMNS, report.incident["values"].tolist(), strict=True))
         for rule in self._rules:
             if self._model.kinds[rule.verdict] == report.kind.name and rule.matches(values):

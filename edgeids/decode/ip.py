@@ -95,7 +95,7 @@ def decode_ip(
 
 @inline
 def decode_arp(data: Array, at: int, end: int, packet: Record) -> bool:
-    """False for announcements and duplicate-address probes, which ask for nobody else."""
+    """False for a duplicate-address probe, which claims nothing."""
     if at + 28 > end or be32(data, at + 2) != 0x08000604 or be16(data, at + 6) not in (1, 2):
         return False
     sender, target = be32(data, at + 14), be32(data, at + 24)
@@ -103,4 +103,5 @@ def decode_arp(data: Array, at: int, end: int, packet: Record) -> bool:
     packet.src.low, packet.dst.low = IPV4_PREFIX | sender, IPV4_PREFIX | target
     packet.src.mac, packet.src.on_link = be48(data, at + 8), True
     packet.hints = HINT_REPLY if be16(data, at + 6) == 2 else 0
-    return sender != target and sender != 0
+    packet.is_announcement = sender == target
+    return sender != 0

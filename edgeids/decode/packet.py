@@ -69,5 +69,6 @@ PACKET = record(
     icmp_code="i2",
     vlan="i2",
     inner_vlan="i2",
+    is_announcement="?",  # an ARP packet that tells and does not ask, so is in no flow
     question=DNS_QUESTION,
 )

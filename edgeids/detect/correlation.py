@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 from edgeids.detect.anomaly.cases import Watch, weigh_signs
 from edgeids.detect.anomaly.signs import Compared
+from edgeids.detect.incidents.breaches import take_breach
 from edgeids.detect.incidents.table import NEVER, IncidentTable, Policy, fire_timer
 from edgeids.detect.incidents.verdicts import take_verdict
 from edgeids.flows.observation import OBSERVATION
@@ -24,6 +25,10 @@ class Judged(NamedTuple):
 @inline
 def _take(table: IncidentTable, policy: Policy, watch: Watch, judged: Judged, row: int) -> None:
     flow, values, verdict = judged.flows[row], judged.values[row], judged.verdicts[row]
+    if flow.rule:
+        take_breach(table, policy, flow)
+        judged.verdicts[row], judged.explained[row] = 0, True
+        return
     verdict, is_explained = take_verdict(
         table, policy, flow, values, verdict, judged.confidences[row]
     )
@@ -49,7 +54,7 @@ def correlate(
     state, flows = table.state[0], judged.flows
     while state.reports + 2 * len(table.kinds) <= len(table.reports):  # the most from one flow
         is_last = at == len(flows)
-        if not is_last and not flows[at].scored:
+        if not is_last and not flows[at].scored and not flows[at].rule:
             judged.verdicts[at], judged.explained[at] = 0, False
             at += 1
             continue

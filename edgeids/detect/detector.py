@@ -80,6 +80,7 @@ def build_policy(kinds: tuple[str, ...], config: Config) -> Policy:
         row["keyed"], row["shares"], row["is_probing"] = kind.keyed, kind.shares, kind.is_probing
         row["splits"], row["packets_a_verdict"] = kind.splits, kind.packets_a_verdict
         row["gathers"], row["succeeds"] = kind.gathers, kind.succeeds
+        row["rules"] = sum(1 << rule for rule in kind.rules)
         row["quiet"], row["hold"] = kind.quiet_minutes * MINUTE, kind.hold_seconds * SECOND
         row["evidence_needed"], row["enabled"] = EVIDENCE_NEEDED[sensitivity], sensitivity != "off"
     rules["evidence_needed"][ANOMALY] = WEIGHT_NEEDED[config.sensitivity.get("anomaly", "normal")]

@@ -35,6 +35,8 @@ from edgeids.flows.connection import is_answered
 from edgeids.flows.outcome import client_and_server, is_group
 from edgeids.kernels import Array, Record, inline, routine
 from edgeids.kernels.intrinsics import mix
+from edgeids.lan.state import Lan, is_disputed, is_impostor, new_lan
+from edgeids.lan.watching import watch_message
 from edgeids.structures.hashing import ODD_CONSTANT, HashKey, address_id, same_host
 from edgeids.units import HOUR, SECOND
 
@@ -46,12 +48,15 @@ MOST_UNEXPLAINED, UNEXPLAINED_STEP = 0.1, 1 / 16
 class Naming(NamedTuple):
     devices: Devices
     peers: Peers
+    lan: Lan
     facts: Facts
     hellos: Annotated[Array, HELLO]
 
 
 def new_naming(key: HashKey) -> Naming:
-    return Naming(new_devices(key), new_peers(key), new_facts(), np.zeros(HELLOS, HELLO))
+    return Naming(
+        new_devices(key), new_peers(key), new_lan(key), new_facts(), np.zeros(HELLOS, HELLO)
+    )
 
 
 @inline
@@ -61,10 +66,11 @@ def _is_two_way(flow: Record) -> bool:
 
 
 @routine
-def _sender(devices: Devices, host: Record, now: int, has_conversed: bool, binds: bool) -> int:
+def _sender(naming: Naming, host: Record, now: int, has_conversed: bool, binds: bool) -> int:
     """The device that a packet came from, which is added to the table if it is inside."""
     if not host.inside:
         return NO_DEVICE
+    devices = naming.devices
     if has_own_mac(host):
         slot = meet(devices, host.mac, host.mac, now, has_conversed)
     else:
@@ -73,7 +79,7 @@ def _sender(devices: Devices, host: Record, now: int, has_conversed: bool, binds
             note_seen(devices, slot, now, has_conversed)
             return slot
         slot = meet(devices, address_id(host), 0, now, True) if has_conversed else NO_DEVICE
-    if slot != NO_DEVICE:
+    if slot != NO_DEVICE and not is_disputed(naming.lan, host, host.mac):
         bind(devices, slot, host, now, binds)
     return slot
 
@@ -117,19 +123,20 @@ def hear(naming: Naming, flow: Record, packet: Record, data: Array, header: int)
     """Take in what a packet says. Its flow's hosts must have been placed inside or outside."""
     devices, state = naming.devices, naming.facts.state[0]
     read_facts(naming.facts, naming.hellos, flow.serial, data, header, packet)
+    watch_message(naming.lan, devices, naming.facts, flow.serial, packet)
     is_forward = same_host(flow.src, packet.src) and flow.src.port == packet.src.port
     flow.wants_more = state.wants_more if is_forward else flow.wants_more
     src, dst = (flow.src, flow.dst) if is_forward else (flow.dst, flow.src)
     if state.count == 0 or (state.is_dns_reply and (is_forward or flow.first_hints & HINT_REPLY)):
         return  # a reply to no question is no answer
     now, second = packet.time + packet.clock_offset, packet.time // SECOND
-    sender = _sender(devices, src, now, False, False)
-    asker = _sender(devices, dst, now, True, True) if state.is_dns_reply else NO_DEVICE
+    sender = _sender(naming, src, now, False, False)
+    asker = _sender(naming, dst, now, True, True) if state.is_dns_reply else NO_DEVICE
     if asker != NO_DEVICE:
         device = devices.records[asker]
         device.dns_since = 0 if state.is_cut else device.dns_since or now
     # Outsiders name none of the site's devices. A broadcast comes from the link, whoever sent it.
-    is_local = src.inside or is_group(packet.dst)
+    is_local = (src.inside or is_group(packet.dst)) and not is_impostor(naming.lan, packet.src.mac)
     for fact in naming.facts.rows[: state.count]:
         if fact.kind == HOST:
             if is_local:
@@ -168,8 +175,8 @@ def _look_up(naming: Naming, flow: Record, client: int, now: int) -> None:
 
 
 @inline
-def _note_roles(devices: Devices, flow: Record, client: int, server: int, now: int) -> None:
-    src, dst = client_and_server(flow)
+def _note_roles(naming: Naming, flow: Record, client: int, server: int, now: int) -> None:
+    devices, (src, dst) = naming.devices, client_and_server(flow)
     if server != NO_DEVICE and flow.protocol == TCP and services.is_service_port(dst.port):
         devices.records[server].clients |= _bit(_id_of(devices, client, src))
     is_web = flow.service == services.WEB or dst.port == services.QUIC_PORT
@@ -179,21 +186,21 @@ def _note_roles(devices: Devices, flow: Record, client: int, server: int, now: i
     far = dst if src.inside else src
     if src.inside != dst.inside and far.hops and far.mac and src.mac != dst.mac:
         gateway = meet(devices, far.mac, far.mac, now, True)
-        if gateway != NO_DEVICE:
+        if gateway != NO_DEVICE and not is_impostor(naming.lan, far.mac):
             devices.state[0].changes += not devices.records[gateway].roles & GATEWAY
             devices.records[gateway].roles |= GATEWAY
 
 
 @inline
-def _device_of(devices: Devices, flow: Record, host: Record, talk: Record, binds: bool) -> int:
+def _device_of(naming: Naming, flow: Record, host: Record, talk: Record, binds: bool) -> int:
     if not host.inside:
         return NO_DEVICE
     if talk.new_packets == 0:
-        return device_at(devices, host)
+        return device_at(naming.devices, host)
     now, is_two_way = flow.last + flow.clock_offset, _is_two_way(flow)
-    slot = _sender(devices, host, now, is_two_way and flow.protocol != NEIGHBOUR_LOOKUP, binds)
+    slot = _sender(naming, host, now, is_two_way and flow.protocol != NEIGHBOUR_LOOKUP, binds)
     if slot != NO_DEVICE and flow.observed == 0:
-        note_seen(devices, slot, flow.start + flow.clock_offset, False)
+        note_seen(naming.devices, slot, flow.start + flow.clock_offset, False)
     return slot
 
 
@@ -209,14 +216,14 @@ def name_hosts(naming: Naming, flow: Record, seen: Record, now: int, scored: boo
     # A router may answer ARP for addresses that are not its own, but it asks only as itself.
     is_lookup = flow.protocol == NEIGHBOUR_LOOKUP
     binds = not flow.first_hints & HINT_REPLY if is_lookup else _is_two_way(flow)
-    first = _device_of(devices, flow, flow.src, flow.fwd, binds)
-    second = _device_of(devices, flow, flow.dst, flow.bwd, binds and not is_lookup)
+    first = _device_of(naming, flow, flow.src, flow.fwd, binds)
+    second = _device_of(naming, flow, flow.dst, flow.bwd, binds and not is_lookup)
     client, server = (second, first) if flow.reversed else (first, second)
     if flow.observed == 0 and not is_lookup:
         if src.inside:
             _look_up(naming, flow, client, now)
         if _is_two_way(flow):
-            _note_roles(devices, flow, client, server, flow.last + flow.clock_offset)
+            _note_roles(naming, flow, client, server, flow.last + flow.clock_offset)
     seen.peer = flow.peer
     write_name(devices, client, src, seen.client_name)
     is_named = not flow.peer.is_proxied and write_name(devices, server, dst, seen.server_name) != 0

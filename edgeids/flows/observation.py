@@ -34,6 +34,8 @@ OBSERVATION = record(
     client_name=NAME,
     server_name=NAME,  # through a proxy, that of the server beyond it
     peer=PEER_RECORD,
+    rule="u1",  # of `lan`, if this is a breach of one and no flow
+    truth=ENDPOINT,  # what a breach contradicts
     fwd_ip_bytes="i8",
     bwd_ip_bytes="i8",
     packets="i8",  # these two from the client; like the next three, since the flow began
@@ -107,6 +109,7 @@ def _describe(seen: Record, flow: Record, outcome: int) -> None:
     seen.clock_offset = flow.clock_offset
     seen.new_packets, seen.new_bytes = client.new_packets, client.new_bytes
     (seen.packets, seen.bytes), seen.replies = sent(client), sent(server)[0]
+    seen.rule = 0
     seen.is_retry, seen.is_proven = flow.is_retry, flow.is_proven and not flow.reversed
     seen.requests, seen.rejections, seen.protected = (
         flow.requests,

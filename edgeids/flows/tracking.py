@@ -15,6 +15,7 @@ from edgeids.decode.packet import (
 )
 from edgeids.flows import table as flow_table
 from edgeids.flows import timers as timing
+from edgeids.flows.breaches import observe_breach
 from edgeids.flows.connection import (
     add_to_connection,
     begins_another,
@@ -49,13 +50,15 @@ from edgeids.flows.table import FlowTable
 from edgeids.flows.timers import NEW, NO_FLOW, SETTLED, UNANSWERED, YOUNG, Timers
 from edgeids.kernels import Array, Octets, Record, inline, kernel, lasting, record, routine
 from edgeids.kernels.intrinsics import clear
+from edgeids.lan.crowds import watch_sender
+from edgeids.lan.neighbours import note_failover, watch_claim
 from edgeids.units import SECOND
 
 YOUNG_AGE = 5 * SECOND
 BURST_PACKETS = 256  # a flow with this many new packets is observed after a second
 MIRRORED_BELOW = 32
 HELD = -1  # in place of `header_at`: the packet is from an earlier batch, and its bytes in `held`
-OBSERVATIONS_PER_STEP = 2
+OBSERVATIONS_PER_STEP = 3
 
 TRACKER_STATE = record(
     serial="i8",
@@ -137,6 +140,8 @@ def _flow_of(tracker: Tracker, packet: Record) -> tuple[int, bool]:
     state.serial += 1
     state.started += packet.protocol != NEIGHBOUR_LOOKUP
     table.flows[slot].serial, table.flows[slot].is_retry = state.serial, is_retry
+    watch_sender(tracker.naming.lan, tracker.naming.devices, packet)
+    note_failover(tracker.naming.lan, packet)
     timing.enqueue(timers, NEW, slot, packet.time, 0)
     timing.find_earliest(timers)
     return slot, True
@@ -171,6 +176,18 @@ def _add_packet(tracker: Tracker, packet: Record, data: Array, held: Array) -> N
     is_burst = max(flow.fwd.new_packets, flow.bwd.new_packets) >= BURST_PACKETS
     if is_burst and 0 < flow.observed <= now - SECOND:
         _observe(tracker, slot, now, ONGOING, True)
+
+
+@inline
+def _take_packet(tracker: Tracker, packet: Record, data: Array, held: Array) -> None:
+    naming, state = tracker.naming, tracker.state[0]
+    if packet.protocol == NEIGHBOUR_LOOKUP:
+        watch_claim(naming.lan, naming.devices, packet)
+    if not packet.is_announcement:
+        _add_packet(tracker, packet, data, held)
+    if naming.lan.state[0].breach.rule:
+        state.serial += 1
+        observe_breach(naming, tracker.output, packet, state.serial)
 
 
 @inline
@@ -257,7 +274,7 @@ def track(
             queue, forced_end = np.uint32(timing.queue_to_evict(tracker.timers)), EVICTED
         else:
             expect_packets(table, packets, at)
-            _add_packet(tracker, packets[at], data, held)
+            _take_packet(tracker, packets[at], data, held)
             at += 1
             continue
         _fire_timer(tracker, queue, until, forced_end)

@@ -48,6 +48,8 @@ class Kind(NamedTuple):
     may_be_forged: bool = False  # it works without a reply, so any sender's address will do
     succeeds: int = BY_NOTHING
 
+    rules: tuple[int, ...] = ()  # those of `lan` that raise it, in place of trees
+
     # How it is learned:
     onset: Onset = Onset()
     table_classes: str = "(?!)"  # a pattern for its names in published data sets

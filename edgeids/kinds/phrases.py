@@ -2,9 +2,10 @@
 
 import string
 
-from edgeids.decode.addresses import address_text, protocol_name
+from edgeids.decode.addresses import address_text, mac_text, protocol_name
 from edgeids.decode.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
 from edgeids.devices.inventory import name_text
+from edgeids.devices.vendors import vendor
 from edgeids.kernels import Array, Record
 from edgeids.structures.distinct import LIMIT
 from edgeids.units import SECOND
@@ -123,3 +124,14 @@ def like_training(incident: Record) -> str:
         f"{victim_service(incident)} {took(incident)} like those that the model was trained on; "
         f"{incident['answered']:,} answered"
     )
+
+
+def card(endpoint: Record) -> str:
+    """As in "3c:22:fb:70:9a:c1 (Apple, Inc.)"."""
+    mac = int(endpoint["mac"])
+    return mac_text(mac) + (f" ({maker})" if (maker := vendor(mac)) else "")
+
+
+def impostor(flow: Record) -> str:
+    name = name_text(flow["client_name"])
+    return f"{name} at {card(flow['client'])}" if name else f"the device at {card(flow['client'])}"

@@ -5,6 +5,8 @@ from edgeids.decode.applications import records
 from edgeids.decode.applications.facts import (
     BY_DHCP,
     BY_DNS,
+    DHCP_OFFER,
+    DHCP_REQUEST,
     DHCP_SERVER,
     DOT,
     GATEWAY,
@@ -57,6 +59,8 @@ def _add_role(facts: Facts, data: Array, options: int, end: int, code: int, role
         fact = add_fact(facts, HOST)
         set_address(fact, data, at, 4)
         fact.role = role
+        if role == GATEWAY:
+            facts.state[0].message.gateway.low = fact.low
 
 
 @routine
@@ -67,15 +71,22 @@ def read(facts: Facts, data: Array, message: int, end: int, packet: Record) -> N
     at, size = _option(data, options, end, MESSAGE_TYPE)
     is_request, message_type = u8(data, message) == REQUEST, u8(data, at) if size else 0
     mac = be48(data, message + MAC_AT)
+    about = facts.state[0].message
+    about.client, about.number = mac, be32(data, message + 4)
+    about.leased, about.is_relayed = (
+        be32(data, message + LEASED_AT),
+        be32(data, message + RELAY_AT) != 0,
+    )
+    about.type = DHCP_REQUEST if is_request else DHCP_OFFER if message_type in (OFFER, ACK) else 0
     if mac and (is_request or message_type == ACK):
         client = add_fact(facts, HOST)
         client.mac = mac
-        if not is_request and be32(data, message + LEASED_AT):
+        if not is_request and about.leased:
             set_address(client, data, message + LEASED_AT, 4)
         _spell_name(facts, data, options, end)
         # A message about another host must not replace the name that the host gave itself.
-        is_own = packet.src.mac in (0, mac) or be32(data, message + RELAY_AT) != 0
+        is_own = packet.src.mac in (0, mac) or about.is_relayed
         set_name(facts, client, BY_DHCP if is_request and is_own else BY_DNS)
-    if not is_request and message_type in (OFFER, ACK):
+    if about.type == DHCP_OFFER:
         _add_role(facts, data, options, end, SERVER, DHCP_SERVER)
         _add_role(facts, data, options, end, ROUTER, GATEWAY)

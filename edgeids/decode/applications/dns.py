@@ -6,6 +6,7 @@ from edgeids.decode.applications.facts import (
     ANSWER,
     BY_DNS,
     BY_REVERSE_DNS,
+    DNS_QUESTION,
     HOST,
     RESOLVER,
     Facts,
@@ -43,7 +44,11 @@ def _read_reversed(fact: Record, data: Array, at: int, end: int) -> None:
 @routine
 def read(facts: Facts, data: Array, at: int, end: int, packet: Record) -> None:
     message, state = at + 2 * (packet.protocol == TCP), facts.state[0]
-    if packet.src.port != PORT or message + HEADER > end or not records.is_reply(data, message):
+    if message + HEADER > end:
+        return
+    state.message.number = be16(data, message)
+    if packet.src.port != PORT or not records.is_reply(data, message):
+        state.message.type = 0 if records.is_reply(data, message) else DNS_QUESTION
         return
     if be16(data, message + 4) != 1 or u8(data, message + 2) & 0x78:  # an update, or not DNS
         return

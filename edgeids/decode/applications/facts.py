@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from edgeids.capture.octets import be32, be64, u8
-from edgeids.decode.packet import IPV4_PREFIX
+from edgeids.decode.packet import ENDPOINT, IPV4_PREFIX
 from edgeids.kernels import Array, Record, inline, record, routine
 from edgeids.kernels.intrinsics import clear
 
@@ -35,7 +35,18 @@ FACT = record(
     low="i8",
     name=NAME,
 )
+# The kinds of message that the rules of `lan` look at.
+DNS_QUESTION, DHCP_REQUEST, DHCP_OFFER, ADVERTISEMENT, NAME_ANSWER = range(1, 6)
+MESSAGE = record(
+    type="u1",
+    number="i8",  # that pairs it with its answer; for an advertisement, the router's lifetime
+    client="i8",  # these four are of DHCP
+    leased="i8",
+    gateway=ENDPOINT,
+    is_relayed="?",
+)
 FACTS_STATE = record(
+    message=MESSAGE,
     count="i8",
     length="i8",
     text=("u1", (LONGEST_TEXT,)),  # the name that is being spelt
@@ -59,6 +70,7 @@ def new_facts() -> Facts:
 @inline
 def begin_facts(facts: Facts) -> None:
     state = facts.state[0]
+    clear(state.message)
     state.count = state.length = 0
     state.is_dns_reply = state.is_cut = state.wants_more = False
 

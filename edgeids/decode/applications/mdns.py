@@ -6,6 +6,7 @@ from edgeids.decode.applications.facts import (
     BY_LLMNR,
     BY_MDNS,
     HOST,
+    NAME_ANSWER,
     Facts,
     add_fact,
     set_address,
@@ -30,6 +31,7 @@ def read(facts: Facts, data: Array, message: int, end: int, packet: Record) -> N
             records.spell_name(facts, data, message, message + HEADER, end, 1, False)
             set_name(facts, add_fact(facts, HOST), source)
         return
+    facts.state[0].message.type = NAME_ANSWER
     count = be16(data, message + 6) + be16(data, message + 8) + be16(data, message + 10)
     for _ in range(min(count, MOST_RECORDS)):
         record_type, content, size = records.read_record(data, at, end)

@@ -3,7 +3,14 @@
 from edgeids.capture.lengths import NAMING_PORTS
 from edgeids.capture.octets import be16
 from edgeids.decode.applications import dhcp, dhcpv6, dns, http, mdns, netbios, tls
-from edgeids.decode.applications.facts import GATEWAY, HOST, Facts, add_fact, begin_facts
+from edgeids.decode.applications.facts import (
+    ADVERTISEMENT,
+    GATEWAY,
+    HOST,
+    Facts,
+    add_fact,
+    begin_facts,
+)
 from edgeids.decode.packet import ICMPV6, TCP, UDP
 from edgeids.kernels import Array, Record, inline, routine
 
@@ -32,8 +39,10 @@ def read_facts(
     at, end = header + packet.header_length, header + packet.captured
     src, dst = packet.src.port, packet.dst.port
     if packet.protocol == ICMPV6:
-        if header + 8 <= end and be16(data, header + 6):  # a lifetime of 0: not a default router
-            add_fact(facts, HOST).role = GATEWAY
+        if header + 8 <= end:
+            message = facts.state[0].message
+            message.type, message.number = ADVERTISEMENT, be16(data, header + 6)
+            add_fact(facts, HOST).role = GATEWAY if message.number else 0  # or it offers no way out
     elif dns.PORT in (src, dst):
         dns.read(facts, data, at, end, packet)
     elif packet.protocol == TCP:

@@ -28,6 +28,7 @@ KIND_RULES = record(
     splits="i8",
     gathers="i8",
     succeeds="i8",
+    rules="i8",  # a bit for each
     quiet="i8",
     hold="i8",
     evidence_needed="f8",

@@ -1,0 +1,34 @@
+"""A device says that another's address is its own, by ARP or neighbour discovery."""
+
+from edgeids.kernels import Record
+from edgeids.kinds.kind import UNCLASSIFIED, Kind
+from edgeids.kinds.phrases import card, impostor, server_of, took
+from edgeids.lan.state import CONTESTED_CLAIM, PUSHED_CLAIM
+from edgeids.wording import how_often, plural
+
+
+def reason(incident: Record) -> str:
+    flow, others = incident["example"], incident["targets"] - 1
+    owner = (
+        f"which belongs to {card(flow['server'])}"
+        if flow["server"]["mac"]
+        else "whose owner was not heard"
+    )
+    more = f"; it claimed {plural(others, 'other address')} too" if others else ""
+    return (
+        f"{impostor(flow)} claimed {server_of(flow)}, {owner}, "
+        f"{how_often(incident['packets'])} {took(incident)}{more}"
+    )
+
+
+KIND = Kind(
+    name="arp_spoof",
+    signature_id=9_100_015,
+    title="ARP spoofing",
+    category=UNCLASSIFIED,
+    advice="Find the device by its MAC address and disconnect it: it can read and change what its "
+    "victims send.",
+    reason=reason,
+    shares=0,
+    rules=(CONTESTED_CLAIM, PUSHED_CLAIM),
+)

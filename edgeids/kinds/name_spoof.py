@@ -1,0 +1,33 @@
+"""A device forges answers to DNS, LLMNR, NetBIOS or mDNS questions."""
+
+from edgeids.devices.inventory import name_text
+from edgeids.kernels import Record
+from edgeids.kinds.kind import UNCLASSIFIED, Kind
+from edgeids.kinds.phrases import card, host, impostor, took
+from edgeids.lan.state import MANY_NAMES, SECOND_ANSWER
+from edgeids.wording import plural
+
+
+def reason(incident: Record) -> str:
+    flow, count = incident["example"], incident["packets"]
+    example = f", such as {name}" if (name := name_text(flow["server_name"])) else ""
+    when = f"{took(incident)}{example}"
+    if flow["rule"] == MANY_NAMES:
+        return f"{impostor(flow)} answered to {plural(count, 'name')} as its own {when}"
+    return (
+        f"{impostor(flow)} forged {plural(count, 'DNS answer')} {when}; they differ from those "
+        f"of {host(flow['truth'])}, which was asked by way of {card(flow['truth'])}"
+    )
+
+
+KIND = Kind(
+    name="name_spoof",
+    signature_id=9_100_018,
+    title="Name spoofing",
+    category=UNCLASSIFIED,
+    advice="Find the device by its MAC address and disconnect it. Change the passwords of "
+    "those who were logged in nearby.",
+    reason=reason,
+    shares=0,
+    rules=(MANY_NAMES, SECOND_ANSWER),
+)

@@ -1,0 +1,1 @@
+"""Rules against a takeover of the LAN. Each finds a contradiction, and none is learned."""
