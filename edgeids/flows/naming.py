@@ -4,14 +4,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from edgeids.decode.applications.facts import (
-    ANSWER,
-    BY_DNS,
-    GATEWAY,
-    HOST,
-    Facts,
-    new_facts,
-)
+from edgeids.decode.applications.facts import ANSWER, BY_DNS, GATEWAY, HOST, Facts, new_facts
 from edgeids.decode.applications.reading import read_facts
 from edgeids.decode.applications.tls import HELLO, HELLOS
 from edgeids.decode.packet import HINT_REPLY, NEIGHBOUR_LOOKUP, TCP

@@ -1,10 +1,7 @@
 """A host behaves as it has not before, by the site's baseline. No tree is taught this."""
 
 from edgeids.kinds import phrases
-from edgeids.kinds.kind import (
-    UNCLASSIFIED,
-    Kind,
-)
+from edgeids.kinds.kind import UNCLASSIFIED, Kind
 
 KIND = Kind(
     name="anomaly",

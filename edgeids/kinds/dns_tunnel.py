@@ -2,19 +2,8 @@
 
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.kernels import Record
-from edgeids.kinds.kind import (
-    BY_ANSWER,
-    COMMAND_AND_CONTROL,
-    SAME_DOMAIN,
-    Kind,
-    Onset,
-)
-from edgeids.kinds.phrases import (
-    domain_of,
-    senders,
-    took,
-    victims,
-)
+from edgeids.kinds.kind import BY_ANSWER, COMMAND_AND_CONTROL, SAME_DOMAIN, Kind, Onset
+from edgeids.kinds.phrases import domain_of, senders, took, victims
 from edgeids.wording import plural, size
 
 

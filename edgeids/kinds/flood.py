@@ -13,13 +13,7 @@ from edgeids.kinds.kind import (
     Kind,
     Onset,
 )
-from edgeids.kinds.phrases import (
-    harm,
-    rate,
-    senders,
-    took,
-    victim_service,
-)
+from edgeids.kinds.phrases import harm, rate, senders, took, victim_service
 from edgeids.wording import plural, size
 
 

@@ -2,19 +2,8 @@
 
 from edgeids.decode.addresses import address_text
 from edgeids.kernels import Record
-from edgeids.kinds.kind import (
-    SAME_CLIENT,
-    SAME_PORT,
-    SCAN,
-    Kind,
-    Onset,
-)
-from edgeids.kinds.phrases import (
-    host_count,
-    senders,
-    service,
-    took,
-)
+from edgeids.kinds.kind import SAME_CLIENT, SAME_PORT, SCAN, Kind, Onset
+from edgeids.kinds.phrases import host_count, senders, service, took
 from edgeids.wording import listing, plural
 
 

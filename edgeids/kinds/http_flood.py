@@ -1,22 +1,8 @@
 """A web server gets a mass of requests."""
 
 from edgeids.kernels import Record
-from edgeids.kinds.kind import (
-    BY_DENIAL,
-    BY_VICTIM,
-    DENIAL,
-    SAME_PORT,
-    Kind,
-    Onset,
-)
-from edgeids.kinds.phrases import (
-    accepted,
-    harm,
-    rate,
-    senders,
-    took,
-    victim_service,
-)
+from edgeids.kinds.kind import BY_DENIAL, BY_VICTIM, DENIAL, SAME_PORT, Kind, Onset
+from edgeids.kinds.phrases import accepted, harm, rate, senders, took, victim_service
 from edgeids.wording import plural
 
 

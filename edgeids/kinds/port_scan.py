@@ -1,19 +1,8 @@
 """One sender tries many ports."""
 
 from edgeids.kernels import Record
-from edgeids.kinds.kind import (
-    SAME_CLIENT,
-    SAME_SERVER,
-    SCAN,
-    Kind,
-    Onset,
-)
-from edgeids.kinds.phrases import (
-    open_ports,
-    senders,
-    took,
-    victims,
-)
+from edgeids.kinds.kind import SAME_CLIENT, SAME_SERVER, SCAN, Kind, Onset
+from edgeids.kinds.phrases import open_ports, senders, took, victims
 from edgeids.wording import plural
 
 

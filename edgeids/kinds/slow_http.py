@@ -1,21 +1,8 @@
 """Many connections keep a web server waiting."""
 
 from edgeids.kernels import Record
-from edgeids.kinds.kind import (
-    BY_DENIAL,
-    BY_VICTIM,
-    DENIAL,
-    SAME_PORT,
-    Kind,
-    Onset,
-)
-from edgeids.kinds.phrases import (
-    accepted,
-    harm,
-    senders,
-    took,
-    victim_service,
-)
+from edgeids.kinds.kind import BY_DENIAL, BY_VICTIM, DENIAL, SAME_PORT, Kind, Onset
+from edgeids.kinds.phrases import accepted, harm, senders, took, victim_service
 from edgeids.wording import plural
 
 

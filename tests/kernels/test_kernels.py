@@ -184,9 +184,10 @@ def test_the_checked_build_reports_an_index_out_of_range(tmp_path):
     assert log.endswith("IndexError: in edgeids.deep.down.sample.scaled: index is out of bounds\n")
 
 
-def zeroed_in_the_middle(path):
-    content = path.read_bytes()
-    path.write_bytes(content[:20_000] + bytes(4096) + content[24_096:])
+def changed_in_the_middle(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
 
 
 def for_another_processor(path):
@@ -202,7 +203,7 @@ def with_another_layout(path):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (zeroed_in_the_middle, "is damaged"),
+        (changed_in_the_middle, "is damaged"),
         (lambda path: path.write_bytes(b""), "is damaged"),
         (Path.unlink, "cannot be read (No such file or directory)"),
         (for_another_processor, "is for another processor (riscv64)"),

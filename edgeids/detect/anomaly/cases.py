@@ -28,11 +28,7 @@ from edgeids.detect.anomaly.signs import (
     new_pulses,
     takes_passwords,
 )
-from edgeids.detect.incidents.record import (
-    LISTED,
-    SIGN,
-    keep_values,
-)
+from edgeids.detect.incidents.record import LISTED, SIGN, keep_values
 from edgeids.detect.incidents.table import (
     EVIDENCE_LIFE,
     NO_INCIDENT,

@@ -2,10 +2,7 @@
 
 from edgeids.detect.allow import NO_RULE, allowing_rule
 from edgeids.detect.incidents.members import is_another_service
-from edgeids.detect.incidents.record import (
-    keep_values,
-    reach,
-)
+from edgeids.detect.incidents.record import keep_values, reach
 from edgeids.detect.incidents.table import (
     EVIDENCE_LIFE,
     NO_INCIDENT,
