@@ -17,6 +17,10 @@ from edgeids.kernels import library
 
 pytest_plugins = ["daemon_fixtures", "home_fixtures", "table_fixtures"]
 ROOT = Path(__file__).parent.parent
+SLOWEST_FILES = (
+    *("test_systemd", "test_evaluating", "test_imported", "test_learning_service"),
+    *("test_shipped_model", "test_figures"),
+)
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -26,6 +30,13 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that all cores finish at about the same time."""
+    places = {name: place for place, name in enumerate(SLOWEST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
 @pytest.fixture(scope="session")
