@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Rewrite docs/features.md from the feature catalogue, or the file that is named."""
+"""Rewrite docs/research/features.md from the feature catalogue, or the file that is named."""
 
 import sys
 from pathlib import Path
@@ -39,5 +39,5 @@ def page() -> str:
 
 
 if __name__ == "__main__":
-    default = Path(__file__).parent.parent / "docs" / "features.md"
+    default = Path(__file__).parent.parent / "docs/research/features.md"
     Path(sys.argv[1] if sys.argv[1:] else default).write_text(page(), "utf-8")

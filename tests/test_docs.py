@@ -99,7 +99,7 @@ def test_replay_page_has_every_option_and_cause():
 def test_feature_page_is_current(tmp_path):
     script = ROOT / "scripts" / "document_features.py"
     subprocess.run([sys.executable, script, tmp_path / "page"], check=True)
-    assert (tmp_path / "page").read_text("utf-8") == page("features.md"), f"run {script}"
+    assert (tmp_path / "page").read_text("utf-8") == page("research/features.md"), f"run {script}"
 
 
 def test_api_examples(tmp_path, monkeypatch):
@@ -120,13 +120,22 @@ def test_alert_page_has_every_field_and_kind_and_true_examples():
 
 
 def test_flow_page_has_every_column():
-    assert all(f"`{name}`" in page("flows.md") for name in (*IDENTITY_COLUMNS, *SCORE_COLUMNS))
+    assert all(
+        f"`{name}`" in page("research/flows.md") for name in (*IDENTITY_COLUMNS, *SCORE_COLUMNS)
+    )
 
 
-def test_links_lead_somewhere():
-    for source in [ROOT / "README.md", *DOCS.glob("*.md")]:
-        for target in re.findall(r"\]\(([^):#]+)[)#]", source.read_text("utf-8")):
-            assert (source.parent / target).exists(), f"{source.name} links to {target}"
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_pages_and_headings_that_exist():
+    for source in [*ROOT.glob("*.md"), *DOCS.rglob("*.md"), ROOT / "models/README.md"]:
+        for file, heading in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", source.read_text("utf-8")):
+            target = source.parent / file if file else source
+            assert target.exists(), f"{source.name} links to {file}"
+            assert not heading or heading in anchors(target), f"{source.name}: {file}#{heading}"
 
 
 def test_demo_capture_raises_alerts(edgeids, tmp_path):

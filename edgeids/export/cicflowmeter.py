@@ -1,7 +1,7 @@
 """Flow rows in the columns, order and units of the Python package cicflowmeter 0.5.
 
 It measures whole Ethernet frames and IP headers, where the engine keeps payloads, transport headers
-and each direction's total of IP bytes. docs/tables.md lists where the values differ.
+and each direction's total of IP bytes. docs/research/tables.md lists where the values differ.
 """
 
 import datetime

@@ -1,4 +1,4 @@
-"""Runs the experiments of docs/papers.md, and rewrites its tables and plots."""
+"""Runs the experiments of docs/research/papers.md, and rewrites its tables and plots."""
 
 import os
 import time
@@ -31,7 +31,9 @@ EXPERIMENTS = {
     default=os.environ.get("EDGEIDS_CORPUS") or ROOT.parent / "shared",
     help="The folder with tables/, captures/ and tools/. The default is EDGEIDS_CORPUS.",
 )
-@click.option("--docs", type=click.Path(exists=True, path_type=Path), default=ROOT / "docs")
+@click.option(
+    "--docs", type=click.Path(exists=True, path_type=Path), default=ROOT / "docs/research"
+)
 @click.option("--size", type=click.Choice(list(SIZES)), default="page", show_default=True)
 @click.option("--jobs", type=click.IntRange(1), default=1, show_default=True)
 def main(names: tuple[str, ...], corpus: Path, docs: Path, size: str, jobs: int) -> None:

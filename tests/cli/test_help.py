@@ -38,7 +38,7 @@ def test_help_has_examples_that_the_command_accepts(name):
 
 
 def test_the_manual_shows_every_command_and_only_valid_lines():
-    pages = [path.read_text("utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))]
+    pages = [path.read_text("utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/**/*.md"))]
     for block in re.findall(r"```(?:sh|console)\n(.*?)```", "".join(pages), re.DOTALL):
         for example in examples(block):
             parse(*example)

@@ -73,7 +73,7 @@ def differing(ours, theirs):
 
 def documented(cause=""):
     """The columns in the docs' table of differences, or in its row for one cause."""
-    page = (Path(__file__).resolve().parents[2] / "docs" / "tables.md").read_text("utf-8")
+    page = (Path(__file__).resolve().parents[2] / "docs/research/tables.md").read_text("utf-8")
     rows = page.split("| Cause | Columns |")[1].split("\n\n")[0].splitlines()[2:]
     cells = [row.split("|")[2] for row in rows if cause in row.split("|")[1]]
     return set(re.findall(r"`(\w+)`", "".join(cells)))

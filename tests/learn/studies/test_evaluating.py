@@ -103,7 +103,7 @@ def test_check_values(cli, published, monkeypatch, tables, expected):
 
 
 def test_reproduction_script_rewrites_the_page(published, tmp_path):
-    page = Path(shutil.copy(ROOT / "docs" / "papers.md", tmp_path))
+    page = Path(shutil.copy(ROOT / "docs/research/papers.md", tmp_path))
     command = [sys.executable, ROOT / "scripts" / "reproduce_papers", "--size", "trial"]
     command += ["--corpus", published.parent, "--docs", tmp_path, "ncmd", "ldof", "lof", "kmeans"]
 
@@ -115,6 +115,7 @@ def test_reproduction_script_rewrites_the_page(published, tmp_path):
     assert parts()[::2] == before[::2]
     assert sum(table.strip() in printed for table in parts()[1::2]) == 7
     plots = [
-        {plot.name for plot in (docs / "plots").iterdir()} for docs in (tmp_path, ROOT / "docs")
+        {plot.name for plot in (docs / "plots").iterdir()}
+        for docs in (tmp_path, ROOT / "docs/research")
     ]
     assert plots[0] == plots[1]

@@ -70,7 +70,7 @@ def test_selector_passes_the_estimator_checks():
 
 
 def test_example_in_the_docs():
-    page = Path(__file__).resolve().parents[3] / "docs" / "tables.md"
+    page = Path(__file__).resolve().parents[3] / "docs/research/tables.md"
     failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert failed == 0 < attempted
 
