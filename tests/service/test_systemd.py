@@ -1,14 +1,20 @@
-"""The unit and the install script, under a private systemd."""
+"""The Debian package, its unit and the install script, in a private systemd with no network."""
 
 import json
 import re
 import shutil
 import subprocess
+import zipfile
 
 import pytest
-from box import Box, build_root
+from box import FIRST_RELEASE, Box, build_root
 from lab import ROOT, wait_for
 
+from edgeids import __version__
+
+PACKAGE = f"/clone/dist/edgeids_{__version__}_*.deb"
+APT = "apt-get install --yes --reinstall --allow-downgrades"
+STATE = "/var/lib/edgeids"
 SETTINGS = "/etc/edgeids/edgeids.toml"
 # A scan of the box's own loopback, where nothing listens on these ports.
 SCAN = """python3 -c '
@@ -23,12 +29,14 @@ def test_the_unit_is_hardened(need):
     need("systemd-analyze")
     command = ["systemd-analyze", "security", "--offline=true", ROOT / "systemd/edgeids.service"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert float(re.search(r"exposure level for edgeids.service: ([\d.]+)", report)[1]) <= 2.0
+    assert float(re.search(r"exposure level for edgeids.service: ([\d.]+)", report)[1]) <= 1.6
 
 
 @pytest.fixture
 def box(need, namespaces, tmp_path):
-    need("mmdebstrap", "systemd-nspawn", "nsenter", root=True)
+    need("mmdebstrap", "systemd-nspawn", "nsenter", "git", root=True)
+    if subprocess.run(["git", "-C", ROOT, "cat-file", "-e", FIRST_RELEASE]).returncode:
+        pytest.skip("needs release 0.1.0 in the clone's history")
     try:
         build_root(tmp_path / "root")
         with Box(tmp_path / "root") as booted:
@@ -38,23 +46,56 @@ def box(need, namespaces, tmp_path):
 
 
 def test_the_life_of_the_service(box):
-    for stage in (install, reload, detect, follow_up, freeze, upgrade, stop, uninstall):
+    install_first_release(box)
+    upgrade_from_first_release(box)
+    for stage in (reload, detect, follow_up, freeze, reinstall, upgrade, go_back, stop):
         stage(box)
+    remove_and_purge(box)
+    install_afresh(box)
 
 
-def install(box):
-    assert "edgeids is running" in box.run("umask 077; /clone/scripts/install -i lo")
+def status(box):
+    return json.loads(box.run("edgeids status --json"))
+
+
+def assert_runs_from_the_package(box):
     assert (box.show("ActiveState"), box.show("UnitFileState")) == ("active", "enabled")
-    assert box.show("StatusText") == "Watching lo"
+    assert box.show("FragmentPath").endswith("/lib/systemd/system/edgeids.service")
+    assert "/usr/lib/edgeids/" in box.run(f"cat /proc/{box.show('MainPID')}/maps")
     process = box.run(f"cat /proc/{box.show('MainPID')}/status")
     assert f"Uid:\t{box.run('id -u edgeids').strip()}\t" in process
     assert "CapEff:\t0000000000002000" in process
     assert box.show("MemoryDenyWriteExecute") == "yes"
-    assert int(box.run("du -s --block-size=1000000 /opt/edgeids").split()[0]) < 150
     assert box.run(f"stat -c '%U %G %a' {SETTINGS}") == "root edgeids 640\n"
-    assert "no problems found" in box.run("runuser -u nobody edgeids status")
-    box.run("grep -q complete /usr/local/share/bash-completion/completions/edgeids")
-    box.run("systemd-analyze verify --recursive-errors=yes edgeids.service")
+
+
+def kept(box):
+    """What must outlive a change of package."""
+    baseline = status(box)["baseline"]
+    learned = [baseline[key] for key in ("state", "devices", "fitted_seconds", "error")]
+    return learned, box.run(f"cat {SETTINGS}; cksum {STATE}/baseline.npz")
+
+
+def install_first_release(box):
+    box.run(f"""/0.1.0/scripts/install -i lo; systemctl stop edgeids
+        cd /clone/tests/released/0.1.0
+        install -o edgeids -m 600 journal.npz {STATE}
+        install -o edgeids -m 600 fitted-to-journal.npz {STATE}/baseline.npz
+        systemctl start edgeids""")
+    assert (status(box)["version"], status(box)["baseline"]["state"]) == ("0.1.0", "provisional")
+
+
+def upgrade_from_first_release(box):
+    before = kept(box)
+    assert "edgeids is running" in box.run("umask 077; /clone/scripts/install")
+    assert_runs_from_the_package(box)
+    assert (status(box)["version"], kept(box)) == (__version__, before)
+    assert __version__ in box.run("/usr/local/bin/edgeids --version")
+    box.run(
+        f"test ! -e /var/cache/edgeids -a ! -e /opt/edgeids/lib -a -s {STATE}/0.1.0/journal.npz"
+    )
+    assert int(box.run(f"stat -c %s {PACKAGE}")) < 45_000_000
+    assert int(box.run("dpkg-query -Wf '${Installed-Size}' edgeids")) * 1024 < 150_000_000
 
 
 def reload(box):
@@ -112,14 +153,41 @@ def freeze(box):
     box.run(f"rm -r {folder}")
 
 
+def reinstall(box):
+    before, process = kept(box), box.show("MainPID")
+    box.run(f"echo 'colour = 1' >>{SETTINGS}")
+    assert "colour: is not a key" in box.run(f"{APT} {PACKAGE} 2>&1", status=100)
+    assert box.show("MainPID") == process
+    box.run(f"sed -i '$d' {SETTINGS}; dpkg --configure edgeids")
+    assert box.show("MainPID") != process
+    assert kept(box) == before
+
+
 def upgrade(box):
-    settings = box.run(f"cat {SETTINGS}")
-    box.run("touch /var/lib/edgeids/kept; mkdir -p /var/cache/edgeids/stale")
-    box.run("""sed -i 's/^__version__.*/__version__ = "99.0"/' /clone/edgeids/__init__.py""")
-    box.run("/clone/scripts/install")
-    assert "version 99.0" in box.run("edgeids status")
-    assert box.run(f"cat {SETTINGS}") == settings
-    box.run("test -e /var/lib/edgeids/kept; test ! -e /var/cache/edgeids")
+    before = kept(box)
+    box.run(f"""dpkg-deb --raw-extract {PACKAGE} /later; cd /later
+        sed -i 's/^Version:.*/Version: 99.0/' DEBIAN/control
+        sed -i 's/^__version__.*/__version__ = "99.0"/' usr/lib/edgeids/lib/*/*/edgeids/__init__.py
+        dpkg-deb -Znone --build . /later.deb; {APT} /later.deb""")
+    assert (status(box)["version"], kept(box)) == ("99.0", before)
+
+
+def go_back(box):
+    """The later release has left a journal in a format that this one does not know."""
+    before, journal = kept(box), box.root / STATE[1:] / "journal.npz"
+    box.run("systemctl stop edgeids")
+    with zipfile.ZipFile(journal) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(journal, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, re.sub(rb'("version": ?)\d', rb"\g<1>9", content))
+    later = journal.read_bytes()
+    box.run(f"{APT} {PACKAGE}")
+    assert status(box)["version"] == __version__
+    assert "journal.npz" in status(box)["baseline"]["error"]
+    box.run("systemctl restart edgeids")
+    assert later in [path.read_bytes() for path in journal.parent.glob("journal.*")]
+    assert kept(box)[1] == before[1]
 
 
 def stop(box):
@@ -128,8 +196,26 @@ def stop(box):
     assert '"phase": "close"' in box.run("cat /var/log/edgeids/eve.json")
 
 
-def uninstall(box):
+def remove_and_purge(box):
     box.run("systemctl start edgeids; /clone/scripts/install --uninstall")
     assert (box.show("LoadState"), box.show("MainPID")) == ("not-found", "0")
-    box.run(f"test ! -e /opt/edgeids; test -e {SETTINGS}; test -e /var/lib/edgeids/kept")
-    box.run("/clone/scripts/install --purge; test ! -e /etc/edgeids; ! id edgeids")
+    box.run(f"test -e {SETTINGS} -a -e {STATE}/baseline.npz -a ! -e /usr/lib/edgeids")
+    box.run("/clone/scripts/install --purge; ! id edgeids")
+    places = "/etc /opt /usr /var/cache /var/lib /var/log"
+    assert box.run(f"find {places} -name '*edgeids*'") == ""
+
+
+def install_afresh(box):
+    """With nothing but what the package depends on."""
+    box.run("apt-get purge --yes --autoremove python3-venv libpcap0.8 ca-certificates python3.11+")
+    box.add_link("lan0")
+    box.run(f"{APT} {PACKAGE}")
+    assert_runs_from_the_package(box)
+    assert box.show("StatusText") == "Watching lan0"
+    assert "no problems found" in box.run("runuser -u nobody edgeids status")
+    box.run("grep -q complete /usr/share/bash-completion/completions/edgeids")
+    box.run("systemd-analyze verify --recursive-errors=yes edgeids.service")
+    # The package leaves out parts of its libraries, and these are imported only on demand.
+    box.run("/usr/lib/edgeids/bin/python -c 'import edgeids.capture.sniffer'")
+    box.run(f"""printf '[[sink]]\ntype = "notify"\nurl = "mqtt://127.0.0.1/a"\n' >>{SETTINGS}""")
+    assert "is set for MQTT" in box.run("edgeids check")

@@ -13,7 +13,10 @@ from lab import ROOT, wait_for
 
 from edgeids.kernels.compiler.build import CACHE
 
-PACKAGES = "systemd,systemd-sysv,dbus,python3-venv,libstdc++6,libpcap0.8,ca-certificates"
+PACKAGES = "apt,systemd,systemd-sysv,dbus,python3-venv,libpcap0.8,ca-certificates"
+FIRST_RELEASE = "6425f68"
+# These save minutes, at the cost of a slower release 0.1.0 and a larger package.
+HASTE = ("NUMBA_OPT=0", "PIP_NO_COMPILE=0", "DPKG_DEB_COMPRESSOR_LEVEL=0")
 NSPAWN = (
     *("systemd-nspawn", "--boot", "--private-network", "--register=no", "--keep-unit"),
     *("--link-journal=no", "--resolv-conf=off", "--console=pipe", "--quiet"),
@@ -21,7 +24,7 @@ NSPAWN = (
 
 
 def build_root(root):
-    """With the clone in /clone, and its dependencies in /wheels since the box has no network."""
+    """With this clone in /clone, release 0.1.0 in /0.1.0, and what both need in /wheels."""
     sources = [Path("/etc/apt/sources.list.d/debian.sources"), Path("/etc/apt/sources.list")]
     mirrors = [path for path in sources if path.exists()][:1]
     bootstrap = ["mmdebstrap", "--quiet", "--variant=essential", f"--include={PACKAGES}"]
@@ -29,14 +32,17 @@ def build_root(root):
     subprocess.run([*bootstrap, "", root, *mirrors], check=True, timeout=400)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     wanted = project["project"]["dependencies"] + project["build-system"]["requires"]
-    wanted += project["project"]["optional-dependencies"]["build"]
+    wanted += [*project["project"]["optional-dependencies"]["build"], "scipy"]
     version = (root / "usr/bin/python3").readlink().name.removeprefix("python")
     download = [sys.executable, "-m", "pip", "download", "-qq", "--only-binary=:all:"]
     subprocess.run(
         [*download, "--python-version", version, "-d", root / "wheels", *wanted], check=True
     )
     (root / "etc/pip.conf").write_text("[global]\nno-index = true\nfind-links = /wheels\n")
-    ignored = shutil.ignore_patterns(".*", "__pycache__", "build", "*.egg-info")
+    archive = ["git", "-C", ROOT, "archive", "--prefix=0.1.0/", "-o", root / "old.tar"]
+    subprocess.run([*archive, FIRST_RELEASE], check=True)
+    subprocess.run(["tar", "-xf", "old.tar"], cwd=root, check=True)
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "*.so", "dist")
     shutil.copytree(ROOT, root / "clone", ignore=ignored)
     if CACHE.exists():  # which spares the box minutes of compiling, though not the linking
         shutil.copytree(CACHE, root / "kernels")
@@ -85,11 +91,17 @@ class Box:
         """The output of a shell script that root runs in the box."""
         spaces = ("--mount", "--uts", "--ipc", "--net", "--pid", "--root", "--wd")
         command = ["nsenter", "--target", self._init, *spaces, "env", "-i", "HOME=/root"]
-        command += ["EDGEIDS_BUILD_CACHE=/kernels"]
+        command += ["EDGEIDS_BUILD_CACHE=/kernels", *HASTE]
         command += ["PATH=/usr/local/bin:/usr/sbin:/usr/bin", "sh", "-ec", script]
         done = subprocess.run(command, capture_output=True, text=True, timeout=600)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout
+
+    def add_link(self, name):
+        """An interface that is up, and whose other end is in the box too."""
+        ip = ["nsenter", "--target", self._init, "--net", "ip", "link"]
+        subprocess.run([*ip, "add", "far", "up", "type", "veth", "peer", "name", name], check=True)
+        subprocess.run([*ip, "set", name, "up"], check=True)
 
     def show(self, name):
         return self.run(f"systemctl show --value --property {name} edgeids").strip()
