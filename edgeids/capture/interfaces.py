@@ -6,7 +6,6 @@ import ipaddress
 import re
 import socket
 import struct
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,8 +42,6 @@ class Interface(NamedTuple):
 def look_up(name: str) -> Interface:
     try:
         number = socket.if_nametoindex(name)
-        if sys.platform != "linux":
-            return Interface(name, UP, number)
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as handle:
             request = struct.pack("16s24x", name.encode())
             flags, hardware = (

@@ -8,7 +8,6 @@ import os
 import socket
 import ssl
 import struct
-import sys
 import termios
 import time
 
@@ -101,7 +100,7 @@ class SyslogSink:
         """
         deadline = time.monotonic() + self._settings.timeout
         with contextlib.suppress(ConnectionError):
-            while sys.platform == "linux" and _unacknowledged(connection):
+            while _unacknowledged(connection):
                 if code := connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
                     raise OSError(code, os.strerror(code))
                 if time.monotonic() > deadline:
