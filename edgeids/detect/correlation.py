@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 from edgeids.detect.anomaly.cases import Watch, weigh_signs
 from edgeids.detect.anomaly.signs import Compared
 from edgeids.detect.incidents.breaches import take_breach
+from edgeids.detect.incidents.members import expect_counted
 from edgeids.detect.incidents.table import NEVER, IncidentTable, Policy, fire_timer
 from edgeids.detect.incidents.verdicts import take_verdict
 from edgeids.flows.observation import OBSERVATION
@@ -64,6 +65,9 @@ def correlate(
         elif is_last:
             return at, True
         else:
+            if state.joined:
+                expect_counted(table.key, table.counted, flows, at, state.joined)
+                state.joined = 0
             _take(table, policy, watch, judged, at)
             at += 1
     return at, False

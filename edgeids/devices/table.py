@@ -65,8 +65,8 @@ class Devices(NamedTuple):
 
 def new_devices(key: HashKey) -> Devices:
     directory, by_address = new_directory(MOST_DEVICES), new_directory(4 * MOST_DEVICES)
-    records, owners = np.zeros(MOST_DEVICES, DEVICE), table_of(len(by_address) * WAYS, np.int64)
-    given, state = np.zeros(MOST_NAMED_HOSTS, GIVEN_NAME), np.zeros(1, DEVICES_STATE)
+    records, owners = table_of(MOST_DEVICES, DEVICE), table_of(len(by_address) * WAYS, np.int64)
+    given, state = table_of(MOST_NAMED_HOSTS, GIVEN_NAME), np.zeros(1, DEVICES_STATE)
     return Devices(key, directory, records, by_address, owners, given, state)
 
 

@@ -4,11 +4,13 @@ Each lookup leads to the next, so a flow passes through several stages, some tur
 here changes a result.
 """
 
+from edgeids.devices.table import NO_DEVICE, Devices, find_device, has_own_mac
 from edgeids.flows import table as flow_table
 from edgeids.flows.context.attempts import expect_attempt
 from edgeids.flows.context.tally import SCOPES, Scope, expect_tally
-from edgeids.flows.context.update import Context, find_scopes
+from edgeids.flows.context.update import Context, find_scopes, is_stranger
 from edgeids.flows.observation import has_news
+from edgeids.flows.outcome import is_protected
 from edgeids.flows.table import FlowTable
 from edgeids.flows.timers import NO_FLOW
 from edgeids.kernels import Array, Record, inline, record
@@ -19,7 +21,7 @@ PACKET_AHEAD, INDEX_AHEAD, FLOW_AHEAD = 36, 24, 12  # packets
 STAGE_GAP = 3  # looks
 STAGED = 8
 
-COMING = record(digests=("i8", (SCOPES,)), slot="u4", first_scope="u2", protected="?")
+COMING = record(digests=("i8", (SCOPES,)), slot="u4", is_due="?")
 
 
 @inline
@@ -36,27 +38,44 @@ def expect_packets(table: FlowTable, packets: Array, at: int) -> None:
 def _expect_directories(table: FlowTable, context: Context, coming: Record) -> None:
     flow = table.flows[coming.slot]
     flow_table.expect_flow(table, flow.hash)
-    coming.first_scope = SCOPES
-    if has_news(flow) or flow.changed or flow.gauges:
-        # While a crowd comes, most flows get no tallies of their own.
-        in_crowd = flow.observed == 0 and context.scratch[0].met_newcomer
-        coming.first_scope = Scope.SERVICE.value if in_crowd else 0
-        # Where its hosts lie is not known until it is observed, so go by the flow before.
-        coming.protected = context.scratch[0].protected
+    coming.is_due = has_news(flow) or flow.changed or flow.gauges != 0
+    if coming.is_due:
         find_scopes(context.key, flow, coming.digests)
         for scope in range(SCOPES):
             expect(context.tallies.directory, coming.digests[scope])
-        if flow.observed == 0 and not in_crowd:
-            expect_attempt(context.key, context.seen, coming.digests, flow)
 
 
 @inline
-def expect_look(table: FlowTable, context: Context, coming: Array, turn: int, slot: int) -> None:
+def _expect_device(devices: Devices, host: Record) -> None:
+    slot = find_device(devices, host.mac) if has_own_mac(host) else NO_DEVICE
+    if slot != NO_DEVICE:
+        prefetch(devices.records[slot])
+
+
+@inline
+def _expect_records(context: Context, devices: Devices, flow: Record, digests: Array) -> None:
+    scratch, is_new = context.scratch[0], flow.observed == 0
+    if is_new and scratch.met_crowd and is_stranger(context, digests[Scope.PAIR.value]):
+        return  # it gets no tallies of its own, and those of its server are at hand
+    if is_new:
+        expect_attempt(context.key, context.seen, context.failed, digests, flow)
+    # Where a new flow's hosts lie is not known until it is observed, so go by the flow before.
+    protected = scratch.protected if is_new else is_protected(flow)
+    for scope in range(SCOPES):
+        if digests[scope]:
+            expect_tally(context.tallies, digests[scope], protected)
+    _expect_device(devices, flow.src)
+    _expect_device(devices, flow.dst)
+
+
+@inline
+def expect_look(
+    table: FlowTable, context: Context, devices: Devices, coming: Array, turn: int, slot: int
+) -> None:
     """Start prefetching for a flow whose timer is near, and advance the earlier ones a stage."""
     prefetch(table.flows[slot])
     coming[turn & (STAGED - 1)].slot = slot
     _expect_directories(table, context, coming[(turn - STAGE_GAP) & (STAGED - 1)])
     nearest = coming[(turn - 2 * STAGE_GAP) & (STAGED - 1)]
-    for scope in range(nearest.first_scope, SCOPES):
-        if nearest.digests[scope]:
-            expect_tally(context.tallies, nearest.digests[scope], nearest.protected)
+    if nearest.is_due:
+        _expect_records(context, devices, table.flows[nearest.slot], nearest.digests)

@@ -9,7 +9,7 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from edgeids.capture.octets import signed
-from edgeids.kernels import Array, Flags, Record, inline, record, table_of
+from edgeids.kernels import Array, Ints, Record, inline, record, table_of
 from edgeids.kernels.intrinsics import prefetch
 from edgeids.units import SECOND
 
@@ -18,14 +18,16 @@ NOT_DUE = 1 << 62
 # The first wait outlasts a slow round trip and TCP's first retransmission.
 NEW, YOUNG, UNANSWERED, SETTLED = range(4)
 DELAYS = (SECOND * 3 // 2, 2 * SECOND, 4 * SECOND, 8 * SECOND)
-LOOK_AHEAD = 48  # timers: time enough to bring all that a flow needs into the processor's cache
+# Timers ahead at which to prefetch a flow. In the slower queues, most timers need no look.
+LOOK_AHEAD = (16, 16, 48, 48)
+RING_AHEAD = 96
 
 # A flow with no new packets is not read for `idle_rounds` rounds of its timer, which saves
 # cache misses. Indices are unsigned, so Numba leaves out its check for negative ones.
 # A timer holds only the low bits of its time, since it is never far behind the one before it.
 TIMER = record(due="u4", slot_and_rounds="u4")
 ROUND_BITS, MOST_ROUNDS, MOST_FLOWS = 8, 255, 1 << 24
-QUEUE = record(due="i8", delay="i8", length="i8", head="u4", tail="u4")
+QUEUE = record(due="i8", delay="i8", length="i8", look_ahead="i8", head="u4", tail="u4")
 EARLIEST = record(due="i8", queue="u4")
 BYTES_A_FLOW = len(DELAYS) * TIMER.itemsize + 1
 
@@ -34,20 +36,30 @@ class Timers(NamedTuple):
     rings: Annotated[Array, TIMER, 2]
     queues: Annotated[Array, QUEUE]
     earliest: Annotated[Array, EARLIEST]
-    stirred: Flags  # for each flow: a packet came since its last look
+    stirred: Ints  # a bit for each flow: a packet came since its last look
 
 
 def new_timers(capacity: int) -> Timers:
     queues, earliest = np.zeros(len(DELAYS), QUEUE), np.zeros(1, EARLIEST)
-    queues["delay"] = DELAYS
+    queues["delay"], queues["look_ahead"] = DELAYS, LOOK_AHEAD
     queues["due"] = earliest["due"] = NOT_DUE
     rings = table_of(len(DELAYS) * capacity, TIMER).reshape(-1, capacity)
-    return Timers(rings, queues, earliest, np.zeros(capacity, np.bool_))
+    return Timers(rings, queues, earliest, np.zeros(capacity // 64 + 1, np.int64))
+
+
+@inline
+def stir(timers: Timers, slot: int) -> None:
+    timers.stirred[np.uint32(slot >> 6)] |= 1 << (slot & 63)
+
+
+@inline
+def settle(timers: Timers, slot: int) -> None:
+    timers.stirred[np.uint32(slot >> 6)] &= ~(1 << (slot & 63))
 
 
 @inline
 def _step(timers: Timers, place: int, steps: int) -> int:
-    size = len(timers.stirred)
+    size = timers.rings.shape[1]
     return np.uint32(place + steps - (size if place + steps >= size else 0))  # type: ignore[return-value]
 
 
@@ -76,7 +88,8 @@ def enqueue(timers: Timers, queue: int, slot: int, now: int, idle_rounds: int) -
 def _read(timers: Timers, timer: Record) -> tuple[int, int]:
     """Its flow, and how many more rounds that may be left alone."""
     slot = signed(timer.slot_and_rounds) >> ROUND_BITS
-    return slot, 0 if timers.stirred[slot] else signed(timer.slot_and_rounds) & MOST_ROUNDS
+    is_stirred = timers.stirred[slot >> 6] >> (slot & 63) & 1
+    return slot, 0 if is_stirred else signed(timer.slot_and_rounds) & MOST_ROUNDS
 
 
 @inline
@@ -92,13 +105,14 @@ def dequeue(timers: Timers, queue: int) -> tuple[int, int]:
 
 @inline
 def coming_flow(timers: Timers, queue: int) -> int:
-    """The flow that is LOOK_AHEAD places down a queue if it will need a look, or else NO_FLOW."""
+    """The flow that is some places down a queue if it will need a look, or else NO_FLOW."""
     state = timers.queues[queue]
-    if state.length <= 2 * LOOK_AHEAD:
+    if state.length <= RING_AHEAD:
         return NO_FLOW
-    prefetch(timers.rings[queue, _step(timers, state.head, 2 * LOOK_AHEAD)])
-    prefetch(timers.rings[queue, _step(timers, state.tail, LOOK_AHEAD)])
-    slot, idle_rounds = _read(timers, timers.rings[queue, _step(timers, state.head, LOOK_AHEAD)])
+    ring = timers.rings[queue]
+    prefetch(ring[_step(timers, state.head, RING_AHEAD)])
+    prefetch(ring[_step(timers, state.tail, RING_AHEAD // 2)])
+    slot, idle_rounds = _read(timers, ring[_step(timers, state.head, state.look_ahead)])
     return NO_FLOW if idle_rounds else slot
 
 
@@ -108,6 +122,6 @@ def queue_to_evict(timers: Timers) -> int:
     queues = timers.queues
     if queues[UNANSWERED].length:
         return UNANSWERED
-    if queues[NEW].length * 2 > len(timers.stirred):
+    if queues[NEW].length * 2 > timers.rings.shape[1]:
         return NEW
     return YOUNG if queues[YOUNG].length > queues[SETTLED].length else SETTLED

@@ -134,7 +134,7 @@ def _flow_of(tracker: Tracker, packet: Record) -> tuple[int, bool]:
             return slot, forward
         is_retry = is_retry_of(flow, packet)
         flow_table.unindex_flow(table, slot)
-        timers.stirred[slot] = True
+        timing.stir(timers, slot)
     slot = flow_table.add_flow(table, packet.flow_hash)
     start_flow(table.flows[slot], packet)
     state.serial += 1
@@ -151,7 +151,8 @@ def _flow_of(tracker: Tracker, packet: Record) -> tuple[int, bool]:
 def _add_packet(tracker: Tracker, packet: Record, data: Array, held: Array) -> None:
     table, context, state = tracker.table, tracker.context, tracker.state[0]
     slot, forward = _flow_of(tracker, packet)
-    flow, now, tracker.timers.stirred[slot] = table.flows[slot], packet.time, True
+    flow, now = table.flows[slot], packet.time
+    timing.stir(tracker.timers, slot)
     if _keeps_rows(state):
         _add_to_row(tracker, slot, packet, forward)
     state.group_packets += packet.protocol != NEIGHBOUR_LOOKUP and is_group(packet.dst)
@@ -198,7 +199,7 @@ def _queue_again(timers: Timers, flow: Record, slot: int, now: int) -> None:
     if is_open(flow):
         needed_at = min(needed_at, 2 * flow.observed - flow.start)
     idle_rounds = 0 if queue == YOUNG else (needed_at - now - 1) // timers.queues[queue].delay
-    timers.stirred[slot] = False
+    timing.settle(timers, slot)
     timing.enqueue(timers, queue, slot, now, idle_rounds)
 
 
@@ -240,7 +241,8 @@ def _fire_timer(tracker: Tracker, queue: int, now: int, forced_end: int) -> None
     coming = timing.coming_flow(timers, queue)
     if coming != NO_FLOW:
         state.looks_expected += 1
-        expect_look(tracker.table, tracker.context, tracker.coming, state.looks_expected, coming)
+        devices, turn = tracker.naming.devices, state.looks_expected
+        expect_look(tracker.table, tracker.context, devices, tracker.coming, turn, coming)
     if idle_rounds > 0 and forced_end == ONGOING:
         timing.enqueue(timers, queue, slot, now, idle_rounds - 1)
     else:

@@ -32,13 +32,14 @@ class Kernel:
         return library.entry(self.signature.symbol)
 
     def __call__(self, *arguments: Any) -> Any:
-        results = self.signature.new_results()
-        if failure := self._entry(self.signature.pack(arguments), results):
+        signature = self.signature
+        results = signature.new_results()
+        if failure := self._entry(signature.pack(arguments), results):
             # Numba describes an exception by the address and size of a pickle.
             pickled = ctypes.string_at(*struct.unpack("Pi", ctypes.string_at(failure, 12)))
             kind, details, _ = pickle.loads(pickled)
-            raise kind(f"in {self.signature.name}: {', '.join(map(str, details))}")
-        return self.signature.unpack(results)
+            raise kind(f"in {signature.name}: {', '.join(map(str, details))}")
+        return signature.unpack(results)
 
 
 def kernel(function: Function) -> Function:

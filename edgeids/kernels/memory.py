@@ -9,23 +9,17 @@ import numpy as np
 
 from edgeids.kernels.arrays import Array
 
-HUGE_PAGE = 2 << 20
-
 
 def table_of(count: int, dtype: Any) -> Array:
-    """Zeros to be read at random: on a cache line, and in huge pages where Linux has them.
+    """Zeros that start on a cache line, and take memory only page by page as they are written.
 
-    The first 2 MB are in small pages, since a quiet site uses only the start of most tables.
+    Huge pages would make a nearly empty table resident, and save little time in a full one.
     """
     size = count * np.dtype(dtype).itemsize
-    alignment = HUGE_PAGE if size > HUGE_PAGE else mmap.PAGESIZE
-    memory = mmap.mmap(-1, size + alignment, flags=mmap.MAP_PRIVATE)
-    octets = np.frombuffer(memory, np.uint8)
-    start = -octets.ctypes.data % alignment
-    if size > HUGE_PAGE:
-        with contextlib.suppress(AttributeError, OSError):
-            memory.madvise(mmap.MADV_HUGEPAGE, start + HUGE_PAGE, size - HUGE_PAGE)
-    return octets[start : start + size].view(dtype)
+    memory = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE)
+    with contextlib.suppress(OSError):  # Linux may be built without them
+        memory.madvise(mmap.MADV_NOHUGEPAGE)
+    return np.frombuffer(memory, np.uint8, size).view(dtype)
 
 
 def release_freed() -> None:

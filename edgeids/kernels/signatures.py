@@ -9,13 +9,17 @@ import functools
 import struct
 import zlib
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, TypeAlias, cast, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeAlias, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from edgeids.kernels.arrays import READ_ONLY
 
 _FORMATS = {int: "q", float: "d", bool: "?7x"}
+_CONTIGUOUS, _ALIGNED, _WRITABLE = 0x1, 0x100, 0x400  # NumPy's flags
+# In NumPy's C interface, the address of an array's data comes first after Python's own header.
+# Reading it there takes a tenth of the time of `array.ctypes.data`.
+_DATA_AT, _pointer_at = object.__basicsize__, ctypes.c_void_p.from_address
 _fields_of = functools.cache(lambda dtype: str(dtype.descr))
 
 
@@ -29,13 +33,14 @@ class ArrayType:
     def __init__(self, name: str, dtype: Any, ndim: int = 1, access: str = "writable") -> None:
         self.dtype, self.ndim, self.is_read_only = np.dtype(dtype), ndim, access == READ_ONLY
         self.layout = f"{_fields_of(self.dtype)} {ndim} {access}"
-        self._name, self._access, self._words = name, access, struct.Struct(f"P{ndim}q")
+        self._name, self._access, self._words = name, access, struct.Struct(f"P{ndim}q").pack
+        self._flags = _CONTIGUOUS | _ALIGNED | (0 if self.is_read_only else _WRITABLE)
 
     def pack(self, array: Any) -> bytes:
-        if isinstance(array, np.ndarray) and array.ndim == self.ndim and array.dtype == self.dtype:
-            flags = array.flags
-            if flags.c_contiguous and flags.aligned and (flags.writeable or self.is_read_only):
-                return self._words.pack(array.ctypes.data, *array.shape)
+        if isinstance(array, np.ndarray) and array.flags.num & self._flags == self._flags:
+            dtype, shape = array.dtype, array.shape
+            if len(shape) == self.ndim and (dtype is self.dtype or dtype == self.dtype):
+                return self._words(_pointer_at(id(array) + _DATA_AT).value or 0, *shape)
         raise TypeError(
             f"{self._name} must be a {self._access}, contiguous and aligned "
             f"{self.ndim}-dimensional array of {self.dtype}"
@@ -44,18 +49,19 @@ class ArrayType:
 
 class TupleType:
     def __init__(self, kind: type) -> None:
-        self.kind = kind
+        self.kind, self._is_lasting = kind, "__dict__" in dir(kind)
         hints = get_type_hints(kind, include_extras=True)
         self.fields = _declared(kind.__name__, hints)
         self.layout: str = f"{[*hints]}{[field.layout for field in self.fields]}"
 
     def pack(self, value: Any) -> bytes:
-        if type(value) is not self.kind:
+        if value.__class__ is not self.kind:
             raise TypeError(f"expected {self.kind.__name__}, not {type(value).__name__}")
-        kept = getattr(value, "__dict__", {})  # which only a `lasting` tuple has
-        if "words" not in kept:
-            kept["words"] = _pack(self.fields, cast(Any, value))
-        return kept["words"]
+        if not self._is_lasting:
+            return _pack(self.fields, value)
+        if not (words := value.__dict__.get("words")):
+            words = value.words = _pack(self.fields, value)
+        return words
 
 
 Declared: TypeAlias = NumberType | ArrayType | TupleType

@@ -17,6 +17,7 @@ from edgeids.detect.incidents.record import (
 from edgeids.flows.outcome import ABANDONED, ANSWERED, REFUSED, STRAY
 from edgeids.flows.services import has_ports
 from edgeids.kernels import Array, Record, inline, record, routine, table_of
+from edgeids.kernels.intrinsics import prefetch
 from edgeids.kinds.kind import (
     ONE_SIDED,
     SAME_CLIENT,
@@ -29,17 +30,20 @@ from edgeids.structures.directory import (
     ABSENT,
     SET,
     WAYS,
+    expect,
     find,
     find_or_add,
     memory_span,
     new_directory,
     set_rank,
+    weakest,
 )
 from edgeids.structures.distinct import DISTINCT, LIMIT, add_distinct, has_distinct
 from edgeids.structures.hashing import HashKey, combine, host_hash, same_host
 from edgeids.units import SECOND
 
 COUNTED_FLOWS = 32768
+FLOWS_AHEAD = 4
 PORT_WORDS = (65536 + 512) // 64  # a protocol with no ports counts as one, past the real ones
 MEMBERS = record(
     sources=DISTINCT,
@@ -69,6 +73,17 @@ class Counted(NamedTuple):
 def new_counted() -> Counted:
     directory = new_directory(COUNTED_FLOWS)
     return Counted(directory, table_of(len(directory) * WAYS, COUNTED))
+
+
+@inline
+def expect_counted(key: HashKey, counted: Counted, flows: Array, at: int, incident: int) -> None:
+    """Prefetch what the next flows need if they join the incident of this serial, as in a flood."""
+    if at + 2 * FLOWS_AHEAD < len(flows):
+        expect(counted.directory, combine(key, flows[at + 2 * FLOWS_AHEAD].serial, incident))
+        digest = combine(key, flows[at + FLOWS_AHEAD].serial, incident)
+        prefetch(counted.records[weakest(counted.directory, digest, False)])
+        if at + 4 * FLOWS_AHEAD < len(flows):
+            prefetch(flows[at + 4 * FLOWS_AHEAD])
 
 
 @inline

@@ -33,7 +33,7 @@ from edgeids.detect.incidents.record import (
 from edgeids.flows.context.tally import MANY_SENDERS, MANY_VICTIMS
 from edgeids.flows.networks import network_hash
 from edgeids.flows.observation import OBSERVATION
-from edgeids.kernels import Array, Record, inline, lasting, record, routine
+from edgeids.kernels import Array, Record, inline, lasting, record, routine, table_of
 from edgeids.kernels.intrinsics import clear
 from edgeids.kinds.kind import BY_LOGIN, BY_SOURCE, SAME_CLIENT, SAME_PORT, SAME_SERVER
 from edgeids.structures.directory import SET, WAYS, new_directory
@@ -62,7 +62,12 @@ SUSPECT = record(
 )
 KIND_STATE = record(open="i8", verdicts="i8", outsiders="i8", outsiders_since="i8")
 TABLE_STATE = record(
-    serial="i8", slots_used="i8", next_due="i8", remembered=("i8", (2,)), reports="i8"
+    serial="i8",
+    slots_used="i8",
+    next_due="i8",
+    remembered=("i8", (2,)),
+    reports="i8",
+    joined="i8",  # the serial of the incident that the latest flow joined, or 0
 )
 REMEMBERED = record(flow=OBSERVATION, verdict="i4", taken_as="i4")  # both are kinds
 
@@ -95,15 +100,15 @@ def new_incident_table(key: HashKey, kinds: int) -> IncidentTable:
     state["next_due"] = NEVER
     return IncidentTable(
         key,
-        np.zeros(slots, INCIDENT),
-        np.zeros(slots, MEMBERS),
+        table_of(slots, INCIDENT),
+        table_of(slots, MEMBERS),
         new_counted(),
         directory,
-        np.zeros(len(directory) * WAYS, SUSPECT),
-        np.zeros((2, HISTORY), REMEMBERED),
+        table_of(len(directory) * WAYS, SUSPECT),
+        table_of(2 * HISTORY, REMEMBERED).reshape(2, HISTORY),
         np.zeros(kinds, KIND_STATE),
         state,
-        np.zeros(REPORTS + 2 * kinds, INCIDENT),
+        table_of(REPORTS + 2 * kinds, INCIDENT),
     )
 
 
@@ -302,6 +307,7 @@ def join(table: IncidentTable, policy: Policy, slot: int, flow: Record, flagged:
     if flagged:
         note_flagged(incident, flow)
     _add_to(table, slot, flow)
+    table.state[0].joined = incident.serial
     has_widened = _breadth(incident, rules.shares) > breadth
     if rules.shares and (opening or has_paused or has_widened):
         _count_history(table, policy, slot, flow)

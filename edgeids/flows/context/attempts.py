@@ -2,6 +2,7 @@
 
 from edgeids.decode.packet import NEIGHBOUR_LOOKUP, TCP, UDP
 from edgeids.flows import services
+from edgeids.flows.connection import is_answered
 from edgeids.flows.context.tally import SCOPES, Event, Scope, count, count_distinct
 from edgeids.flows.outcome import (
     ABANDONED,
@@ -33,7 +34,7 @@ def _subnet(key: HashKey, digests: Array, server: Record) -> int:
 
 
 @inline
-def expect_attempt(key: HashKey, seen: Array, digests: Array, flow: Record) -> None:
+def expect_attempt(key: HashKey, seen: Array, failed: Array, digests: Array, flow: Record) -> None:
     """Start fetching what `count_attempt` will look up."""
     expect(seen, digests[Scope.CHANNEL.value])
     expect(seen, digests[Scope.PAIR.value])
@@ -41,6 +42,9 @@ def expect_attempt(key: HashKey, seen: Array, digests: Array, flow: Record) -> N
     expect(seen, _subnet(key, digests, flow.dst))
     expect(seen, fact(key, ALIVE, host_hash(key, flow.src)))
     expect(seen, fact(key, ALIVE, host_hash(key, flow.dst)))
+    if not is_answered(flow):
+        expect(failed, digests[Scope.CHANNEL.value])
+        expect(seen, fact(key, BOUND, host_hash(key, flow.src) ^ flow.src.mac))
 
 
 @inline

@@ -49,6 +49,7 @@ SCRATCH = record(
     change=TALLY,
     other=TALLY,
     counted_for="i8",  # the age of the older of the two tallies that count a client's failures
+    met_crowd="?",
     met_newcomer="?",
     protected="?",
     has_extras="?",  # `snapshot` holds a tally past the first SCOPES
@@ -131,14 +132,20 @@ def _assign_roles(context: Context, flow: Record, second: int) -> None:
 
 
 @inline
+def is_stranger(context: Context, pair: int) -> bool:
+    is_back = context.newcomers[pair & (NEWCOMERS - 1)] == pair >> 32
+    return not is_back and find(context.tallies.directory, pair) == ABSENT
+
+
+@inline
 def _is_newcomer(context: Context, pair: int) -> bool:
     """A flood from forged addresses must not push every other host out of the tallies.
 
     So while a server has a crowd, a client gets tallies of its own only when it comes again.
     """
-    place, tag = pair & (NEWCOMERS - 1), pair >> 32
-    is_back, context.newcomers[place] = context.newcomers[place] == tag, tag
-    return not is_back and find(context.tallies.directory, pair) == ABSENT
+    is_newcomer = is_stranger(context, pair)
+    context.newcomers[pair & (NEWCOMERS - 1)] = pair >> 32
+    return is_newcomer
 
 
 @inline
@@ -232,7 +239,7 @@ def update_context(context: Context, flow: Record, now: int, ended: bool) -> Non
     set_rank(tallies.directory, slot, second + HELD)
     is_newcomer = is_new and crowded and _is_newcomer(context, digests[Scope.PAIR.value])
     first_scope = Scope.SERVICE.value if is_newcomer else 0
-    scratch.met_newcomer = is_newcomer
+    scratch.met_crowd, scratch.met_newcomer = crowded, is_newcomer
     _locate(tallies, scratch, first_scope, second)
 
     clear(change)

@@ -13,11 +13,11 @@ import pyarrow.csv
 
 from edgeids.errors import InputError
 from edgeids.learn.tables.cells import NOTATIONS, find_notation, is_number, plain_key
-from edgeids.learn.tables.files import FIRST_PIECE, pieces
+from edgeids.learn.tables.files import pieces
 from edgeids.learn.tables.source import MAX_COLUMNS, Block, Texts, to_numbers
 
 SEPARATORS = "\t;|,"  # the comma comes last, since it may be a decimal mark
-SAMPLE_ROWS = 500
+SAMPLE_ROWS, SAMPLE_CHARACTERS = 500, 1 << 18
 CAREFUL_ROWS = 2000
 Row = tuple[int, list[str]]  # the line on which it ends, and its cells
 
@@ -63,9 +63,10 @@ class Delimited:
         stream, head = pieces(path, eager=eager and not is_file), ""
         for piece in stream:
             head += piece
-            if self._examine(head[: max(FIRST_PIECE, head.find("\n", FIRST_PIECE) + 1)]):
+            end = max(SAMPLE_CHARACTERS, head.find("\n", SAMPLE_CHARACTERS) + 1)
+            if self._examine(head[:end]):
                 break
-            if len(head) > 4 * FIRST_PIECE:
+            if len(head) > 4 * SAMPLE_CHARACTERS:
                 raise InputError(f"{path}: is not a table of several columns")
         else:
             if not self._examine(head):

@@ -20,7 +20,7 @@ def _router(hour: Hour) -> None:
         for time, host in zip(hour.moments(30, 999, start), office.always_on, strict=False):
             hour.traffic.look_up(time, router, host, hour.state(time, host) != FILTERED)
     for start in hour.every(3600, office.cloud["push"]):
-        woken = hour.sample(office.computers, hour.some(20, 150))
+        woken = hour.sample(office.computers, min(hour.some(20, 150), len(office.computers)))
         for time, computer in zip(hour.moments(5, 999, start), woken, strict=False):
             is_in = hour.is_in(computer, time)
             for retry in range(1 if is_in else 3):

@@ -26,13 +26,14 @@ class Outage(NamedTuple):
 class Office:
     """Times are seconds from Monday at midnight. The devices and servers share one /23."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, devices: tuple[int, ...] = (190, 70, 24, 16)) -> None:
+        """`devices` counts the computers, phones, cameras and printers."""
         self.seed = seed
         dice = Site(f"office {seed}")
         self.router = dice.numbered(1)._replace(mac=GATEWAY_MAC)
         self.servers = {name: dice.inside() for name in SERVERS}
         self.computers, self.phones, self.cameras, self.printers = (
-            [dice.inside() for _ in range(count)] for count in (190, 70, 24, 16)
+            [dice.inside() for _ in range(count)] for count in devices
         )
         self.always_on = [*self.servers.values(), *self.phones, *self.cameras, *self.printers]
         self.cloud = {name: dice.outside() for name in CLOUD}
