@@ -140,4 +140,4 @@ def flow_rows(
             kinds = [detector.kinds[verdict] for verdict in scores.verdicts[is_row].tolist()]
             row_scores = [*zip(kinds, scores.lof[is_row], scores.ldof[is_row], strict=True)]
             detector.reports(0)  # nobody wants them, so they must not pile up
-        yield FlowRows(flows[is_row], values[is_row], row_scores)
+        yield FlowRows(flows.compress(is_row), values[is_row], row_scores)

@@ -12,6 +12,7 @@ import click
 
 from edgeids import __version__
 from edgeids.errors import InputError, KernelError
+from edgeids.footprint import trim_libraries
 from edgeids.wording import printable
 
 # Each is the `command` of the module of its name. Help lists them without importing any.
@@ -34,8 +35,7 @@ COMMANDS = {
     "score": "Apply a model, LOF and LDOF to a flow table.",
     "inspect": "Show a model's rules or a baseline's behaviours.",
 }
-# OpenBLAS starts a thread for each core, which only the commands that fit have any use for.
-ONE_THREAD = ("replay", "run", "flows", "devices")
+ENGINE_COMMANDS = ("replay", "run", "flows", "devices")
 LEARNING_PACKAGES = ("matplotlib", "pyarrow", "sklearn")
 CONVENTIONS = {"help_option_names": ["-h", "--help"], "show_default": True}
 
@@ -57,8 +57,8 @@ class LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         (path,) = Path(__file__).parent.glob(f"*/{cmd_name.replace('-', '_')}.py")
-        if cmd_name in ONE_THREAD:
-            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        if cmd_name in ENGINE_COMMANDS:
+            trim_libraries()
         # Importing makes many lasting objects, not worth searching for cycles now or at exit.
         gc.set_threshold(100_000)
         module = importlib.import_module(f"edgeids.cli.{path.parent.name}.{path.stem}")

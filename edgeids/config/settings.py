@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar
 
 import msgspec
 
-from edgeids.config import values
+from edgeids.config import sizing, values
 from edgeids.config.section import Section, at, tables
 from edgeids.config.sinks import SinkSettings, read_sinks
 from edgeids.config.values import Address, PortRange, several, some
@@ -109,7 +109,7 @@ class CaptureSettings(Section, frozen=True, kw_only=True):
     interfaces: Annotated[tuple[str, ...], several(values.interface_name)] = ()
     filter: Annotated[str, values.words] = ""
     promiscuous: Annotated[bool, values.truth] = True
-    ring_mb: Annotated[int, values.whole_number(1, 2048)] = 32
+    ring_mb: Annotated[int, values.whole_number(1, 2048)] = sizing.RING_MB
     method: Annotated[str, values.choice("auto", "ring", "scapy")] = "auto"
 
     def check(self) -> None:
@@ -151,7 +151,7 @@ class Config(Section, frozen=True, kw_only=True):
     sensor_name: Annotated[str | None, values.sensor_name] = None
     home_networks: Annotated[tuple[str, ...] | None, several(values.network)] = None
     model: Annotated[Path | None, values.path] = None
-    memory_mb: Annotated[int, values.whole_number(1, 16384)] = 100
+    memory_mb: Annotated[int, values.whole_number(1, 16384)] = sizing.TABLES_MB
     hash_key: Annotated[int, values.whole_number(0, 2**128 - 1)] = 0  # with 0 the daemon draws one
     sensitivity: Annotated[dict[str, str], _sensitivities] = msgspec.field(default_factory=dict)
     allow: Annotated[tuple[AllowRule, ...], tables(AllowRule.read)] = ()

@@ -13,14 +13,24 @@ import numpy as np
 from edgeids.capture.octets import signed
 from edgeids.detect.neighbours import NOBODY
 from edgeids.detect.outliers import Density, fit_density, score_point
-from edgeids.kernels import Array, Flags, FloatRows, Floats, inline, kernel, lasting, record
+from edgeids.kernels import (
+    Array,
+    Flags,
+    FloatRows,
+    Floats,
+    inline,
+    kernel,
+    lasting,
+    record,
+    table_of,
+)
 from edgeids.kernels.intrinsics import mix
 from edgeids.structures.hashing import ODD_CONSTANT
 
 GRID = 0.5  # in natural logarithms: values within a factor of about 1.6 are alike
 MAX_POINTS = 65536
 MAX_FEATURES = 256
-MEMO_SLOTS = 1 << 16
+MEMO_SLOTS = 1 << 15
 MEMO = record(cell="i8", lof="f4", ldof="f4")
 
 
@@ -73,7 +83,7 @@ def new_scorer(reference: Reference, columns: Mapping[str, int]) -> Scorer:
     density = fit_density(to_grid(reference.values), reference.neighbours, floor=GRID)
     projection = np.array([columns[name] for name in reference.features], np.uint32)
     query = np.zeros(len(projection), np.float32)
-    return Scorer(density, projection, query, np.zeros(MEMO_SLOTS, MEMO))
+    return Scorer(density, projection, query, table_of(MEMO_SLOTS, MEMO))
 
 
 @kernel

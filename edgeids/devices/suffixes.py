@@ -62,13 +62,14 @@ def _in_ascii(label: re.Match[str]) -> str:
 
 @functools.cache
 def load_suffixes() -> Array:
-    text = data_file("publicsuffixlist", "public_suffix_list.dat").read_text("utf-8")
-    lines = [line for line in text.split("\n") if line and not line.startswith("//")]
-    assert len(lines) < SLOTS * 3 // 4
-    foreign = re.compile(r"[^.]*[^\0-~][^.]*")
-    lines = [line if line.isascii() else foreign.sub(_in_ascii, line) for line in lines]
+    foreign, lines = re.compile(r"[^.\n]*[^\0-~][^.\n]*"), bytearray(b"\n")
+    with data_file("publicsuffixlist", "public_suffix_list.dat").open(encoding="utf-8") as file:
+        for line in file:
+            if not line.startswith(("//", "\n")):
+                lines += (line if line.isascii() else foreign.sub(_in_ascii, line)).encode()
+    assert lines.count(b"\n") < SLOTS * 3 // 4
     rules = np.zeros(SLOTS, np.int64)
-    _add_rules(rules, np.frombuffer("\n".join(["", *lines]).encode(), np.uint8))
+    _add_rules(rules, np.frombuffer(lines.rstrip(), np.uint8))
     return rules
 
 

@@ -1,15 +1,17 @@
 """Finished flow rows as CSV lines or EVE events."""
 
+import functools
 import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from edgeids.alerts.eve import Origin, flow_fields, flow_id, timestamp
+from edgeids.capture.batch import LATEST_TIME
 from edgeids.decode.addresses import address_text
 from edgeids.decode.packet import ICMP, ICMPV6
+from edgeids.export.numbers import number_cells
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.flows.observation import CLOSED, END_REASONS
 from edgeids.flows.outcome import ANSWERED
@@ -25,6 +27,7 @@ IDENTITY_COLUMNS = (
 SCORE_COLUMNS = ("kind", "lof", "ldof")
 # Counters in full; host context is float32, and has no more digits than this.
 _DIGITS = np.array([6 if feature.unit in ("count", "ratio") else 12 for feature in FEATURES])
+_address_text = functools.lru_cache(4096)(address_text)
 EVE_REASONS = {"closed": "timeout", "idle": "timeout", "evicted": "forced", "row_limit": "forced"}
 
 
@@ -49,34 +52,30 @@ def csv_header(*, scores: bool) -> str:
     return ",".join([*IDENTITY_COLUMNS, *COLUMNS, *(SCORE_COLUMNS if scores else ())]) + "\n"
 
 
-def _value_cells(values: Array) -> list[str]:
-    """Each row's numbers with commas between. A JSON encoder writes them far faster than `%g`."""
-    whole_digits = np.floor(np.log10(np.abs(values) + (values == 0))) + 1
-    scale = 10.0 ** (_DIGITS - whole_digits).clip(0, 22)  # beyond that, no power of ten is exact
-    rounded = np.round(values * scale) / scale + 0.0
-    text = msgspec.json.encode(rounded.tolist()).decode()
-    return text.replace(".0,", ",").replace(".0]", "]")[2:-2].split("],[") if len(values) else []
+def _addresses(ends: Array) -> Iterator[str]:
+    return map(_address_text, ends["high"].tolist(), ends["low"].tolist())
 
 
 def csv_lines(rows: FlowRows) -> Iterator[str]:
     flows, (src, dst) = rows.flows, rows.ends()
-    is_icmp = np.isin(flows["protocol"], (ICMP, ICMPV6))
-    identities = zip(
+    is_icmp = (flows["protocol"] == ICMP) | (flows["protocol"] == ICMPV6)
+    lines = zip(
         flow_id(flows["start"] + flows["clock_offset"], flows["serial"]).tolist(),
-        map(timestamp, flows["row_start"].tolist()),
-        map(address_text, src["high"].tolist(), src["low"].tolist()),
+        np.datetime_as_string(flows["row_start"].clip(0, LATEST_TIME).astype("M8[us]")).tolist(),
+        _addresses(src),
         np.where(is_icmp, 0, src["port"]).tolist(),
-        map(address_text, dst["high"].tolist(), dst["low"].tolist()),
+        _addresses(dst),
         np.where(is_icmp, 0, dst["port"]).tolist(),
         flows["protocol"].tolist(),
         np.where(is_icmp, src["port"], 0).tolist(),
         flows["icmp_code"].tolist(),
         flows["vlan"].tolist(),
-        (END_REASONS[reason] for reason in flows["end_reason"].tolist()),
+        map(END_REASONS.__getitem__, flows["end_reason"].tolist()),
+        number_cells(rows.values, _DIGITS),
+        map(rows.score_cells, range(len(flows))),
         strict=True,
     )
-    for at, (identity, cells) in enumerate(zip(identities, _value_cells(rows.values), strict=True)):
-        yield f"{','.join(map(str, identity))},{cells}{rows.score_cells(at)}\n"
+    return map("%d,%s+0000,%s,%d,%s,%d,%d,%d,%d,%d,%s,%s%s\n".__mod__, lines)
 
 
 def eve_lines(rows: FlowRows, origin: Origin) -> Iterator[str]:

@@ -23,7 +23,7 @@ from edgeids.flows.observation import Observations, new_output
 from edgeids.flows.table import capacity_of, new_table
 from edgeids.flows.timers import new_timers
 from edgeids.flows.tracking import HELD, TRACKER_STATE, Tracker, track
-from edgeids.kernels import Array
+from edgeids.kernels import Array, table_of
 from edgeids.structures.hashing import derive_key
 from edgeids.units import MEGABYTE
 
@@ -76,7 +76,7 @@ class FlowMeter:
         self.export_rows(rows)
         self.measure(COLUMNS)
         self._clock = np.zeros(1, CLOCK)
-        self._packets = np.zeros(BATCH_FRAMES * PACKETS_PER_FRAME + 1, PACKET)
+        self._packets = table_of(BATCH_FRAMES * PACKETS_PER_FRAME + 1, PACKET)
         self._waiting = 0  # packets whose timestamp is still in doubt
         self._held = np.zeros(0, np.uint8)
 

@@ -16,7 +16,7 @@ from edgeids.flows.context.update import Context, update_context, view_context
 from edgeids.flows.features import VALUES, write_connection, write_context, write_row
 from edgeids.flows.naming import Naming, name_hosts
 from edgeids.flows.outcome import client_and_server, is_protected, outcome_of
-from edgeids.kernels import Array, Ints, Record, inline, record, routine
+from edgeids.kernels import Array, Ints, Record, inline, record, routine, table_of
 
 END_REASONS = ("", "closed", "idle", "evicted", "shutdown", "row_limit")
 ONGOING, CLOSED, IDLE, EVICTED, SHUTDOWN, ROW_LIMIT = range(len(END_REASONS))
@@ -93,7 +93,7 @@ class Output(NamedTuple):
 
 
 def new_output(size: int) -> Output:
-    return Output(np.zeros(size, OBSERVATION), np.zeros(size, VALUES), np.zeros(1, np.int64))
+    return Output(table_of(size, OBSERVATION), table_of(size, VALUES), np.zeros(1, np.int64))
 
 
 @inline

@@ -34,7 +34,7 @@ def new_table(capacity: int) -> FlowTable:
         flows=table_of(capacity, FLOW),
         rows=table_of(capacity, ROW),
         entries=table_of(1 << (2 * capacity).bit_length(), INDEX_ENTRY),
-        spare_slots=np.zeros(capacity, np.int32),
+        spare_slots=table_of(capacity, np.int32),
         pool=np.zeros(1, POOL),
     )
 
@@ -95,6 +95,11 @@ def find_flow(table: FlowTable, packet: Record) -> tuple[int, bool]:
 @inline
 def is_full(table: FlowTable) -> bool:
     return table.pool[0].spare == 0 and table.pool[0].used == len(table.flows)
+
+
+@inline
+def is_cramped(table: FlowTable) -> bool:
+    return 32 * (table.pool[0].used - table.pool[0].spare) > 31 * len(table.flows)
 
 
 @inline

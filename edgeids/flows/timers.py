@@ -26,7 +26,8 @@ RING_AHEAD = 96
 # cache misses. Indices are unsigned, so Numba leaves out its check for negative ones.
 # A timer holds only the low bits of its time, since it is never far behind the one before it.
 TIMER = record(due="u4", slot_and_rounds="u4")
-ROUND_BITS, MOST_ROUNDS, MOST_FLOWS = 8, 255, 1 << 24
+ROUND_BITS, MOST_ROUNDS, MOST_FLOWS = 8, 127, 1 << 24
+SPARE = MOST_ROUNDS + 1  # a bit beside the rounds: the flow may end early if room is short
 QUEUE = record(due="i8", delay="i8", length="i8", look_ahead="i8", head="u4", tail="u4")
 EARLIEST = record(due="i8", queue="u4")
 BYTES_A_FLOW = len(DELAYS) * TIMER.itemsize + 1
@@ -74,26 +75,27 @@ def find_earliest(timers: Timers) -> None:
 
 
 @inline
-def enqueue(timers: Timers, queue: int, slot: int, now: int, idle_rounds: int) -> None:
+def enqueue(timers: Timers, queue: int, slot: int, now: int, rounds: int, is_spare: bool) -> None:
     state = timers.queues[queue]
     timer = timers.rings[queue, state.tail]
     timer.due = now + state.delay & 0xFFFFFFFF
-    timer.slot_and_rounds = slot << ROUND_BITS | max(0, min(idle_rounds, MOST_ROUNDS))
+    timer.slot_and_rounds = slot << ROUND_BITS | is_spare * SPARE | max(0, min(rounds, MOST_ROUNDS))
     state.due = min(state.due, now + state.delay)
     state.tail = _step(timers, state.tail, 1)
     state.length += 1
 
 
 @inline
-def _read(timers: Timers, timer: Record) -> tuple[int, int]:
-    """Its flow, and how many more rounds that may be left alone."""
+def _read(timers: Timers, timer: Record) -> tuple[int, int, bool]:
+    """Its flow, how many more rounds that may be left alone, and whether it is spare."""
     slot = signed(timer.slot_and_rounds) >> ROUND_BITS
     is_stirred = timers.stirred[slot >> 6] >> (slot & 63) & 1
-    return slot, 0 if is_stirred else signed(timer.slot_and_rounds) & MOST_ROUNDS
+    bits = 0 if is_stirred else signed(timer.slot_and_rounds)
+    return slot, bits & MOST_ROUNDS, bits & SPARE != 0
 
 
 @inline
-def dequeue(timers: Timers, queue: int) -> tuple[int, int]:
+def dequeue(timers: Timers, queue: int) -> tuple[int, int, bool]:
     state = timers.queues[queue]
     timer = timers.rings[queue, state.head]
     state.head = _step(timers, state.head, 1)
@@ -104,7 +106,7 @@ def dequeue(timers: Timers, queue: int) -> tuple[int, int]:
 
 
 @inline
-def coming_flow(timers: Timers, queue: int) -> int:
+def coming_flow(timers: Timers, queue: int, is_cramped: bool) -> int:
     """The flow that is some places down a queue if it will need a look, or else NO_FLOW."""
     state = timers.queues[queue]
     if state.length <= RING_AHEAD:
@@ -112,8 +114,8 @@ def coming_flow(timers: Timers, queue: int) -> int:
     ring = timers.rings[queue]
     prefetch(ring[_step(timers, state.head, RING_AHEAD)])
     prefetch(ring[_step(timers, state.tail, RING_AHEAD // 2)])
-    slot, idle_rounds = _read(timers, ring[_step(timers, state.head, state.look_ahead)])
-    return NO_FLOW if idle_rounds else slot
+    slot, rounds, is_spare = _read(timers, ring[_step(timers, state.head, state.look_ahead)])
+    return slot if rounds == 0 or (is_spare and is_cramped) else NO_FLOW
 
 
 @inline

@@ -12,6 +12,7 @@ from edgeids.decode.packet import (
     HINT_UNREACHABLE,
     NEIGHBOUR_LOOKUP,
     PACKET,
+    TCP,
 )
 from edgeids.flows import table as flow_table
 from edgeids.flows import timers as timing
@@ -142,7 +143,7 @@ def _flow_of(tracker: Tracker, packet: Record) -> tuple[int, bool]:
     table.flows[slot].serial, table.flows[slot].is_retry = state.serial, is_retry
     watch_sender(tracker.naming.lan, tracker.naming.devices, packet)
     note_failover(tracker.naming.lan, packet)
-    timing.enqueue(timers, NEW, slot, packet.time, 0)
+    timing.enqueue(timers, NEW, slot, packet.time, 0, False)
     timing.find_earliest(timers)
     return slot, True
 
@@ -200,7 +201,9 @@ def _queue_again(timers: Timers, flow: Record, slot: int, now: int) -> None:
         needed_at = min(needed_at, 2 * flow.observed - flow.start)
     idle_rounds = 0 if queue == YOUNG else (needed_at - now - 1) // timers.queues[queue].delay
     timing.settle(timers, slot)
-    timing.enqueue(timers, queue, slot, now, idle_rounds)
+    # Few exchanges of datagrams that were over at once, such as DNS look-ups, ever go on.
+    is_spare = flow.protocol != TCP and flow.last - flow.start < timing.DELAYS[NEW]
+    timing.enqueue(timers, queue, slot, now, idle_rounds, is_spare and queue != YOUNG)
 
 
 @inline
@@ -237,14 +240,16 @@ def _look(tracker: Tracker, queue: int, slot: int, now: int, forced_end: int) ->
 @inline
 def _fire_timer(tracker: Tracker, queue: int, now: int, forced_end: int) -> None:
     timers, state = tracker.timers, tracker.state[0]
-    slot, idle_rounds = timing.dequeue(timers, queue)
-    coming = timing.coming_flow(timers, queue)
+    slot, idle_rounds, is_spare = timing.dequeue(timers, queue)
+    is_cramped = flow_table.is_cramped(tracker.table)
+    forced_end = EVICTED if forced_end == ONGOING and is_spare and is_cramped else forced_end
+    coming = timing.coming_flow(timers, queue, is_cramped)
     if coming != NO_FLOW:
         state.looks_expected += 1
         devices, turn = tracker.naming.devices, state.looks_expected
         expect_look(tracker.table, tracker.context, devices, tracker.coming, turn, coming)
     if idle_rounds > 0 and forced_end == ONGOING:
-        timing.enqueue(timers, queue, slot, now, idle_rounds - 1)
+        timing.enqueue(timers, queue, slot, now, idle_rounds - 1, is_spare)
     else:
         _look(tracker, queue, slot, now, forced_end)
     timing.find_earliest(timers)

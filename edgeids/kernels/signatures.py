@@ -9,7 +9,7 @@ import functools
 import struct
 import zlib
 from collections.abc import Callable, Iterable
-from typing import Annotated, Any, TypeAlias, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeAlias, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -55,12 +55,12 @@ class TupleType:
         self.layout: str = f"{[*hints]}{[field.layout for field in self.fields]}"
 
     def pack(self, value: Any) -> bytes:
-        if value.__class__ is not self.kind:
+        if type(value) is not self.kind:
             raise TypeError(f"expected {self.kind.__name__}, not {type(value).__name__}")
         if not self._is_lasting:
-            return _pack(self.fields, value)
+            return _pack(self.fields, cast(Any, value))
         if not (words := value.__dict__.get("words")):
-            words = value.words = _pack(self.fields, value)
+            words = value.__dict__["words"] = _pack(self.fields, cast(Any, value))
         return words
 
 

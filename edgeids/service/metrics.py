@@ -9,6 +9,7 @@ from prometheus_client import ProcessCollector
 from prometheus_client.core import CounterMetricFamily as Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import HistogramMetricFamily, Metric
+from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from edgeids.capture.interfaces import UP
@@ -123,3 +124,9 @@ class StatusCollector(Collector):
                 for sample in family.samples
             ]
             yield family
+
+
+def encode_metrics(status: Callable[[], Status], accept: str) -> tuple[str, bytes]:
+    """The content type and the page, in a format that this Accept header allows."""
+    encode, content_type = choose_encoder(accept)
+    return content_type, encode(StatusCollector(status))

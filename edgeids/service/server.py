@@ -1,55 +1,59 @@
 """The HTTP endpoints: /metrics, /healthz and /status. They only ever read."""
 
 import contextlib
+import itertools
 import socket
 import socketserver
 import sys
 import threading
 from collections.abc import Callable
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 import msgspec
-from prometheus_client.exposition import choose_encoder
 
 from edgeids.config.values import Address
 from edgeids.errors import InputError
-from edgeids.service.metrics import StatusCollector
 from edgeids.service.status import Status
 
 MOST_CONNECTIONS = 16
+MOST_LINES, LONGEST_LINE = 100, 8192  # of a request
 TEXT = "text/plain; charset=utf-8"
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(socketserver.StreamRequestHandler):
+    """One request of HTTP/1.0. `http.server` would load OpenSSL and more, 7 MB in all."""
+
     server: "StatusServer"
     timeout = 5
 
-    def do_GET(self) -> None:
-        code, content_type, body = self._answer(self.path.partition("?")[0].rstrip("/"))
-        self.send_response(code)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        if self.command == "GET":
-            self.wfile.write(body)
+    def handle(self) -> None:
+        request, *headers = [*itertools.islice(iter(self._line, ""), MOST_LINES)] or [""]
+        method, _, target = request.partition(" ")
+        if method in ("GET", "HEAD"):
+            accept = ",".join(line[7:] for line in headers if line.lower().startswith("accept:"))
+            path = target.partition(" ")[0].partition("?")[0].rstrip("/")
+            code, content_type, body = self._answer(path, accept)
+        else:
+            code, content_type, body = HTTPStatus.NOT_IMPLEMENTED, TEXT, b"only GET and HEAD\n"
+        head = (
+            f"HTTP/1.0 {code.value} {code.phrase}\r\n"
+            f"Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n\r\n"
+        )
+        self.wfile.write(head.encode() + (b"" if method == "HEAD" else body))
 
-    do_HEAD = do_GET
+    def _line(self) -> str:
+        return self.rfile.readline(LONGEST_LINE).decode("latin-1").strip()
 
-    def _answer(self, path: str) -> tuple[HTTPStatus, str, bytes]:
+    def _answer(self, path: str, accept: str) -> tuple[HTTPStatus, str, bytes]:
         if path == "/metrics":
-            encode, content_type = choose_encoder(self.headers.get("Accept", ""))
-            return HTTPStatus.OK, content_type, encode(self.server.metrics)
+            return HTTPStatus.OK, *self.server.metrics(accept)
         if path == "/status":
             return HTTPStatus.OK, "application/json", msgspec.json.encode(self.server.status())
         if path in ("/healthz", "/health"):
             return _health(self.server.status())
         code = HTTPStatus.NOT_FOUND if path else HTTPStatus.OK
         return code, TEXT, b"edgeids serves /metrics, /healthz and /status\n"
-
-    def log_message(self, format: str, *arguments: Any) -> None:
-        """A line for each scrape would wear out an SD card."""
 
 
 def _health(status: Status) -> tuple[HTTPStatus, str, bytes]:
@@ -65,7 +69,7 @@ class StatusServer(socketserver.ThreadingTCPServer):
     request_queue_size = MOST_CONNECTIONS
 
     def __init__(self, address: Address, status: Callable[[], Status]) -> None:
-        self.status, self.metrics = status, StatusCollector(status)
+        self.status = status
         self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         self._connections: dict[Any, None] = {}
         try:
@@ -79,6 +83,12 @@ class StatusServer(socketserver.ThreadingTCPServer):
     def start(self) -> None:
         # It lives as long as the process, so it need not wake up to ask whether to stop.
         threading.Thread(target=self.serve_forever, args=(None,), daemon=True).start()
+
+    def metrics(self, accept: str) -> tuple[str, bytes]:
+        """Prometheus's library is large, so a daemon that nobody scrapes never loads it."""
+        from edgeids.service.metrics import encode_metrics
+
+        return encode_metrics(self.status, accept)
 
     def process_request(self, request: Any, client_address: Any) -> None:
         """Past the limit the oldest connection goes, so idle ones cannot shut a scrape out."""

@@ -16,8 +16,6 @@ from edgeids.alerts.sinks.pacing import Pacer
 from edgeids.alerts.sinks.schedule import InOrder
 from edgeids.alerts.sinks.sink import Message, Sink
 from edgeids.alerts.sinks.spool import Spool
-from edgeids.alerts.sinks.syslog import SyslogSink
-from edgeids.alerts.sinks.webhook import WebhookSink
 from edgeids.config.sinks import (
     FileSettings,
     NetworkSettings,
@@ -39,11 +37,18 @@ def open_sink(settings: SinkSettings) -> Sink:
     """Connects to nothing yet. Raises InputError if a certificate cannot be read."""
     if isinstance(settings, FileSettings):
         return FileSink(settings)
-    if isinstance(settings, SyslogSettings):
-        return SyslogSink(settings)
     if isinstance(settings, NotifySettings):
         return NotifySink(settings)
-    return WebhookSink(settings) if isinstance(settings, WebhookSettings) else StdoutSink()
+    # These two load OpenSSL, which a daemon without them is spared.
+    if isinstance(settings, SyslogSettings):
+        from edgeids.alerts.sinks.syslog import SyslogSink
+
+        return SyslogSink(settings)
+    if isinstance(settings, WebhookSettings):
+        from edgeids.alerts.sinks.webhook import WebhookSink
+
+        return WebhookSink(settings)
+    return StdoutSink()
 
 
 class Route(NamedTuple):

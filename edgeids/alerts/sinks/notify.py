@@ -1,13 +1,11 @@
 """The notify sink. Apprise takes 46 MB to import, so each message has a process of its own."""
 
 import os
-import ssl
 import subprocess
 import sys
 
 import msgspec
 
-from edgeids.alerts.sinks.connection import trusting
 from edgeids.alerts.sinks.sink import DeliveryError, Message, RejectedError
 from edgeids.config.sinks import NO_PROXY, NotifySettings
 
@@ -35,6 +33,8 @@ class NotifySink:
     def __init__(self, settings: NotifySettings) -> None:
         self._settings = settings
         if settings.ca_file:
+            from edgeids.alerts.sinks.connection import trusting  # which loads OpenSSL
+
             trusting(settings)
 
     def send(self, message: Message) -> None:
@@ -73,7 +73,7 @@ class NotifySink:
         return receipt
 
     def _environment(self) -> dict[str, str]:
-        """Apprise's libraries take their proxy and certificates from here."""
+        """Apprise's libraries take their proxy from here."""
         environment, proxy = dict(os.environ), self._settings.proxy
         if proxy:
             environment = {k: v for k, v in environment.items() if not k.lower().endswith("_proxy")}
@@ -82,6 +82,4 @@ class NotifySink:
         else:
             direct = environment.get("no_proxy") or environment.get("NO_PROXY") or ""
             environment["no_proxy"] = "*" if direct == "*" else f"{LOOPBACK},{direct}"
-        if trusted := self._settings.ca_file or ssl.get_default_verify_paths().cafile:
-            environment |= dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"), str(trusted))
         return environment

@@ -7,6 +7,7 @@ checks the URL.
 import json
 import logging
 import math
+import os
 import re
 import signal
 import ssl
@@ -169,6 +170,8 @@ def main() -> None:
     first, *lines = sys.stdin.buffer.read().splitlines()
     order = msgspec.json.decode(first, type=Order)
     signal.alarm(math.ceil(order.lifetime) + 1)  # in case the daemon is no longer there to end it
+    if trusted := order.ca_file or ssl.get_default_verify_paths().cafile:
+        os.environ.update(SSL_CERT_FILE=trusted, REQUESTS_CA_BUNDLE=trusted)
     receipt = carry_out(order, [*map(json.loads, lines)])
     sys.stdout.buffer.write(b"\n" + msgspec.json.encode(receipt))
 

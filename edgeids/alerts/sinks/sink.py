@@ -1,7 +1,7 @@
 """What every sink is, and how its failures are put into words."""
 
 import json
-import ssl
+import sys
 from typing import Any, NamedTuple, Protocol
 
 from edgeids.config.sinks import NEW_DEVICE
@@ -54,9 +54,10 @@ def describe(error: Exception) -> str:
     """The cause alone. The full text of an error can quote a URL, a header or a server's reply."""
     if isinstance(error, DeliveryError):
         return str(error)
-    if isinstance(error, ssl.SSLCertVerificationError):
+    ssl = sys.modules.get("ssl")  # which is large, so loaded only by the sinks that use it
+    if ssl and isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted ({error.verify_message.partition(', cert')[0]})"
-    if isinstance(error, ssl.SSLError):
+    if ssl and isinstance(error, ssl.SSLError):
         return f"TLS failed ({(error.reason or 'closed').lower().replace('_', ' ')})"
     if isinstance(error, TimeoutError):
         return "timed out"

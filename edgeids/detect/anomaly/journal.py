@@ -5,6 +5,7 @@ Its times are seconds of observed traffic, so that a restart or a gap in a captu
 No entry ever displaces another: when a table is full, the caller makes room.
 """
 
+import math
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -36,6 +37,7 @@ from edgeids.kernels import (
     lasting,
     record,
     routine,
+    table_of,
 )
 from edgeids.kernels.intrinsics import clear
 from edgeids.structures.hashing import HashKey, combine
@@ -126,7 +128,7 @@ class Journal(NamedTuple):
 
 
 def with_room(rows: Array, room: int) -> Array:
-    roomy = np.zeros((room, *rows.shape[1:]), rows.dtype)
+    roomy = table_of(room * math.prod(rows.shape[1:]), rows.dtype).reshape(room, *rows.shape[1:])
     roomy[: len(rows)] = rows
     return roomy
 

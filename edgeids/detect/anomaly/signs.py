@@ -6,8 +6,6 @@ A weight of 1 opens an incident at normal sensitivity. Lighter signs have to add
 import math
 from typing import Annotated, NamedTuple
 
-import numpy as np
-
 from edgeids.decode.packet import ICMP, ICMPV6, TCP, UDP
 from edgeids.detect.anomaly.contacts import (
     CONTACT,
@@ -35,7 +33,7 @@ from edgeids.detect.anomaly.habits import (
 from edgeids.flows import services
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.outcome import ANSWERED, EPHEMERAL
-from edgeids.kernels import Array, Record, inline, lasting, record, routine
+from edgeids.kernels import Array, Record, inline, lasting, record, routine, table_of
 from edgeids.kernels.intrinsics import clear
 from edgeids.structures.directory import SET, WAYS, find_or_add, new_directory, set_rank
 from edgeids.structures.hashing import HashKey, address_id
@@ -104,7 +102,7 @@ def pulses_for(rhythms: int) -> int:
 
 def new_pulses(key: HashKey, slots: int = LEAST_PULSES) -> Pulses:
     directory = new_directory(slots)
-    return Pulses(key, directory, np.zeros(len(directory) * WAYS, PULSE))
+    return Pulses(key, directory, table_of(len(directory) * WAYS, PULSE))
 
 
 @inline

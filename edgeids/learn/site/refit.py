@@ -10,6 +10,8 @@ import os
 import sys
 from pathlib import Path
 
+from edgeids.footprint import trim_libraries
+
 FROZEN = "frozen"
 
 
@@ -23,6 +25,7 @@ def _give_way() -> None:
 
 def main(journal: str, output: str, quarantine: str, base: str = "") -> None:
     _give_way()
+    trim_libraries()
     from msgspec.structs import replace
 
     from edgeids.detect.baseline import load_baseline

@@ -1,6 +1,5 @@
 """Saving the journal and fitting a baseline to it, which take too long for the daemon's loop."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -88,7 +87,6 @@ class Fitter:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
         )
         try:
             complaint = process.communicate(timeout=0 if self._is_stopping else LONGEST_FIT)[1]
