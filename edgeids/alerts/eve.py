@@ -93,9 +93,11 @@ class AlertWriter:
 
     def incident_id(self, report: Report) -> str:
         incident, flow = report.incident, report.incident["example"]
-        opened, source = int(incident["opened"] + flow["clock_offset"]), self._origin.describe(flow)
+        opened = int(incident["opened"] + flow["clock_offset"])
         example = flow_fields(flow, flow["client"], flow["server"])["community_id"]
-        identity = opened, int(incident["serial"]), example, next(iter(source.values()), None)
+        # Not a capture's path, which can be spelt in many ways.
+        interface = self._origin.describe(flow).get("in_iface")
+        identity = opened, int(incident["serial"]), example, interface
         return hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
 
     def event(self, report: Report, clock_offset: int) -> Event:

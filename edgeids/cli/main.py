@@ -23,7 +23,8 @@ COMMANDS = {
     "status": "Ask the running daemon how it is doing.",
     "test-alert": "Send a harmless alert to each sink.",
     "devices": "List the devices in captures, or those that the daemon knows.",
-    "report": "Write an HTML report on alert logs.",
+    "history": "Tell what a device did, or who talked to a peer.",
+    "report": "Write an HTML report on the daemon's history, or on alert logs.",
     "allow": "Print the narrowest allow rule that silences an alert.",
     "learn": "Learn a site's baseline from unlabelled captures.",
     "outliers": "List the strangest flows or rows of an input.",
@@ -35,7 +36,7 @@ COMMANDS = {
     "score": "Apply a model, LOF and LDOF to a flow table.",
     "inspect": "Show a model's rules or a baseline's behaviours.",
 }
-ENGINE_COMMANDS = ("replay", "run", "flows", "devices")
+ENGINE_COMMANDS = ("replay", "run", "flows", "devices", "history")
 LEARNING_PACKAGES = ("matplotlib", "pyarrow", "sklearn")
 CONVENTIONS = {"help_option_names": ["-h", "--help"], "show_default": True}
 

@@ -84,6 +84,13 @@ class AllowRule(Section, frozen=True, kw_only=True):
         return math.prod(len(condition) for condition in self._conditions if condition)
 
     @property
+    def in_words(self) -> str:
+        """Such as "source 10.0.0.5/32, kind port_scan"."""
+        keys = msgspec.structs.asdict(self) | {"expires": None}
+        keys["port"] = ["-".join(map(str, dict.fromkeys(ends))) for ends in self.port or ()]
+        return ", ".join(f"{key} {' or '.join(given)}" for key, given in keys.items() if given)
+
+    @property
     def _conditions(self) -> tuple[tuple[object, ...] | None, ...]:
         hosts = self.device, self.source, self.destination, self.mac
         return *hosts, self.protocol, self.port, self.domain, self.kind
@@ -135,6 +142,14 @@ class EvidenceSettings(Section, frozen=True, kw_only=True):
         return self.folder or state_directory / "evidence"
 
 
+class HistorySettings(Section, frozen=True, kw_only=True):
+    synonyms: ClassVar = {"keep_days": "days", "retention_days": "days", "quota_mb": "max_mb"}
+
+    enabled: Annotated[bool, values.truth] = True
+    days: Annotated[int, values.whole_number(1, 366)] = 30
+    max_mb: Annotated[int, values.whole_number(2, 100_000)] = 100
+
+
 class BaselineSettings(Section, frozen=True, kw_only=True):
     """Both times are of observed traffic."""
 
@@ -160,6 +175,7 @@ class Config(Section, frozen=True, kw_only=True):
     capture: Annotated[CaptureSettings, CaptureSettings.read] = CaptureSettings()
     metrics: Annotated[MetricsSettings, MetricsSettings.read] = MetricsSettings()
     evidence: Annotated[EvidenceSettings, EvidenceSettings.read] = EvidenceSettings()
+    history: Annotated[HistorySettings, HistorySettings.read] = HistorySettings()
     sinks: Annotated[tuple[SinkSettings, ...], read_sinks] = ()
 
     def check(self) -> None:

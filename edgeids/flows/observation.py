@@ -49,6 +49,7 @@ OBSERVATION = record(
     new_one_sided="i4",
     new_turns="i4",
     new_rejections="i4",
+    new_reply_bytes="i8",  # and from the server
     slot="i4",
     source="i4",
     protocol="i2",
@@ -109,7 +110,7 @@ def _describe(seen: Record, flow: Record, outcome: int) -> None:
     seen.clock_offset = flow.clock_offset
     seen.new_packets, seen.new_bytes = client.new_packets, client.new_bytes
     (seen.packets, seen.bytes), seen.replies = sent(client), sent(server)[0]
-    seen.rule = 0
+    seen.new_reply_bytes, seen.rule = server.new_bytes, 0
     seen.is_retry, seen.is_proven = flow.is_retry, flow.is_proven and not flow.reversed
     seen.requests, seen.rejections, seen.protected = (
         flow.requests,

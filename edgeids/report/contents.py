@@ -1,22 +1,24 @@
-"""What goes on the page, from a replay or from alert logs."""
+"""What goes on the page: from the daemon's history, from a replay or from alert logs."""
 
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 from edgeids.alerts.leads import StrangeFlow
 from edgeids.alerts.reading.logs import AlertLog
+from edgeids.alerts.reading.records import Alert, microseconds
 from edgeids.alerts.reading.scratch import Incidents, NameCounts
+from edgeids.capture.files import STANDARD_INPUT
 from edgeids.decode.addresses import address_text, protocol_name
-from edgeids.detect.baseline import Baseline
-from edgeids.detect.model import Model
-from edgeids.report.normal import Sample, stored_samples
-from edgeids.report.timeline import MOST_BINS, Timeline
+from edgeids.history.period import Period
+from edgeids.history.reading import History
+from edgeids.report import coverage
+from edgeids.report.commands import Commands
+from edgeids.report.coverage import Coverage
+from edgeids.report.normal import Sample
 from edgeids.report.traffic import NO_PORT, Traffic
-from edgeids.wording import plural, size
+from edgeids.wording import listing, size
 
 ROWS = 10
 LEAST_SERVICE_BYTES = 1000  # or a scan's ports would fill the list
@@ -32,25 +34,28 @@ class Table(NamedTuple):
 
 @dataclass(frozen=True)
 class Contents:
-    sources: Sequence[str]
-    summary: str
+    subject: str
     incidents: Incidents
-    timeline: Timeline
-    samples: Sequence[Sample]
-    tables: Sequence[Table]
-    unread: Sequence[str]  # what could not be decoded
+    coverage: Coverage
+    commands: Commands
+    history: History | None = None
+    tables: Sequence[Table] = ()
+    samples: Sequence[Sample] = ()  # of ordinary flows
+    unread: Sequence[str] = ()  # what could not be decoded
+    captures_end: int | None = None
+
+
+class Replayed(NamedTuple):
+    incidents: Incidents
+    history: History
+    traffic: Traffic
+    strangest: Sequence[StrangeFlow]
 
 
 def of_replay(
-    sources: Sequence[str],
-    model: Model,
-    baseline: Baseline | None,
-    incidents: Incidents,
-    traffic: Traffic,
-    strangest: Sequence[StrangeFlow],
-    summary: Sequence[str],
+    names: Sequence[str], found: Replayed, seen: Coverage, commands: Commands, unread: Sequence[str]
 ) -> Contents:
-    """`summary` is the totals, then a line for each thing that was wrong with the input."""
+    incidents, history, traffic, strangest = found
     hosts = [
         (address_text(high, low), size(sent), size(total - sent), f"{packets:,}")
         for high, low, total, sent, packets in traffic.hosts.top(ROWS)
@@ -68,40 +73,54 @@ def of_replay(
         Table("Top services", ("Service", "Bytes", "Packets"), services, service_note),
         Table("Strangest flows", ("Flow", "LOF", "LDOF"), strange, LEADS),
     ]
-    samples = [*traffic.ordinary.samples(incidents), *stored_samples(model, baseline)]
-    return Contents(sources, summary[0], incidents, traffic.timeline, samples, tables, summary[1:])
+    samples = traffic.ordinary.samples(incidents)
+    return Contents(
+        _subject(names), incidents, seen, commands, history, tables, samples, unread, traffic.last
+    )
 
 
-def of_log(log: AlertLog, model: Model, baseline: Baseline | None) -> Contents:
-    senders, victims, services, sensors = NameCounts(), NameCounts(), NameCounts(), NameCounts()
-    for alert in log.incidents:
-        senders.add(alert.context.scope.source)
-        victims.add(alert.context.scope.destination)
-        services.add([] if alert.extent.port is None else [f"{alert.proto} {alert.extent.port}"])
+def of_history(history: History, period: Period, is_running: bool, commands: Commands) -> Contents:
+    incidents, facts = _gathered(history.incidents(period)), history.sensor()
+    seen = coverage.of_daemon(history.samples(period), facts, period, history.watched(), is_running)
+    subject = f"the sensor {facts.name}" if facts else "the sensor"
+    return Contents(subject, incidents, seen, commands, history)
+
+
+def of_log(log: AlertLog, period: Period, commands: Commands) -> Contents:
+    def is_within(alert: Alert) -> bool:
+        context = alert.context
+        has_ended = context.phase == "close" and microseconds(context.last_seen) < period.since
+        return not has_ended and microseconds(context.first_seen) < period.until
+
+    incidents = log.incidents if period == Period() else _gathered(filter(is_within, log.incidents))
+    beats = (
+        each for each in log.samples() if each.end > period.since and each.start < period.until
+    )
+    seen, sensors = coverage.of_logs(beats, period, len(incidents) > 0), NameCounts()
+    for alert in incidents:
         sensors.add([alert.host])
+        first, last = map(microseconds, (alert.context.first_seen, alert.context.last_seen))
+        since, until = seen.period or (first, last)
+        seen.period = Period(min(since, first), max(until, last))
+    seen.notes += [f"{complaint}." for complaint in log.complaints]
+    rows = [(name, f"{count:,}") for name, count in sensors.commonest(ROWS)]
+    tables = [Table("Sensors", ("Name", "Incidents"), rows)] * (len(rows) > 1)
+    return Contents(
+        _subject(log.names), incidents, seen, commands, None, tables, (), log.complaints
+    )
 
-    def commonest(title: str, heading: str, names: NameCounts) -> Table:
-        rows = [(name, f"{count:,}") for name, count in names.commonest(ROWS)]
-        return Table(title, (heading, "Incidents"), rows)
 
-    tables = [
-        commonest("Top senders", "Host", senders),
-        commonest("Top victims", "Host", victims),
-        commonest("Top services", "Service", services),
-    ]
-    if (by_sensor := commonest("Sensors", "Name", sensors)).rows:
-        tables.append(by_sensor)
-    summary, timeline = plural(len(log.names), "alert log"), _heartbeat_timeline(log)
-    samples = stored_samples(model, baseline)
-    return Contents(log.names, summary, log.incidents, timeline, samples, tables, log.complaints)
+def _gathered(alerts: Iterable[Alert]) -> Incidents:
+    incidents = Incidents()
+    for alert in alerts:
+        incidents.add(alert)
+    return incidents
+
+
+def _subject(names: Sequence[str]) -> str:
+    first = "standard input" if names[0] == STANDARD_INPUT else Path(names[0]).name
+    return listing([first], len(names))
 
 
 def _service_name(protocol: int, port: int) -> str:
     return protocol_name(protocol) + ("" if port == NO_PORT else f" {port}")
-
-
-def _heartbeat_timeline(log: AlertLog) -> Timeline:
-    timeline, traffic = Timeline(), log.traffic()
-    while beats := [*itertools.islice(traffic, MOST_BINS)]:
-        timeline.add(*np.array(beats, np.int64).T)
-    return timeline

@@ -22,13 +22,19 @@ class Traffic:
 
     def __init__(self, model: Model) -> None:
         self.timeline = Timeline()
+        self.first, self.last = LATEST_TIME, 0
         self.hosts = TopTotals(3)  # by address: all bytes, bytes sent, packets
         self.services = TopTotals(2)  # by protocol and port: bytes, packets
         self.ordinary = OrdinaryFlows(model)
 
     def timed(self, batches: Iterable[FrameBatch]) -> Iterator[FrameBatch]:
         for batch in batches:
-            self.timeline.add(batch.frames["time"].clip(0, LATEST_TIME))
+            times = batch.frames["time"].clip(0, LATEST_TIME)
+            self.timeline.add(times)
+            self.first, self.last = (
+                int(times.min(initial=self.first)),
+                int(times.max(initial=self.last)),
+            )
             yield batch
 
     def add(self, observations: Observations, scores: Scores) -> None:
@@ -48,6 +54,7 @@ class Traffic:
 
     def merge(self, other: "Traffic") -> None:
         self.timeline.merge(other.timeline)
+        self.first, self.last = min(self.first, other.first), max(self.last, other.last)
         self.hosts.merge(other.hosts)
         self.services.merge(other.services)
         self.ordinary.merge(other.ordinary)

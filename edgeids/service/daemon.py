@@ -44,6 +44,7 @@ class Daemon:
             Chore(0.4, lambda: sensor.dispatcher.send_heartbeats(source.heartbeat)),
             Chore(0.9, sensor.learning.tend),
             Chore(0.9, sensor.tend_inventory),
+            Chore(0.1, lambda: sensor.history.tend(source.status)),
             Chore(10, sensor.follow_prefixes),
             Chore(feed.SAMPLE_SECONDS, source.sample_feed),
         ]
@@ -89,6 +90,7 @@ class Daemon:
         systemd.notify(stopping=1)
         self.sensor.finish()
         status = self.source.status()
+        self.sensor.history.finish(status)
         log.info(
             "stopped after %s (%s dropped), %s and %s",
             plural(self.sensor.pipeline.meter.counts().frames, "packet"),

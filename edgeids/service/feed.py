@@ -3,6 +3,8 @@
 from collections import deque
 from typing import NamedTuple
 
+from edgeids.pipeline import Pipeline
+
 SAMPLE_SECONDS, SAMPLES = 60, 10
 ENOUGH_PACKETS, ENOUGH_FLOWS = 100, 30
 
@@ -29,6 +31,21 @@ class Sample(NamedTuple):
     flows_ended: int = 0
     flows_two_way: int = 0
     attack_verdicts: int = 0
+
+
+def sample_of(pipeline: Pipeline, drops: int) -> Sample:
+    counts, (_, *attacks) = pipeline.meter.counts(), pipeline.detector.verdict_counts().values()
+    return Sample(
+        frames=counts.frames,
+        drops=drops,
+        ip_packets=counts.ip_packets,
+        copies=counts.copies,
+        group_packets=counts.group_packets,
+        unread=sum(counts.unread.values()),
+        flows_ended=counts.flows_ended,
+        flows_two_way=counts.flows_two_way,
+        attack_verdicts=sum(attacks) + sum(pipeline.detector.allowed_counts()),
+    )
 
 
 class FeedJudge:

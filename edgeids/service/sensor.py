@@ -23,6 +23,7 @@ from edgeids.errors import InputError
 from edgeids.pipeline import Pipeline
 from edgeids.service.baseline.learning import Learning
 from edgeids.service.counters import Counters
+from edgeids.service.history import Recorder
 from edgeids.service.inventory import Inventory
 from edgeids.service.reported import Reported
 from edgeids.service.wall_clock import WallClock
@@ -56,8 +57,10 @@ class Sensor:
         self.learning = Learning(self.pipeline, keyed, state_directory)
         self.capture = LiveCapture(config.capture, names)
         self.dispatcher.configure(sinks)
+        self.history = Recorder(self.pipeline, config, state_directory)
         self._reported = Reported(state_directory / "reported", self.pipeline.detector)
         for event in self._reported.close_interrupted():
+            self.history.note(event)
             self.dispatcher.send(event)
         self.clock, self._ticked, self._heard = WallClock(), 0, 0
 
@@ -87,6 +90,7 @@ class Sensor:
         self.pipeline.reload(self._model if is_same else model, config, self._prefixes)
         if not is_kept:
             self._use_evidence(folder, config)
+        self.history.reload(config)
         self.learning.reload(config)
         self.dispatcher.configure(sinks)
         if config.capture != self.config.capture:
@@ -155,6 +159,7 @@ class Sensor:
                 self._evidence.attach(event, pcap)
             event["host"] = self.name
             self._reported.note(event, is_stopping=is_stopping)
+            self.history.note(event)
             self.dispatcher.send(event)
 
 

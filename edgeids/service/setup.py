@@ -46,6 +46,13 @@ class Setup:
             return SERVICE_STATE
         return Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state").expanduser() / "edgeids"
 
+    def state_to_read(self, name: str) -> Path:
+        """The folder of a daemon's file: that of the service, unless this user runs their own."""
+        own = self.state_directory()
+        if self.state_dir or self.file != SYSTEM_CONFIG or not _service_user():
+            return own
+        return own if os.geteuid() != 0 and os.path.lexists(own / name) else SERVICE_STATE
+
     def become_the_service(self) -> None:
         """Switch from root to the service's user, to see its permissions and make files it owns."""
         if os.geteuid() == 0 and self.file == SYSTEM_CONFIG and (user := _service_user()):

@@ -70,3 +70,4 @@ class Status(msgspec.Struct, kw_only=True):
     reloads: dict[str, int]
     reload_failed: bool
     clock_steps: int
+    history_error: str = ""

@@ -5,27 +5,11 @@ from typing import Any
 
 from edgeids import __version__
 from edgeids.alerts.sinks.notices import heartbeat
-from edgeids.pipeline import Pipeline
-from edgeids.service.feed import FeedJudge, Sample
+from edgeids.service.feed import FeedJudge, Sample, sample_of
 from edgeids.service.sensor import Sensor
 from edgeids.service.status import InterfaceStatus, Status
 
 STUCK_SECONDS = 10.0  # the loop comes round twice a second even on a silent link
-
-
-def sample_of(pipeline: Pipeline, drops: int) -> Sample:
-    counts, (_, *attacks) = pipeline.meter.counts(), pipeline.detector.verdict_counts().values()
-    return Sample(
-        frames=counts.frames,
-        drops=drops,
-        ip_packets=counts.ip_packets,
-        copies=counts.copies,
-        group_packets=counts.group_packets,
-        unread=sum(counts.unread.values()),
-        flows_ended=counts.flows_ended,
-        flows_two_way=counts.flows_two_way,
-        attack_verdicts=sum(attacks) + sum(pipeline.detector.allowed_counts()),
-    )
 
 
 class StatusSource:
@@ -92,6 +76,7 @@ class StatusSource:
             reloads=counters.reloads.copy(),
             reload_failed=self.reload_failed,
             clock_steps=sensor.clock.steps,
+            history_error=sensor.history.error,
         )
 
     def _sample(self) -> Sample:

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
+from edgeids.alerts.reading.health import LONG_SILENCE
 from edgeids.learn.site.size import outgrown
 from edgeids.service.feed import FAULTS
 from edgeids.service.status import BaselineStatus, Status
 from edgeids.wording import duration, plural, size
 
-LONG_SILENCE = 600
 
-
-def _baseline(baseline: BaselineStatus) -> str:
+def baseline_progress(baseline: BaselineStatus) -> str:
     if baseline.state == "off":
         return "none, and learning is off"
     if baseline.state == "learning":
@@ -51,7 +50,7 @@ def facts(status: Status) -> Iterator[tuple[str, str]]:
         if count
     ]
     yield "incidents", ", ".join(incidents) or "none"
-    yield "baseline", _baseline(status.baseline)
+    yield "baseline", baseline_progress(status.baseline)
     if hidden := [f"rule {at} hid {hits:,}" for at, hits in enumerate(status.allowed, 1) if hits]:
         yield "allowed", f"{', '.join(hidden)} of the verdicts"
     for name, sink in status.sinks.items():
@@ -69,6 +68,11 @@ def problems(status: Status) -> Iterator[str]:
             silence = duration(link.silent_seconds)
             yield f"no packet on {name} for {silence}: check the mirror port and the filter"
     yield from (FAULTS[fault] for fault, is_present in status.feed_faults.items() if is_present)
+    yield from other_problems(status)
+
+
+def other_problems(status: Status) -> Iterator[str]:
+    """Those that do not keep the sensor from seeing."""
     has_rejected = any(folder.endswith(".rejected") for folder in status.held_alerts)
     for name, sink in status.sinks.items():
         if has_rejected and sink.rejection not in (None, sink.error):
@@ -89,5 +93,7 @@ def problems(status: Status) -> Iterator[str]:
         yield f"baseline: {outgrown(status.baseline.forgotten)}"
     if status.baseline.error:
         yield f"baseline: {status.baseline.error}"
+    if status.history_error:
+        yield f"the history cannot be written: {status.history_error}"
     if status.reload_failed:
         yield "the last reload failed, so old settings are in use: edgeids check says why"

@@ -123,7 +123,15 @@ def test_overlapping_files_get_a_hint_that_works(edgeids):
     assert "--separately" in edgeids(*arguments).stderr
     done = edgeids(*arguments, "--separately")
     assert "warning" not in done.stderr
-    assert len({closed["incident_id"] for closed in contexts(events(done), "close")}) == 2
+    assert len(contexts(events(done), "close")) == 2
+
+
+def test_an_incident_has_one_id_however_its_capture_is_named(edgeids):
+    spellings = ("scan.pcap", Path("scan.pcap").absolute(), "-")
+    runs = [edgeids("replay", "--model", "tiny.npz", name, input=SCAN) for name in spellings]
+    assert (
+        len({each["incident_id"] for done in runs for each in contexts(events(done), "open")}) == 1
+    )
 
 
 def test_cut_capture_gives_all_before_the_cut_and_a_warning(edgeids):

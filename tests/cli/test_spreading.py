@@ -22,14 +22,16 @@ def replay(edgeids, tmp_path_factory):
     (folder / "site.toml").write_text(settings)
     for number, ports in enumerate((5000, 10, 300, 40)):  # the first takes longest
         odd = udp(bytes(20_000 + 9000 * number), src=f"10.0.1.{number}")
-        capture = merged(port_scan(ports), spaced([odd, *connection(src="10.0.0.7")]))
+        capture = merged(
+            port_scan(ports, start=number + 1), spaced([odd, *connection(src="10.0.0.7")])
+        )
         write_pcap(folder / f"archive/{number}.pcap", capture)
     (folder / "archive/1-cut.pcap").write_bytes(pcap(port_scan(30))[:-5])
     (folder / "archive/2-notes.txt").write_text("not a capture")
 
     def run(*more):
         (out := folder / "out").mkdir()
-        inputs, piped = ("archive", "-", "missing", "archive/3.pcap"), pcap(port_scan(15))
+        inputs, piped = ("archive", "-", "missing", "archive/3.pcap"), pcap(port_scan(15, start=9))
         done = edgeids("replay", *inputs, *OPTIONS, *more, cwd=folder, input=piped, status=1)
         files = {path.name: path.read_bytes() for path in out.rglob("*.*")}
         shutil.rmtree(out)

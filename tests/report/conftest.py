@@ -1,9 +1,10 @@
-"""A real browser."""
+"""Real browsers."""
 
 import shutil
 from pathlib import Path
 
 import pytest
+from browsers import Chromium, Firefox
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
@@ -15,6 +16,17 @@ def browser(need):
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def tab(request, need, tmp_path_factory):
+    """Each browser in turn, behind the few methods that both have."""
+    if request.param == "chromium":
+        yield Chromium(request.getfixturevalue("browser"))
+    else:
+        need("firefox-esr")
+        with Firefox(tmp_path_factory.mktemp("firefox")) as firefox:
+            yield firefox
 
 
 @pytest.fixture

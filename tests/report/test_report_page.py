@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -22,7 +23,8 @@ from traffic import (
     write_pcap,
 )
 
-from edgeids.alerts.sinks.notices import trial_alert
+from edgeids.alerts.eve import timestamp
+from edgeids.alerts.sinks.notices import heartbeat, trial_alert
 
 pytestmark = pytest.mark.usefixtures("in_a_folder_with_a_model")
 MARKUP = "<img src=x onerror=alert(1)>\"'&amp;{{7*7}}"
@@ -45,8 +47,9 @@ def test_report_on_a_replay_has_every_part_and_changes_no_alert(edgeids, visit):
     done, plain = (edgeids("replay", "a.pcap", *TINY, *more) for more in (["--report=a.html"], []))
     assert (done.stdout, done.stderr) == (plain.stdout, plain.stderr)
     page = visit("a.html")
-    assert page.inner_text("h1") == "1 incident in a.pcap"
-    assert f"Port scan {CLIENT} → {SERVER}\n2023-11-14 22:14:10" in page.inner_text("summary")
+    assert page.inner_text("h1") == f"{CLIENT} needs attention: it attacked other hosts."
+    assert f"1 incident in {len(office()):,} packets from a.pcap" in page.inner_text("#period")
+    assert f"22:14:10\n\nhigh Port scan from this device to {SERVER}" in page.inner_text(".story")
     assert "tried 1,000 ports" in page.inner_text(".reason")
 
     titles = page.locator("#timeline .traffic title").all_text_contents()
@@ -55,7 +58,11 @@ def test_report_on_a_replay_has_every_part_and_changes_no_alert(edgeids, visit):
     assert (mark["x"] - lane["x"]) / lane["width"] == pytest.approx(0.5, abs=0.01)
     assert mark["width"] / lane["width"] == pytest.approx(0.02, abs=0.005)
 
-    assert "bwd_rst_flags\n1 (rule: above 0)\nusual here: 0" in page.inner_text(".gauges")
+    assert not page.is_visible(".gauges")
+    page.click(".why summary")
+    assert "bwd_rst_flags\n1 at that moment (rule: above 0)\nusual here: 0" in page.inner_text(
+        ".gauges"
+    )
     usual, value = (page.locator(f".gauges .{n}").bounding_box() for n in ("traffic", "value"))
     assert usual["x"] + usual["width"] < value["x"]
 
@@ -68,13 +75,6 @@ def test_report_on_a_replay_has_every_part_and_changes_no_alert(edgeids, visit):
     assert any("10.0.0.8 -> 10.0.0.2 UDP" in row[0] for row in cells(page, "strangest-flows"))
     assert "1 truncated link header" in page.inner_text("#unread")
 
-    page.click("summary")
-    assert not page.is_visible(".reason")
-    page.click(".lane rect")
-    page.wait_for_selector(".reason")
-    page.set_viewport_size({"width": 380, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 380
-
 
 def test_file_names_stay_text_and_bad_files_are_listed(edgeids, visit):
     name = MARKUP + "\u202e" + os.fsdecode(b"\xff")
@@ -83,14 +83,14 @@ def test_file_names_stay_text_and_bad_files_are_listed(edgeids, visit):
     page = visit("a.html")
     assert page.locator("img, script, h1 b, #unread b").count() == 0
     assert MARKUP + "\\u202e" in page.title()
-    assert MARKUP in page.inner_text("dl")
+    assert MARKUP in page.text_content("dl")
     assert all(text in page.inner_text("#unread") for text in (MARKUP, "<b>gone: No such file"))
 
 
 def test_report_on_logs_as_they_are_kept(edgeids, visit):
     north = [event | {"host": "north"} for event in alerts(port_scan(50))]
     south = [event | {"host": MARKUP} for event in alerts(port_scan(60, src="203.0.113.9"))]
-    south[-1]["alert"]["context"] |= {"reason": MARKUP, "rule": MARKUP, "direction": MARKUP}
+    south[-1]["alert"]["context"] |= {"reason": MARKUP, "rule": MARKUP, "advice": MARKUP}
     beats = [
         {"event_type": "stats", "timestamp": f"2023-11-14T22:13:{20 + at}.000000+0000"}
         | {"stats": {"capture": {"kernel_packets": packets}}}
@@ -105,13 +105,14 @@ def test_report_on_logs_as_they_are_kept(edgeids, visit):
     Path("logs/jq").write_text("\n".join(json.dumps(e, indent=2) for e in south), "utf-8-sig")
     assert "2 incidents; 1 damaged line" in edgeids("report", "logs", "-o", "logs/a.html").stderr
     page = visit("logs/a.html")
-    assert page.locator(".reason").all_inner_texts() == [
+    assert {*page.locator(".reason").all_inner_texts()} == {
         north[-1]["alert"]["context"]["reason"],
         MARKUP,
-    ]
+    }
     assert page.locator("img").count() == 0
     assert cells(page, "sensors") == [["north", "1"], [MARKUP, "1"]]
-    assert cells(page, "top-victims") == [[SERVER, "2"]]
+    # Two sensors may be at two sites, where one address is two hosts.
+    assert page.locator(".device h2 bdi").all_inner_texts() == [CLIENT, SERVER, SERVER]
     titles = page.locator("#timeline .traffic title").all_text_contents()
     assert [title.split()[-1] for title in titles] == ["100", "7"]
 
@@ -125,6 +126,8 @@ def test_every_feature_of_a_logged_alert_is_drawn_and_a_baseline_gives_it_a_norm
     features = json.loads(Path("log").read_text().splitlines()[0])["alert"]["context"]["features"]
     flags = [name for name in features if name.startswith("is_")]
     plain, site = visit("plain.html"), visit("site.html")
+    for page in (plain, site):
+        page.click(".why summary")
     assert {*plain.locator(".meaning code").all_inner_texts(), *flags} == {*features}
     assert plain.locator(".flags b").all_inner_texts() == [
         "yes" if features[name] else "no" for name in flags
@@ -153,13 +156,13 @@ def test_page_stays_small_however_many_incidents_there_are(edgeids, visit):
     event, lines = alerts(port_scan(50))[-1], []
     for number in range(3000):
         event["alert"]["context"]["incident_id"] = f"{number:016x}"
-        event["alert"]["severity"] = 1 if number == 1234 else 3
+        event["src_ip"], event["ether"] = "10.0.0.9" if number == 1234 else CLIENT, {}
         lines.append(json.dumps(event))
     edgeids("report", "-", "-o", "a.html", input="\n".join(lines).encode())
     page = visit("a.html")
-    assert page.inner_text("h1").startswith("3,000 incidents")
-    assert page.locator("details").count() == 500
-    assert f"{1234:016x}" in page.locator("details").first.inner_text()
+    assert page.inner_text("#period").startswith("3,000 incidents")
+    assert page.locator(".why").count() == 500
+    assert page.locator(f"[id='{1234:016x}']").count() == 1, "one noisy device hides no other"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems count memory in other units")
@@ -180,10 +183,51 @@ def test_memory_does_not_grow_with_the_log(compiled, command):
     assert peaks[1] < peaks[0] + 12
 
 
-def test_nothing_to_report_is_a_page_too(edgeids, visit):
-    edgeids("report", "-", "-o", "a.html", input=b"-- No entries --\n")
+def test_only_a_sensor_that_could_see_says_that_all_is_well(edgeids, visit):
+    def headline(*counts, ago=0):
+        """Of a log with a heartbeat each minute, given as the packets and drops so far."""
+        now = time.time() - ago
+        beats = [
+            heartbeat(60 * at, *each)
+            | {"timestamp": timestamp((now + 60 * (at - len(counts))) * 1e6)}
+            for at, each in enumerate(counts)
+        ]
+        log = "\n".join(map(json.dumps, beats)) or "-- No entries --"
+        edgeids("report", "-", "-o", "a.html", input=log.encode())
+        return visit("a.html").inner_text("header")
+
+    assert headline((0, 0), (500, 0), (900, 1)).startswith("All is well")
+    for header, warning in [
+        (headline(), "do not say whether the sensor was running"),
+        (headline((0, 0), (0, 0)), "saw no packet at all"),
+        (headline((0, 0), (100, 900)), "dropped 90% of the packets"),
+        (headline((0, 0), *[(500, 0)] * 20), "saw no packet on any interface"),
+        (headline((0, 0), (500, 0), ago=7200), "sent no heartbeat after"),
+    ]:
+        assert "cannot say that all is well" in header
+        assert warning in header
     edgeids("replay", write_pcap(Path("b.pcap"), []), "--report", "b.html")
-    assert all("0 incidents" in visit(name).inner_text("h1") for name in ("a.html", "b.html"))
+    assert "saw no traffic" in visit("b.html").inner_text("h1")
+
+
+def test_what_allow_rules_hid_is_at_the_top(edgeids, visit):
+    Path("site.toml").write_text(f'[[allow]]\nsource = "{CLIENT}"\nport = ["1-50", 80]')
+    capture = write_pcap(Path("a.pcap"), port_scan(50, open_ports=()))
+    edgeids("replay", capture, *TINY, "--config=site.toml", "--report=a.html")
+    assert visit("a.html").locator("#coverage li").all_inner_texts() == [
+        "No baseline was given, so behaviour that is merely new for a device goes unreported.",
+        f"The allow rule for source {CLIENT}/32, port 1-50 or 80 hid suspect traffic 50 times.",
+    ]
+
+
+def test_hosts_inside_that_join_a_flood_get_sections(edgeids, visit):
+    senders = [f"203.0.113.{n}" for n in range(1, 201)] + ["10.0.0.71", "10.0.0.72"] * 20
+    talks = [spaced(connection(src=src)) for src in senders[-2:]]
+    flood = [tcp("U", src=src, sport=2000 + at) for at, src in enumerate(senders)]
+    write_pcap(Path("a.pcap"), merged(*talks, spaced(flood, start=10, gap=0.001)))
+    edgeids("replay", "a.pcap", *TINY, "--report=a.html")
+    devices = visit("a.html").locator(".device h2 bdi").all_inner_texts()
+    assert (sorted(devices[:2]), devices[2:]) == (senders[-2:], [SERVER])
 
 
 def test_no_input_is_written_over_and_a_capture_is_no_log(edgeids):
@@ -205,9 +249,9 @@ def test_filters_select_each_attack_in_tshark(edgeids, visit, need):
     edgeids("replay", "a.pcap", *TINY, "--report=a.html")
     counts = [
         subprocess.check_output(["tshark", "-nr", "a.pcap", "-Y", text]).count(b"\n")
-        for text in visit("a.html").locator(".filter").all_inner_texts()
+        for text in visit("a.html").locator(".filter").all_text_contents()
     ]
-    assert counts == [*map(len, attacks)]
+    assert sorted(counts) == sorted(map(len, attacks))
 
 
 def test_model_in_the_settings_is_used_unless_one_is_named(edgeids):

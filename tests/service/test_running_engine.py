@@ -12,9 +12,8 @@ from edgeids.config import Config
 from edgeids.detect.model import load_model
 from edgeids.errors import InputError
 from edgeids.pipeline import Pipeline
-from edgeids.service.feed import FeedJudge
+from edgeids.service.feed import FeedJudge, sample_of
 from edgeids.service.sensor import Sensor
-from edgeids.service.status_source import sample_of
 from edgeids.units import SECOND
 
 

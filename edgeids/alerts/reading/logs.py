@@ -5,17 +5,19 @@ import itertools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Annotated, Any, cast
 
 import click
 import msgspec
 
+from edgeids.alerts.reading.health import LONG_SILENCE, Notes, Sample
 from edgeids.alerts.reading.records import Alert, Count, Moment, microseconds
 from edgeids.alerts.reading.scratch import Incidents, Scratch
 from edgeids.capture.files import STANDARD_INPUT
 from edgeids.capture.stream import expand
 from edgeids.capture.unpacking import STREAM_ERRORS, FormatError, Unpacked, describe_failure
 from edgeids.errors import InputError
+from edgeids.units import SECOND
 from edgeids.wording import plural
 
 LONGEST_EVENT = 1_000_000
@@ -23,10 +25,12 @@ LONGEST_EVENT = 1_000_000
 
 class _Capture(msgspec.Struct):
     kernel_packets: Count
+    kernel_drops: Count = 0
 
 
 class _Stats(msgspec.Struct):
     capture: _Capture
+    uptime: Annotated[int, msgspec.Meta(ge=0, le=2**32)] | None = None
 
 
 class Heartbeat(msgspec.Struct):
@@ -41,7 +45,7 @@ class AlertLog:
     def __init__(self, paths: Sequence[str] = ()) -> None:
         self.names = [name for path in paths for name in _logs_at(path)]
         self.incidents = Incidents()
-        self._heartbeats = Scratch("CREATE TABLE beats (host, time, packets)")
+        self._heartbeats = Scratch("CREATE TABLE beats (host, time, uptime, packets, drops)")
         self._damaged = 0
         for name in self.names:
             self._read(name)
@@ -53,10 +57,12 @@ class AlertLog:
             if event.get("event_type") == "stats":
                 beat = msgspec.convert(event, Heartbeat)
                 self._heartbeats.change(
-                    "INSERT INTO beats VALUES (?, ?, ?)",
+                    "INSERT INTO beats VALUES (?, ?, ?, ?, ?)",
                     beat.host,
                     microseconds(beat.timestamp),
+                    beat.stats.uptime,
                     beat.stats.capture.kernel_packets,
+                    beat.stats.capture.kernel_drops,
                 )
             elif _is_incident(event):
                 self.incidents.add(msgspec.convert(event, Alert).checked())
@@ -65,12 +71,11 @@ class AlertLog:
             return False
         return "event_type" in event
 
-    def traffic(self) -> Iterator[tuple[int, int]]:
-        """The time of each heartbeat, and the packets since its sensor's one before."""
+    def samples(self) -> Iterator[Sample]:
+        """What each sensor saw from one heartbeat to the next."""
         beats = self._heartbeats.rows("SELECT * FROM beats ORDER BY host, time, rowid")
-        for (earlier_host, _, before), (host, time, after) in itertools.pairwise(beats):
-            if host == earlier_host:
-                yield time, after - before if after >= before else after  # a restart counts anew
+        for host, own in itertools.groupby(beats, key=lambda beat: beat[0]):
+            yield from _between_beats(host, own)
 
     @property
     def complaints(self) -> list[str]:
@@ -94,6 +99,20 @@ class AlertLog:
                 f"{name}: is not UTF-8 text with an EVE event on each line; "
                 "for a capture, use edgeids replay"
             )
+
+
+def _between_beats(host: str, beats: Iterator[tuple[Any, ...]]) -> Iterator[Sample]:
+    _, start, _, *before = next(beats)
+    heard = start
+    for _, end, uptime, *after in beats:
+        began = start if uptime is None else end - uptime * SECOND
+        if after[0] < before[0] or began > start + SECOND:  # a restart counts anew
+            start, before = max(start, began), [0, 0]
+        offered, drops = after[0] - before[0], max(0, after[1] - before[1])
+        heard = end if offered else heard
+        notes = Notes(silent=["any interface"] * (end - heard > LONG_SILENCE * SECOND))
+        yield Sample(start, end, max(0, offered - drops), drops, notes, host)
+        start, before = end, after
 
 
 def _is_incident(event: dict[str, Any]) -> bool:

@@ -1,5 +1,6 @@
 """Alerts as they are read back: checked, and reduced to what reports and rules need."""
 
+import contextlib
 import datetime
 import ipaddress
 from typing import Annotated, Literal, NamedTuple
@@ -12,8 +13,10 @@ from edgeids.config.values import SEVERITIES, domain, mac, port_range, protocol
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Moment = Annotated[datetime.datetime, Meta(tz=True)]
 KindName = Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9_]{0,63}\Z")]
+Mac = Annotated[str, Meta(pattern=r"\A(([0-9a-f]{2}:){5}[0-9a-f]{2})?\Z")]
 _EPOCH = datetime.datetime.fromtimestamp(0, datetime.UTC)
 Few = Annotated[tuple[str, ...], Meta(max_length=64)]
+SHORTEST_ID = 4
 SEVERITY_NAMES = {rank: name for name, rank in SEVERITIES.items()}
 
 
@@ -21,6 +24,19 @@ class Excess(msgspec.Struct):
     what: str
     value: float
     usual: float
+
+
+class Step(msgspec.Struct):
+    """Something that the sender did before an incident."""
+
+    time: Moment
+    text: str
+    kind: str = ""
+
+
+class Ether(msgspec.Struct):
+    src_mac: Mac = ""
+    dest_mac: Mac = ""
 
 
 class Scope(msgspec.Struct):
@@ -52,6 +68,10 @@ class Context(msgspec.Struct):
     scope: Scope
     src_name: str = ""
     dest_name: str = ""
+    outcome: str = "unknown"
+    advice: str = ""
+    inside_sources: Annotated[tuple[str, ...], Meta(max_length=256)] = ()
+    story: Annotated[tuple[Step, ...], Meta(max_length=64)] = ()
     lof: float | None = None
     rule: str = ""
     features: dict[str, float] = {}
@@ -77,6 +97,15 @@ class Extent(NamedTuple):
     port: int | None
 
 
+class Party(NamedTuple):
+    """A sender or target of an incident, with what its alert says of it."""
+
+    address: str
+    mac: str = ""
+    name: str = ""
+    is_inside: bool | None = None
+
+
 class Alert(msgspec.Struct):
     timestamp: Moment
     src_ip: str
@@ -85,6 +114,7 @@ class Alert(msgspec.Struct):
     alert: Details
     dest_port: Annotated[int, Meta(ge=0, le=65535)] | None = None
     icmp_type: int | None = None
+    ether: Ether = msgspec.field(default_factory=Ether)
     host: str = ""
     in_iface: str = ""
     pcap_filename: str = ""
@@ -93,7 +123,7 @@ class Alert(msgspec.Struct):
     def checked(self) -> "Alert":
         """Raises ValueError. Addresses and ports from a log end up in filters and settings."""
         scope = self.context.scope
-        for address in (self.src_ip, self.dest_ip):
+        for address in (self.src_ip, self.dest_ip, *self.context.inside_sources):
             ipaddress.ip_address(_without_zone(address))
         for network in (*scope.source, *scope.destination):
             ipaddress.ip_network(_without_zone(network))
@@ -103,6 +133,16 @@ class Alert(msgspec.Struct):
             if any(read(text) != text for text in texts):
                 raise ValueError("a scope is not spelt as edgeids spells it")
         return self
+
+    def is_called(self, name: str) -> bool:
+        """By the start of its id, or by its sender's address, MAC address or name."""
+        with contextlib.suppress(ValueError):
+            return ipaddress.ip_address(name) == ipaddress.ip_address(self.src_ip)
+        with contextlib.suppress(ValueError):
+            if mac(name) == self.ether.src_mac:
+                return True
+        is_id = len(name) >= SHORTEST_ID and self.context.incident_id.startswith(name.lower())
+        return is_id or name.casefold() == self.context.src_name.casefold() != ""
 
     @property
     def context(self) -> Context:
@@ -123,6 +163,31 @@ class Alert(msgspec.Struct):
             self.dest_ip if self.context.targets <= 1 else None,
             self.dest_port if self.context.ports <= 1 else None,
         )
+
+    @property
+    def senders(self) -> list[Party]:
+        """Those that it names: of a crowd, only the site's own."""
+        context = self.context
+        is_inside = context.direction in ("internal", "outbound")
+        if context.sources <= 1:
+            return [Party(self.src_ip, self.ether.src_mac, context.src_name, is_inside)]
+        named = [
+            Party(address, self.ether.src_mac, context.src_name, None)
+            if address == self.src_ip
+            else Party(address)
+            for address in context.scope.source
+            if "/" not in address
+        ]
+        return named + [Party(address, is_inside=True) for address in context.inside_sources]
+
+    @property
+    def targets(self) -> list[Party]:
+        """Those that it names. A sweep of a whole network names none."""
+        context = self.context
+        if context.targets <= 1:
+            is_inside = context.direction in ("internal", "inbound")
+            return [Party(self.dest_ip, self.ether.dest_mac, context.dest_name, is_inside)]
+        return [Party(address) for address in context.scope.destination if "/" not in address]
 
     @property
     def parties(self) -> Extent:

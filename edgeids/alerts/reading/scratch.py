@@ -42,23 +42,26 @@ class Incidents:
 
     def __init__(self) -> None:
         self._table = Scratch(
-            "CREATE TABLE incidents (name UNIQUE, start, severity, closed, packets, time, alert)",
+            "CREATE TABLE incidents"
+            " (name UNIQUE, start, severity, closed, packets, time, alert, sender)",
             "CREATE INDEX by_start ON incidents (start)",
         )
 
     def add(self, alert: Alert) -> None:
         context = alert.context
         self._table.change(
-            "INSERT INTO incidents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (name) DO UPDATE"
+            "INSERT INTO incidents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE"
             " SET (start, severity, closed, packets, time, alert) = (?2, ?3, ?4, ?5, ?6, ?7)"
             " WHERE (?4, ?5, ?6) >= (closed, packets, time)",
-            context.incident_id + alert.host,
+            # Two captures of one attack give it the same id.
+            f"{context.incident_id}{alert.host}/{alert.pcap_filename.rpartition('/')[2]}",
             microseconds(context.first_seen),
             alert.alert.severity,
             context.phase == "close",
             context.packets,
             microseconds(alert.timestamp),
             msgspec.json.encode(alert),
+            alert.host + (alert.src_ip if context.direction in ("internal", "outbound") else ""),
         )
 
     def __len__(self) -> int:
@@ -72,8 +75,10 @@ class Incidents:
         return Counter(dict(self._table.rows(query)))
 
     def worst(self, count: int) -> Iterator[Alert]:
-        """The most severe, and of those the latest."""
-        return self._alerts(f"ORDER BY severity, start DESC, rowid DESC LIMIT {count:d}")
+        """The most severe. Of those, each sender inside gets its turn, with its latest first."""
+        turn = "row_number() OVER (PARTITION BY sender, severity ORDER BY start DESC, rowid DESC)"
+        order = f"ORDER BY severity, {turn}, start DESC, rowid DESC LIMIT {count:d}"
+        return self._alerts(f"WHERE rowid IN (SELECT rowid FROM incidents {order})")
 
     def _alerts(self, order: str) -> Iterator[Alert]:
         rows = self._table.rows(f"SELECT alert FROM incidents {order}")

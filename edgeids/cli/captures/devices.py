@@ -10,7 +10,7 @@ from edgeids.alerts.devices import describe
 from edgeids.cli import options
 from edgeids.cli.captures.reading import Reading
 from edgeids.cli.daemon import options as service_options
-from edgeids.cli.tables.tabular import write_rows
+from edgeids.cli.rows import write_rows
 from edgeids.config import load_config
 from edgeids.devices.inventory import Device, as_listed, current_addresses, read_devices
 from edgeids.devices.stored import FILE_NAME, load_inventory

@@ -8,7 +8,7 @@ import click
 
 from edgeids.alerts.anomaly_reason import period, quantity
 from edgeids.cli.captures.reading import Reading
-from edgeids.cli.tables import tabular
+from edgeids.cli.rows import write_csv
 from edgeids.config import Config
 from edgeids.decode.addresses import protocol_name
 from edgeids.detect.anomaly.contacts import SERVED
@@ -108,6 +108,6 @@ def list_leads(
     if sys.stdout.isatty():
         _show(lines)
     else:
-        tabular.write_csv([HEADER, *map(_cells, lines)])
+        write_csv([HEADER, *map(_cells, lines)])
     too_few = ["the flows are too few or too alike to rank"]
     reading.finish(leads.ranked.summary(choices, features) if leads.ranked.k else too_few)

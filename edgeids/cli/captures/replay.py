@@ -72,7 +72,7 @@ def command(
         if separately:
             replay_separately(job, reading, findings, jobs, scheduler)
         else:
-            findings.add(job.run(reading.names, reading.batches(), findings.publish))
+            findings.replay(reading.names, reading.batches())
     if report_path and not reading.read_nothing:
-        findings.write_report(report_path)
+        findings.write_report(report_path, config_path)
     reading.finish(findings.summary())

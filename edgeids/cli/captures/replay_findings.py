@@ -2,6 +2,8 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -10,9 +12,13 @@ from edgeids.alerts.evidence.folder import EvidenceFolder
 from edgeids.alerts.leads import StrangeFlow
 from edgeids.alerts.reading.records import Alert
 from edgeids.alerts.terminal import alert_text
+from edgeids.capture.batch import FrameBatch
 from edgeids.cli.captures.reading import Reading
 from edgeids.cli.captures.replay_job import STRANGEST, Job, Totals
 from edgeids.wording import plural
+
+if TYPE_CHECKING:
+    from edgeids.history.batch import Batch
 
 STRANGEST_IN_SUMMARY = 5
 
@@ -24,13 +30,21 @@ class Findings:
         self._job, self._reading, self._for_people = job, reading, for_people
         self._evidence = evidence
         self._opened: Counter[str] = Counter()
-        self._allowed = 0
+        self._allowed: Counter[str] = Counter()
+        self._faults: dict[str, None] = {}
         self._strangest: list[StrangeFlow] = []
         self._traffic = job.new_traffic()
         if self._traffic:
             from edgeids.alerts.reading.scratch import Incidents
+            from edgeids.history.temporary import TemporaryHistory
 
-            self._incidents = Incidents()
+            self._incidents, self._history = Incidents(), TemporaryHistory()
+
+    def replay(self, names: Sequence[str], batches: Iterable[FrameBatch]) -> None:
+        self.add(self._job.run(names, batches, self.publish, self.keep if self._traffic else None))
+
+    def keep(self, batch: "Batch") -> None:
+        self._history.add(batch)
 
     def publish(self, event: Event, pcap: bytes) -> None:
         if self._job.config.sensor_name:
@@ -47,7 +61,10 @@ class Findings:
 
     def add(self, totals: Totals) -> None:
         self._reading.add(totals.counts)
-        self._allowed += totals.allowed
+        for rule, count in zip(self._job.config.allow, totals.allowed, strict=True):
+            if count:
+                self._allowed[rule.in_words] += count
+        self._faults |= dict.fromkeys(totals.faults)
         by_channel = {flow.channel: flow for flow in sorted(self._strangest + totals.strangest)}
         self._strangest = sorted(by_channel.values(), reverse=True)[:STRANGEST]
         if self._traffic and totals.traffic:
@@ -57,7 +74,7 @@ class Findings:
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in self._opened.most_common())
         lines = [plural(self._opened.total(), "incident") + (f": {kinds}" if kinds else "")]
         if self._allowed:
-            lines.append(f"allow rules hid {plural(self._allowed, 'verdict')}")
+            lines.append(f"allow rules hid {plural(self._allowed.total(), 'verdict')}")
         if self._job.baseline:
             return lines
         lines.append("no site baseline, so no anomaly alerts")
@@ -68,12 +85,21 @@ class Findings:
             ]
         return lines
 
-    def write_report(self, path: str) -> None:
-        from edgeids.report.contents import of_replay
+    def write_report(self, path: str, config_path: str | None) -> None:
+        from edgeids.report import coverage
+        from edgeids.report.commands import of_captures
+        from edgeids.report.contents import Replayed, of_replay
         from edgeids.report.page import write_page
 
         assert self._traffic
         job, reading = self._job, self._reading
-        found = self._incidents, self._traffic, self._strangest
-        summary = reading.summary() + reading.complaints
-        write_page(path, of_replay(reading.names, job.model, job.baseline, *found, summary))
+        seen = coverage.of_captures(self._traffic, reading.complaints, [*self._faults])
+        settles_after = job.config.baseline.settle_after
+        seen.notes += [
+            *coverage.about_baseline(job.baseline, settles_after),
+            *coverage.about_hidden(self._allowed),
+        ]
+        found = Replayed(self._incidents, self._history, self._traffic, self._strangest)
+        commands, unread = of_captures(reading.names, config_path), reading.summary()[1:]
+        contents = of_replay(reading.names, found, seen, commands, unread + reading.complaints)
+        write_page(path, contents, job.model, job.baseline)

@@ -16,18 +16,21 @@ from edgeids.flows.meter import TrafficCounts
 from edgeids.pipeline import Pipeline
 
 if TYPE_CHECKING:
+    from edgeids.history.batch import Batch
     from edgeids.report.traffic import Traffic
 
 STRANGEST = 10
 Publish = Callable[[Event, bytes], None]  # an alert, and its evidence or nothing
+Keep = Callable[["Batch"], None]
 
 
 @dataclass(frozen=True)
 class Totals:
     counts: TrafficCounts
-    allowed: int
+    allowed: list[int]  # verdicts, by allow rule
     strangest: list[StrangeFlow]
     traffic: "Traffic | None"
+    faults: list[str]  # of the feed
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,14 @@ class Job:
 
         return Traffic(self.model)
 
-    def run(self, names: Sequence[str], batches: Iterable[FrameBatch], publish: Publish) -> Totals:
+    def run(
+        self,
+        names: Sequence[str],
+        batches: Iterable[FrameBatch],
+        publish: Publish,
+        keep: Keep | None,
+    ) -> Totals:
+        """`keep` is given the history of the devices. Without it, none is gathered."""
         strangest, traffic = Strangest(STRANGEST), self.new_traffic()
         pipeline = Pipeline(self.model, self.config, Origin(names), [strangest.add], self.baseline)
         if traffic:
@@ -53,11 +63,32 @@ class Job:
             pipeline.watchers.append(traffic.add)
             batches = traffic.timed(batches)
         pipeline.listeners.append(strangest.forget)
+        finish_history = self._gather_history(pipeline, keep) if keep else None
         if self.with_evidence:
             pipeline.evidence = PacketBuffer(self.config)
         for batch in itertools.chain(batches, [None]):
             events = pipeline.feed(batch) if batch else pipeline.finish()
             for event, pcap in zip(events, pipeline.pcaps, strict=True):
                 publish(event, pcap)
-        allowed = sum(pipeline.detector.allowed_counts())
-        return Totals(pipeline.meter.counts(), allowed, strangest.flows(), traffic)
+        if finish_history:
+            finish_history()
+        counts, allowed = pipeline.meter.counts(), pipeline.detector.allowed_counts()
+        faults = _faults(pipeline) if traffic else []
+        return Totals(counts, allowed, strangest.flows(), traffic, faults)
+
+    def _gather_history(self, pipeline: Pipeline, keep: Keep) -> Callable[[], None]:
+        """Returns what hands over the rest, when the captures have been read."""
+        from edgeids.history.batch import Batch, devices_to_keep
+        from edgeids.history.sums import TrafficSums
+
+        devices, names = pipeline.meter.devices, self.config.devices
+        sums: TrafficSums = TrafficSums(devices, lambda: keep(Batch(sums=[sums.take()])))
+        pipeline.watchers.append(sums.add)
+        return lambda: keep(Batch(sums=[sums.take()], devices=devices_to_keep(devices, names)))
+
+
+def _faults(pipeline: Pipeline) -> list[str]:
+    from edgeids.service.feed import FAULTS, FeedJudge, sample_of
+
+    found = FeedJudge().faults(sample_of(pipeline, drops=0))
+    return [FAULTS[fault] for fault, is_present in found.items() if is_present]

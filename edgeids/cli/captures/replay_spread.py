@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Generator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from edgeids.alerts.eve import Event
 from edgeids.capture.files import CaptureFile
@@ -14,6 +14,9 @@ from edgeids.cli.captures.reading import Reading
 from edgeids.cli.captures.replay_findings import Findings
 from edgeids.cli.captures.replay_job import Job, Totals
 from edgeids.errors import InputError
+
+if TYPE_CHECKING:
+    from edgeids.history.batch import Batch
 
 WORTH_SPREADING_BYTES = 400_000_000  # below this, starting the workers takes most of the gain
 CONNECT_SECONDS = 10
@@ -24,6 +27,7 @@ class Transcript(NamedTuple):
     errors: list[InputError]
     warnings: list[str]
     totals: Totals
+    history: list["Batch"]
 
 
 def replay_separately(
@@ -38,7 +42,7 @@ def replay_separately(
     with contextlib.closing(_transcripts(job, files, jobs, scheduler)) as transcripts:
         for name in reading.names:
             if name not in sizes:
-                findings.add(job.run([name], reading.batches(name), findings.publish))
+                findings.replay([name], reading.batches(name))
                 continue
             transcript = next(transcripts)
             for event, pcap in transcript.alerts:
@@ -47,6 +51,8 @@ def replay_separately(
                 reading.fail(error)
             for warning in transcript.warnings:
                 reading.warn(warning)
+            for batch in transcript.history:
+                findings.keep(batch)
             findings.add(transcript.totals)
             reading.advance(sizes[name])
 
@@ -67,8 +73,10 @@ def _transcribe(job: Job, name: str, path: str) -> Transcript:
         on_error=lambda error: errors.append(InputError(str(error).replace(path, name, 1))),
         on_warning=lambda text: warned.append(text.replace(path, name, 1)),
     )
-    totals = job.run([name], stream, lambda *alert: alerts.append(alert))
-    return Transcript(alerts, errors, warned, totals)
+    history: list[Batch] = []
+    keep = history.append if job.for_report else None
+    totals = job.run([name], stream, lambda *alert: alerts.append(alert), keep)
+    return Transcript(alerts, errors, warned, totals, history)
 
 
 def _transcripts(

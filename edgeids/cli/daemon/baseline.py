@@ -1,10 +1,15 @@
 """`edgeids baseline`."""
 
+import re
+
 import click
 
 from edgeids.cli.daemon import options as service_options
+from edgeids.cli.logs.stored import open_history
+from edgeids.errors import InputError
 from edgeids.service.baseline import requests
 from edgeids.service.setup import Setup
+from edgeids.wording import printable
 
 DONE = {
     "freeze": "the baseline stays as it is until you thaw it",
@@ -16,7 +21,7 @@ DONE = {
 
 @click.command("baseline")
 @click.argument("action", type=click.Choice(list(DONE), case_sensitive=False))
-@click.argument("incidents", nargs=-1, metavar="[INCIDENT_ID]...")
+@click.argument("incidents", nargs=-1, metavar="[INCIDENT]...")
 @service_options.config
 @service_options.state_dir
 def command(
@@ -24,19 +29,39 @@ def command(
 ) -> None:
     """Freeze, thaw or reset the daemon's baseline, or accept a reported anomaly as normal.
 
-    An INCIDENT_ID is an anomaly's alert.context.incident_id. A daemon that is not running does
-    what was asked when it next starts.
+    An INCIDENT is an anomaly's incident_id or its start, or the name or address of a device with
+    one anomaly. A daemon that is not running does what was asked when it next starts.
 
     \b
     Examples:
       sudo edgeids baseline accept 5d1f0c9a7be34e02
+      sudo edgeids baseline accept reception-pc
       edgeids baseline reset --state-dir ./state
     """
     if (action == "accept") != bool(incidents):
         raise click.UsageError("accept takes incident ids, and the other actions take none")
     setup = Setup(config_path, state_dir=state_dir)
     setup.become_the_service()
-    for request in [f"accept {each.strip().lower()}" for each in incidents] or [action]:
+    folder = str(setup.state_directory())
+    for request in [f"accept {_anomaly_id(each.strip(), folder)}" for each in incidents] or [
+        action
+    ]:
         is_done = requests.ask(setup.state_directory(), request)
         waits = "no daemon has answered; it will do this when it next runs"
         click.echo(DONE[action] if is_done else waits, err=True)
+
+
+def _anomaly_id(name: str, state_dir: str) -> str:
+    if re.fullmatch("[0-9a-f]{16}", name.lower()):
+        return name.lower()
+    with open_history(state_dir) as stored:
+        alerts = stored.history.incidents()
+        found = [alert for alert in alerts if alert.kind == "anomaly" and alert.is_called(name)]
+    if not found:
+        raise InputError(f"{name[:60]} is neither the id nor the sender of a recent anomaly")
+    if len(found) > 1:
+        for context in (alert.context for alert in found):
+            line = f"{context.incident_id} {context.first_seen:%Y-%m-%d %H:%M} {context.reason}"
+            click.echo(printable(line), err=True)
+        raise InputError(f"{name[:60]} fits these {len(found):,} anomalies; name one by its id")
+    return found[0].context.incident_id

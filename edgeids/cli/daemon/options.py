@@ -30,7 +30,7 @@ state_dir = click.option(
     "--state-dir",
     type=FILE,
     metavar="FOLDER",
-    help="Where the baseline and undelivered alerts are kept. [default: ~/.local/state/edgeids]",
+    help="Where the daemon keeps its files. [default: ~/.local/state/edgeids]",
 )
 _interface = click.option(
     "-i", "--interface", "flagged", multiple=True, metavar="IFACE", help="An interface to watch."

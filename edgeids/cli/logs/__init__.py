@@ -1,1 +1,1 @@
-"""The commands that read logs of alerts."""
+"""The commands that read what has happened: the history, or logs of alerts."""

@@ -1,7 +1,9 @@
 """`edgeids allow`."""
 
 import contextlib
-import ipaddress
+import io
+import os
+import stat
 import sys
 from collections.abc import Iterator
 
@@ -12,37 +14,45 @@ from edgeids.alerts.reading.logs import AlertLog
 from edgeids.alerts.reading.records import SEVERITY_NAMES, Alert
 from edgeids.alerts.reading.scratch import Incidents
 from edgeids.cli import options
+from edgeids.cli.daemon import options as service_options
+from edgeids.cli.logs.stored import open_history
 from edgeids.cli.main import complain
 from edgeids.errors import InputError
 from edgeids.wording import listing, plural, printable
 
-SHORTEST_ID = 4
 NOUNS = {"source": "sender", "destination": "target", "port": "port"}
 
 
 @click.command("allow")
 @click.argument("alert")
 @click.argument("logs", nargs=-1, type=options.FILE, metavar="[LOG]...")
-def command(alert: str, logs: tuple[str, ...]) -> None:
+@service_options.state_dir
+def command(alert: str, logs: tuple[str, ...], state_dir: str | None) -> None:
     """Print the narrowest allow rule that silences an alert.
 
-    ALERT is an incident_id or its start, a sender's address, or the alert's line of JSON. A LOG is
-    a file or folder of EVE JSON alerts; with none, they are read from a pipe. The rule goes to
-    standard output, and the incidents that it would have hidden to standard error.
+    ALERT is an incident_id or its start, a sender's name or address, or the alert's line of JSON. A
+    LOG is a file or folder of EVE JSON alerts. With none, and none piped in, the daemon's history
+    is read. The rule goes to standard output, and the incidents that it would have hidden to
+    standard error.
 
     \b
     Examples:
-      edgeids allow 834c89bb alerts.json >> site.toml
-      sudo journalctl -u edgeids | edgeids allow 192.168.1.20
+      sudo edgeids allow 834c89bb
+      edgeids allow 192.168.1.20 alerts.json >> site.toml
     """
     alert, pasted = alert.strip(), AlertLog()
     if "{" in alert:
         pasted.add(alert)
         if not pasted.incidents:
             raise InputError("that is not a whole edgeids alert; give its incident_id instead")
-    elif not logs and (sys.stdin is None or sys.stdin.isatty()):
-        raise click.UsageError("name a LOG of alerts, or pipe one in")
-    log = AlertLog(logs or ([] if "{" in alert else ["-"]))
+    if logs and state_dir:
+        raise click.UsageError("give either a LOG or --state-dir")
+    is_piped = not (logs or state_dir or pasted.incidents) and _has_piped_input()
+    log = AlertLog(["-"] if is_piped else logs)
+    if state_dir or not (log.names or pasted.incidents):
+        with open_history(state_dir) as stored:
+            for each in stored.history.incidents():
+                log.incidents.add(each)
     for complaint in log.complaints:
         complain("warning", complaint)
     for given in pasted.incidents:  # the log may know how it went on
@@ -56,9 +66,20 @@ def command(alert: str, logs: tuple[str, ...]) -> None:
         click.echo(line, err=True)
 
 
+def _has_piped_input() -> bool:
+    """Not a terminal, nor the empty input that cron or ssh gives a command."""
+    with contextlib.suppress(AttributeError, OSError, ValueError):
+        if stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode):
+            return False
+    if sys.stdin is None:
+        return False
+    stream = sys.stdin.buffer
+    return bool(stream.peek(1)) if isinstance(stream, io.BufferedReader) else True
+
+
 def _choose(name: str, incidents: Incidents) -> Alert:
     def found() -> Iterator[Alert]:
-        return (alert for alert in incidents if _is_named(alert, name))
+        return (alert for alert in incidents if alert.is_called(name))
 
     latest = None
     for alert in found():
@@ -73,12 +94,6 @@ def _choose(name: str, incidents: Incidents) -> Alert:
         among = plural(len(incidents), "incident")
         raise InputError(f"{name[:60]} is neither the id nor the sender of any of the {among} read")
     return latest
-
-
-def _is_named(alert: Alert, name: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return ipaddress.ip_address(name) == ipaddress.ip_address(alert.src_ip)
-    return len(name) >= SHORTEST_ID and alert.context.incident_id.startswith(name.lower())
 
 
 def _headline(alert: Alert) -> str:

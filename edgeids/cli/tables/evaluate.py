@@ -9,6 +9,7 @@ import click
 
 from edgeids.capture.stream import expand
 from edgeids.cli import options, outputs
+from edgeids.cli.rows import as_text, write_rows
 from edgeids.cli.tables import tabular
 from edgeids.learn.studies.metrics import Result
 from edgeids.learn.tables.columns import TableOptions
@@ -93,7 +94,7 @@ def command(
         [method, classifier, str(k), *(f"{value:.4f}" for value in outcome.summary.values())]
         for method, classifier, k, outcome in results
     ]
-    tabular.write_rows([["method", "classifier", "k", *results[0].outcome.summary], *rows], 2)
+    write_rows([["method", "classifier", "k", *results[0].outcome.summary], *rows], 2)
     if per_class:
         with Path(per_class).open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(_class_rows(results, table.classes))
@@ -112,4 +113,4 @@ def _class_rows(results: Sequence[Result], classes: Sequence[str]) -> Iterator[S
     for *combination, outcome in results:
         for name, *shares, rows, occurs in zip(classes, *outcome.by_class, strict=True):
             if occurs:
-                yield [*combination, tabular.as_text(name), *(f"{x:.4f}" for x in shares), rows]
+                yield [*combination, as_text(name), *(f"{x:.4f}" for x in shares), rows]

@@ -9,6 +9,7 @@ import click
 from edgeids.capture.stream import expand
 from edgeids.cli import options
 from edgeids.cli.captures.leads import list_leads
+from edgeids.cli.rows import write_rows
 from edgeids.cli.tables import tabular
 from edgeids.config import load_config
 from edgeids.detect.model import load_model, read_model
@@ -97,5 +98,5 @@ def _list_rows(
         label = [reader.classes[record["label"]]] * reader.has_labels
         numbers = [str(record["line"]), f"{lof:.4f}", f"{ldof:.4f}", str(alike)]
         rows.append([reader.files[record["file"]].path, *label, *numbers])
-    tabular.write_rows(rows, text_columns=1 + reader.has_labels)
+    write_rows(rows, text_columns=1 + reader.has_labels)
     tabular.tell([*reader.summary(), *ranked.summary(choices, features)])

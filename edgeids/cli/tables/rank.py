@@ -3,6 +3,7 @@
 import click
 
 from edgeids.cli import options
+from edgeids.cli.rows import write_rows
 from edgeids.cli.tables import tabular
 from edgeids.learn.studies.table_ranking import rank
 from edgeids.learn.tables.columns import TableOptions
@@ -36,7 +37,7 @@ def command(
     parts = ranking.by_class if per_class else {}
     rows = zip(ranking.features[:top], ranking.scores, *parts.values(), strict=False)
     lines = [[name, *(f"{score:.6g}" for score in scores)] for name, *scores in rows]
-    tabular.write_rows([["feature", "score", *parts], *lines])
+    write_rows([["feature", "score", *parts], *lines])
     tabular.tell(reader.summary())
     if ranking.constant:
         tabular.tell([f"left out (constant): {', '.join(ranking.constant)}"])

@@ -8,6 +8,7 @@ import click
 from edgeids.capture.stream import expand
 from edgeids.cli import options
 from edgeids.cli.main import complain
+from edgeids.cli.rows import as_text, write_csv
 from edgeids.cli.tables import tabular
 from edgeids.detect.model import read_model
 from edgeids.learn.tables.columns import IDENTIFIER, TableFile, TableOptions
@@ -37,10 +38,10 @@ def command(tables: tuple[str, ...], model_path: str | None, reading: TableOptio
     origins = [scorer.origins(file) for file in files]  # refuses before anything is written
     for title in {file.dialect.title for file in files if file.dialect.meter != own.meter}:
         complain("warning", f"verdicts are approximate: the model knows {own.title}, not {title}")
-    classes = [*map(tabular.as_text, model.table.classes if model.table else model.kinds)]
+    classes = [*map(as_text, model.table.classes if model.table else model.kinds)]
     carried = _carried(files, reading, {origin.column for origin in origins[0]})
-    header = ["file", "line", *map(tabular.as_text, carried), "prediction", "kind", "lof", "ldof"]
-    tabular.write_csv([header])
+    header = ["file", "line", *map(as_text, carried), "prediction", "kind", "lof", "ldof"]
+    write_csv([header])
     counts: Counter[str] = Counter()
     for file in files:
         columns = [*map(file.position, carried)]
@@ -48,14 +49,14 @@ def command(tables: tuple[str, ...], model_path: str | None, reading: TableOptio
             predictions = [classes[verdict] for verdict in verdicts.tolist()]
             counts.update(predictions)
             cells = (
-                [tabular.as_text(file.path)] * len(lines),
+                [as_text(file.path)] * len(lines),
                 lines.tolist(),
-                *(column.cells(tabular.as_text) for column in texts),
+                *(column.cells(as_text) for column in texts),
                 predictions,
                 [model.kinds[verdict] for verdict in verdicts.tolist()],
                 *(map("{:.6g}".format, scores.tolist()) for scores in (lof, ldof)),
             )
-            tabular.write_csv(zip(*cells, strict=True))
+            write_csv(zip(*cells, strict=True))
             sys.stdout.flush()
     found = ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
     tabular.tell([f"{plural(counts.total(), 'row')} of {files[0].dialect.title}: {found}"])

@@ -1,0 +1,1 @@
+"""What happened: incidents, devices, the sensor's health and hourly traffic, in one SQLite file."""

@@ -1,0 +1,34 @@
+"""What is written to the history at one time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edgeids.alerts.reading.health import Sample, SensorFacts
+from edgeids.alerts.reading.records import Alert
+from edgeids.config.settings import DeviceSettings
+from edgeids.devices.inventory import Device, as_listed, read_device, slots_in_use
+from edgeids.devices.table import Devices
+from edgeids.kernels import Array
+
+MOST_STRANGERS = 64
+
+
+@dataclass
+class Batch:
+    alerts: list[Alert] = field(default_factory=list)
+    samples: list[Sample] = field(default_factory=list)
+    sensor: SensorFacts | None = None
+    sums: list[Array] = field(default_factory=list)  # of `sums.SUM`
+    devices: list[Device] = field(default_factory=list)
+
+
+def devices_to_keep(devices: Devices, settings: Sequence[DeviceSettings]) -> list[Device]:
+    """Those not seen to converse are left out when they are many, as in a flood of addresses."""
+    slots = np.array(slots_in_use(devices), np.int64)
+    is_established = devices.records["is_established"][slots]
+    if (~is_established).sum() > MOST_STRANGERS:
+        slots = slots[is_established]
+    # One at a time, since each MAC address of a phone has traffic of its own.
+    return [as_listed([read_device(devices.records[slot])], settings)[0] for slot in slots]

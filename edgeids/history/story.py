@@ -1,0 +1,156 @@
+"""The story of a device, or of a peer: its incidents and its contacts."""
+
+import contextlib
+import difflib
+import ipaddress
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from edgeids.alerts.reading.records import Alert, microseconds
+from edgeids.config import values
+from edgeids.errors import InputError
+from edgeids.history.hosts import Host, Hosts
+from edgeids.history.period import Period
+from edgeids.history.reading import Contact, History
+from edgeids.units import DAY, HOUR
+
+LONGEST_NAME = 2000
+
+
+class Involvement(NamedTuple):
+    host: Host  # the device; in a peer's story, the other party
+    alert: Alert
+    is_sender: bool
+
+
+class Talk(NamedTuple):
+    host: Host
+    contact: Contact
+    is_new: bool | None  # None if nothing is known of the device from before
+
+
+class Story(NamedTuple):
+    subject: str
+    devices: list[Host]  # none if it is of a peer
+    incidents: list[Involvement]
+    talks: list[Talk]
+    new_since: int
+
+
+def _spelt(text: str) -> str:
+    """As the history has it. A URL stands for its host."""
+    text = re.sub(r"^[a-z]+://([^/]*?)(:\d+)?(/.*)?$", r"\1", text.strip().lower()).strip("[]")
+    if "/" in text:
+        with contextlib.suppress(ValueError):
+            network = ipaddress.ip_network(text, strict=False)
+            return str(network if network.num_addresses > 1 else network.network_address)
+    with contextlib.suppress(ValueError):
+        return values.address(text)
+    with contextlib.suppress(ValueError):
+        return values.mac(text) if not re.fullmatch(r"[\d.]+", text) else text
+    return text.removeprefix("*.").strip(".")
+
+
+def devices_called(hosts: Hosts, text: str) -> list[Host]:
+    """By name, address or MAC address. A name may be given with its local domain or without."""
+    word, inside = _spelt(text), [host for host in hosts.all() if host.is_inside]
+    names = {word, text.strip().casefold()}
+    exact = [
+        host for host in inside if names & {host.mac, host.name.casefold(), *host.addresses} - {""}
+    ]
+    short = re.sub(r"\.(local|lan|home|internal|localdomain|home\.arpa)$", "", word)
+    return exact or [host for host in inside if host.name.casefold().split(".")[0] == short != ""]
+
+
+def story_of(history: History, text: str, period: Period) -> Story:
+    word = _spelt(text[:LONGEST_NAME].encode(errors="replace").decode())
+    if not word:
+        raise InputError("name a device or a peer, such as reception-pc or example.com")
+    hosts, span = Hosts(history.devices, sensor=""), history.traffic_span() or Period(0, 0)
+    new_since = period.since // HOUR * HOUR or max(0, min(span.until, period.until) - DAY)
+    for alert in () if devices_called(hosts, text) else history.incidents(of=word):
+        hosts.senders(alert)  # which may be of a device that did nothing else
+    if history.has_device(word):  # of which there is only traffic
+        hosts.with_key(word).is_inside = True
+    if devices := devices_called(hosts, text):
+        incidents = incidents_of(history, hosts, devices, period)
+        talks = [
+            talk for host in devices for talk in _talks(history, hosts, host, period, new_since)
+        ]
+        return Story(word, devices, incidents, talks, new_since)
+    peers, incidents = _peers(history, word), _incidents_with(history, hosts, word, period)
+    if not peers and not incidents:
+        names = {host.name.casefold(): host.name for host in hosts.all()}
+        close = difflib.get_close_matches(word, names, n=1)
+        hint = f"did you mean {names[close[0]]}?" if close else "edgeids devices lists the devices"
+        raise InputError(f"no device or peer {word[:80]} was seen; {hint}")
+    contacts = history.contacts_with(peers, period)
+    talks = [Talk(hosts.with_key(contact.device), contact, None) for contact in contacts]
+    return Story(word, [], incidents, talks, new_since)
+
+
+def incidents_of(
+    history: History, hosts: Hosts, devices: Iterable[Host], period: Period
+) -> list[Involvement]:
+    found = {}
+    for host in devices:
+        for name in (host.key, *host.addresses):
+            for alert in history.incidents(period, of=name):
+                is_sender = host in hosts.senders(alert) or host.mac in alert.context.scope.mac
+                if is_sender or host in hosts.targets(alert):
+                    found[alert.context.incident_id, host] = Involvement(host, alert, is_sender)
+    return sorted(found.values(), key=lambda each: microseconds(each.alert.context.first_seen))
+
+
+def keys_of(hosts: Hosts, host: Host) -> list[str]:
+    """What its traffic is kept under: an address counts from before its MAC address was known."""
+    return [host.key, *(each for each in host.addresses if hosts.holders(each) == [host])]
+
+
+def _talks(
+    history: History, hosts: Hosts, host: Host, period: Period, new_since: int
+) -> list[Talk]:
+    keys = keys_of(hosts, host)
+    earlier = {contact.identity for contact in history.contacts_of(keys, Period(0, new_since))}
+    return [
+        Talk(host, each, each.identity not in earlier if earlier and each.peer else None)
+        for each in history.contacts_of(keys, period)
+    ]
+
+
+def _network(word: str) -> values.Network | None:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_network(word)
+    return None
+
+
+def _peers(history: History, word: str) -> list[int]:
+    if not (network := _network(word)):
+        with contextlib.suppress(UnicodeError):
+            word = word.encode("idna").decode()
+        return history.peers_named(word)
+    first = str(network.network_address)
+    octets = first.split(".")[: network.prefixlen // 8] if network.version == 4 else []
+    candidates = history.peers_at(first if network.num_addresses == 1 else ".".join(octets))
+    return [number for number, address in candidates if ipaddress.ip_address(address) in network]
+
+
+def _incidents_with(history: History, hosts: Hosts, word: str, period: Period) -> list[Involvement]:
+    network, found = _network(word), []
+
+    def is_meant(address: str, *names: str) -> bool:
+        if network:
+            return ipaddress.ip_address(address) in network
+        return any(f".{name.lower()}".endswith(f".{word}") for name in names)
+
+    for alert in history.incidents(period, of="" if "/" in word else word):
+        domains = alert.context.scope.domain
+        if any(is_meant(party.address, party.name, *domains) for party in alert.targets):
+            others, is_sender = hosts.senders(alert), True
+        elif any(is_meant(party.address, party.name) for party in alert.senders):
+            others, is_sender = hosts.targets(alert), False
+        else:
+            continue
+        found += [Involvement(host, alert, is_sender) for host in others or [Host("")]]
+    return found

@@ -1,0 +1,164 @@
+"""Summing each device's traffic by hour, peer and service, in a small table of fixed size.
+
+A device may add only so many rows of each class. The rest is summed in one row with no peer, so a
+scan or a flood costs a few rows.
+"""
+
+from collections.abc import Callable
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from edgeids.decode.applications.facts import NAME, copy_name
+from edgeids.decode.packet import NEIGHBOUR_LOOKUP, TCP
+from edgeids.detect.detector import Scores
+from edgeids.devices.table import NO_DEVICE, Devices, device_at, has_own_mac
+from edgeids.flows.observation import OBSERVATION, Observations
+from edgeids.flows.outcome import ANSWERED, UNADDRESSED
+from edgeids.flows.services import has_ports
+from edgeids.kernels import Array, Flags, Ints, Record, inline, kernel, lasting, record, table_of
+from edgeids.kernels.intrinsics import clear
+from edgeids.structures.hashing import address_id, combine
+from edgeids.units import HOUR
+
+ROWS = 8192
+ROWS_A_FLOW = 6  # for each of its ends: its own, the one for the rest, and the strangers' count
+# Attempts went unanswered or were part of an attack.
+OUTBOUND, INBOUND, ATTEMPT, BROADCAST = range(4)
+MOST_ROWS = np.array([250, 32, 8, 8])
+MOST_STRANGERS = 16  # senders that have not been seen to converse, whose addresses may be forged
+
+SUM = record(
+    digest="i8",
+    mac="i8",  # the device's; if it is 0, the device is known by its address
+    high="i8",
+    low="i8",
+    peer_high="i8",  # both are 0 in a row for the rest
+    peer_low="i8",
+    sent="i8",  # payload, from the device
+    received="i8",
+    connections="i8",
+    hour="i4",  # since 1970
+    port="u2",
+    rows="u2",  # in a row for the rest: how many others its class has
+    protocol="u1",
+    is_inbound="?",
+    name=NAME,
+)
+
+
+@lasting
+class SumTable(NamedTuple):
+    devices: Devices
+    rows: Annotated[Array, SUM]  # in order of arrival, so a quiet site touches little memory
+    slots: Annotated[Array, np.int16]  # by hash: the number of a row, counting from 1
+    filled: Ints
+
+
+@inline
+def _place(table: SumTable, digest: int) -> int:
+    """Where among the slots a hash is, or would go."""
+    at = digest & (2 * ROWS - 1)
+    while table.slots[at] and table.rows[table.slots[at] - 1].digest != digest:
+        at = (at + 1) & (2 * ROWS - 1)
+    return at
+
+
+@inline
+def _row(table: SumTable, digest: int) -> int:
+    at = _place(table, digest)
+    if not table.slots[at]:
+        clear(table.rows[table.filled[0]])
+        table.rows[table.filled[0]].digest = digest
+        table.filled[0] += 1
+        table.slots[at] = table.filled[0]
+    return table.slots[at] - 1
+
+
+@inline
+def _add(table: SumTable, flow: Record, group: int) -> None:
+    is_inbound, devices = group == INBOUND, table.devices
+    own, peer = (flow.server, flow.client) if is_inbound else (flow.client, flow.server)
+    slot, mac = device_at(devices, own), own.mac * has_own_mac(own)
+    is_known = slot != NO_DEVICE and devices.records[slot].is_established
+    mac = devices.records[slot].mac if is_known else mac
+    hour, port = (flow.last + flow.clock_offset) // HOUR, flow.server.port
+    port = port if has_ports(flow.protocol) else 0
+    key, device = devices.key, mac or address_id(own)
+    service = hour << 26 | port << 10 | flow.protocol << 1 | is_inbound
+    name = 0 if is_inbound else flow.peer.name
+    digest = combine(key, combine(key, device, service) ^ name, address_id(peer))
+    number, is_rest = table.slots[_place(table, digest)] - 1, False
+    if number < 0:
+        rest = combine(key, device, hour << 2 | group)
+        if not is_known and not table.slots[_place(table, rest)]:
+            strangers = table.rows[_row(table, combine(key, 0, hour))]
+            if strangers.rows >= MOST_STRANGERS:
+                return
+            strangers.rows += 1
+        number = _row(table, rest)
+        is_rest = table.rows[number].rows >= MOST_ROWS[group]
+        if not is_rest:
+            table.rows[number].rows += 1
+            number = _row(table, digest)
+    row = table.rows[number]
+    row.mac, row.high, row.low, row.hour, row.is_inbound = mac, own.high, own.low, hour, is_inbound
+    row.connections += flow.first
+    row.sent += flow.new_reply_bytes if is_inbound else flow.new_bytes
+    row.received += flow.new_bytes if is_inbound else flow.new_reply_bytes
+    if not is_rest:
+        row.peer_high, row.peer_low = peer.high, peer.low
+        row.port, row.protocol = port, flow.protocol
+        if not row.name[0]:
+            copy_name(row.name, flow.client_name if is_inbound else flow.server_name)
+
+
+@kernel
+def _add_flows(
+    table: SumTable,
+    flows: Annotated[Array, OBSERVATION],
+    verdicts: Ints,
+    explained: Flags,
+    start: int,
+) -> int:
+    """Stops when the table is full. Returns where to go on."""
+    for at in range(start, len(flows)):
+        flow = flows[at]
+        if table.filled[0] + ROWS_A_FLOW > ROWS:
+            return at
+        if not flow.scored or flow.rule or flow.protocol == NEIGHBOUR_LOOKUP:
+            continue
+        is_attack = at < len(verdicts) and (verdicts[at] != 0 or explained[at])
+        group = OUTBOUND
+        if flow.outcome == UNADDRESSED:
+            group = BROADCAST
+        elif flow.outcome != ANSWERED or (is_attack and not flow.peer.name):
+            group = ATTEMPT
+        if flow.client.inside:
+            _add(table, flow, group)
+        # A sweep would otherwise add a row to every device that answered it.
+        is_probe = is_attack and not (flow.protocol == TCP and flow.bytes)
+        is_served = flow.outcome == ANSWERED and not is_probe
+        if flow.server.inside and is_served:
+            _add(table, flow, INBOUND)
+    return len(flows)
+
+
+class TrafficSums:
+    """Make `add` a watcher of the pipeline. `on_full` must `take` the rows."""
+
+    def __init__(self, devices: Devices, on_full: Callable[[], None]) -> None:
+        slots, filled = np.zeros(2 * ROWS, np.int16), np.zeros(1, np.int64)
+        self._table, self._on_full = SumTable(devices, table_of(ROWS, SUM), slots, filled), on_full
+
+    def add(self, observations: Observations, scores: Scores) -> None:
+        flows, at = observations.flows, 0
+        # A model from a table scores only some of the observations.
+        verdicts = scores.verdicts[: len(flows) * (len(scores.verdicts) == len(flows))]
+        while (at := _add_flows(self._table, flows, verdicts, scores.explained, at)) < len(flows):
+            self._on_full()
+
+    def take(self) -> Array:
+        rows = self._table.rows[: self._table.filled[0]]
+        self._table.filled[0] = self._table.slots[:] = 0
+        return rows[(rows["connections"] | rows["sent"] | rows["received"]) != 0]

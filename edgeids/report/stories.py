@@ -1,0 +1,232 @@
+"""Incidents sorted by device, and the devices by how badly they need attention."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from edgeids.alerts.allow_rule import Silencer
+from edgeids.alerts.reading.records import Alert, Step, microseconds
+from edgeids.config.values import SEVERITIES
+from edgeids.errors import InputError
+from edgeids.history.hosts import Host, Hosts
+from edgeids.history.period import Period
+from edgeids.history.reading import Contact, History
+from edgeids.history.story import keys_of
+from edgeids.kinds import kind_named
+from edgeids.kinds.kind import COMMAND_AND_CONTROL
+from edgeids.units import HOUR, SECOND
+
+MOST_STORIES = 1000
+MOST_MENTIONS = 10  # in one story, of incidents that are told in full in another
+USUAL_CONTACTS = 6
+ATTACKED_OTHERS = "it attacked other hosts"
+ISOLATE = "Unless you know why it does this, disconnect this device and have it examined."
+LOW = SEVERITIES["low"]
+
+
+@dataclass(eq=False)
+class Incident:
+    alert: Alert
+    anchor: str
+    senders: list[Host]
+    targets: list[Host]
+    is_ongoing: bool
+
+    @cached_property
+    def start(self) -> int:
+        return microseconds(self.alert.context.first_seen)
+
+    @property
+    def severity(self) -> int:
+        return self.alert.alert.severity
+
+    @property
+    def is_break_in(self) -> bool:
+        is_probing = kind_named(self.alert.kind).is_probing
+        return self.alert.context.outcome == "succeeded" and not is_probing
+
+    @property
+    def advice(self) -> str:
+        """Without a command at its end, which the page gives whole where it would work."""
+        advice = self.alert.context.advice or kind_named(self.alert.kind).advice
+        return advice.rpartition(". ")[0] + "." if ", run: " in advice else advice
+
+    @property
+    def allow_rule(self) -> str:
+        try:
+            return Silencer.of(self.alert).toml()
+        except InputError:  # no narrow rule holds it
+            return ""
+
+
+class Chapter(NamedTuple):
+    incident: Incident
+    is_sender: bool
+    is_home: bool  # its details are here
+
+    @property
+    def is_grave(self) -> bool:
+        return self.incident.severity < LOW and (self.is_sender or self.incident.is_break_in)
+
+    @property
+    def rank(self) -> tuple[bool, int, bool, bool]:
+        incident = self.incident
+        is_taken_over = self.is_sender and _is_takeover(incident.alert)
+        return not self.is_grave, incident.severity, not is_taken_over, not incident.is_ongoing
+
+
+class Habits(NamedTuple):
+    contacts: list[Contact]
+    more: int
+    is_from_before: bool  # its first incident
+
+
+@dataclass
+class Story:
+    host: Host
+    chapters: list[Chapter] = field(default_factory=list)
+
+    @cached_property
+    def worst(self) -> Chapter:
+        return min(self.chapters, key=lambda chapter: chapter.rank)
+
+    @cached_property
+    def rank(self) -> tuple[object, ...]:
+        """What a device did itself, or was broken into by, outranks what was only tried on it."""
+        kinds = {chapter.incident.alert.kind for chapter in self.chapters if chapter.is_grave}
+        return *self.worst.rank, -len(kinds), -self.chapters[-1].incident.start
+
+    @property
+    def is_ongoing(self) -> bool:
+        return any(chapter.incident.is_ongoing for chapter in self.chapters)
+
+    @property
+    def trouble(self) -> str:
+        incident, is_sender, _ = self.worst
+        if not is_sender:
+            return "an attack on it succeeded" if incident.is_break_in else "it was attacked"
+        if _is_takeover(incident.alert):
+            return "it may have been taken over"
+        if incident.alert.kind == "anomaly":
+            return "it behaved as it has not before"
+        is_reflector = incident.alert.context.source_role == "reflector"
+        return "it was used to flood another host" if is_reflector else ATTACKED_OTHERS
+
+    @property
+    def titles(self) -> list[str]:
+        return [*dict.fromkeys(chapter.incident.alert.title for chapter in self.chapters)]
+
+    @property
+    def advice(self) -> list[str]:
+        """The most pressing first. That of a kind of attack is mostly for its victim."""
+        ranked = sorted(self.chapters, key=lambda chapter: chapter.rank)
+        is_attacker = (
+            self.host.is_inside and self.worst.is_grave and self.trouble == ATTACKED_OTHERS
+        )
+        own = [ISOLATE] * (is_attacker and not kind_named(self.worst.incident.alert.kind).rules)
+        return [*dict.fromkeys(own + [chapter.incident.advice for chapter in ranked])]
+
+    @cached_property
+    def told(self) -> list[Chapter]:
+        mentions = sorted((c for c in self.chapters if not c.is_home), key=lambda c: c.rank)
+        return [c for c in self.chapters if c.is_home] + mentions[:MOST_MENTIONS]
+
+    def events(self) -> list[tuple[int, Chapter | None, Step | None]]:
+        """Its incidents, and the steps that led to them and were no incidents, in order of time."""
+        own = [chapter.incident for chapter in self.told if chapter.is_sender]
+        kinds = {incident.alert.kind for incident in own}
+        steps = {
+            (microseconds(step.time), step.kind): step
+            for incident in own
+            for step in (incident.alert.context.story if len(incident.senders) == 1 else ())
+            if step.kind not in kinds
+        }
+        events: list[tuple[int, Chapter | None, Step | None]] = []
+        events += [(time, None, step) for (time, _), step in steps.items()]
+        events += [(chapter.incident.start, chapter, None) for chapter in self.told]
+        return sorted(events, key=lambda event: event[0])
+
+    def habits(self, history: History | None, hosts: Hosts) -> Habits:
+        """From before its first incident, if the history goes back so far."""
+        if not history:
+            return Habits([], 0, False)
+        keys, began = keys_of(hosts, self.host), self.chapters[0].incident.start // HOUR * HOUR
+        before = history.contacts_of(keys, Period(0, began))
+        others = {
+            address
+            for incident, is_sender, _ in self.chapters
+            for host in (incident.targets if is_sender else incident.senders)
+            if not (host.is_inside and before)
+            for address in host.addresses
+        }
+        contacts = [
+            contact
+            for contact in before or history.contacts_of(keys)
+            if contact.sent + contact.received and others.isdisjoint(contact.addresses)
+            if contact.peer
+        ]
+        contacts.sort(key=lambda each: (-each.hours, -each.sent - each.received))
+        return Habits(contacts[:USUAL_CONTACTS], len(contacts[USUAL_CONTACTS:]), bool(before))
+
+
+def _is_takeover(alert: Alert) -> bool:
+    return kind_named(alert.kind).category == COMMAND_AND_CONTROL
+
+
+def _is_ongoing(alert: Alert, captures_end: int | None) -> bool:
+    """A replay closes every incident at its end, so there the incident's own pace decides."""
+    context = alert.context
+    if captures_end is None:
+        return context.phase != "close"
+    first, last = microseconds(context.first_seen), microseconds(context.last_seen)
+    return captures_end - last <= max(2 * SECOND, 2 * (last - first) // max(1, context.flows))
+
+
+def gather_incidents(
+    alerts: Iterable[Alert], hosts: Hosts, captures_end: int | None
+) -> list[Incident]:
+    alerts = sorted(alerts, key=lambda alert: alert.context.first_seen)
+    for alert in alerts:  # one that gives a MAC address may come after one that does not
+        hosts.senders(alert)
+    found, uses = [], defaultdict[str, int](int)
+    for alert in alerts:
+        name = alert.context.incident_id
+        uses[name] += 1
+        anchor = name if uses[name] == 1 else f"{name}-{uses[name]}"
+        senders, targets = (
+            sorted(side, key=lambda host: not host.is_inside)
+            for side in (hosts.senders(alert), hosts.targets(alert))
+        )
+        found.append(Incident(alert, anchor, senders, targets, _is_ongoing(alert, captures_end)))
+    return found
+
+
+def _home(incident: Incident, hosts: Hosts) -> Host:
+    """The one sender if it is inside, or else whichever host of the site it most concerns."""
+    senders, targets = incident.senders, incident.targets
+    is_alone = incident.alert.context.sources <= 1
+    choices = [*senders[:is_alone], *targets, *senders]
+    inside = [host for host in choices if host.is_inside]
+    return (inside or choices or [hosts.example_target(incident.alert)])[0]
+
+
+def _involved(incident: Incident, home: Host) -> Iterator[tuple[Host, bool]]:
+    for host in dict.fromkeys([home, *incident.senders, *incident.targets]):
+        yield host, host in incident.senders
+
+
+def tell(incidents: Sequence[Incident], hosts: Hosts) -> tuple[list[Story], dict[Host, Story]]:
+    """The stories that get a section, worst first, and those of all hosts."""
+    stories: dict[Host, Story] = {}
+    homes = set()
+    for incident in incidents:
+        homes.add(home := _home(incident, hosts))
+        for host, is_sender in _involved(incident, home):
+            story = stories.setdefault(host, Story(host))
+            story.chapters.append(Chapter(incident, is_sender, host is home))
+    candidates = [each for each in stories.values() if each.host.is_inside or each.host in homes]
+    # An attacker outside has a section only if no host of the site is named, and comes last.
+    ranked = sorted(candidates, key=lambda story: (not story.host.is_inside, story.rank))
+    return [s for at, s in enumerate(ranked) if at < MOST_STORIES or s.host in homes], stories
