@@ -84,14 +84,18 @@ def row(*cells: object) -> None:
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
+def softflowd(capture: Path) -> list:
+    files = ("-p", "pid", "-c", "ctl")  # it hangs on a socket with a long path
+    return ["softflowd", "-d", "-6", "-m", 500000, "-r", capture, *files]
+
+
 def programs(capture: Path, work: Path, python: str) -> Iterator[tuple[str, list]]:
-    softflowd_files = ("-p", "pid", "-c", "ctl")  # it hangs on a socket with a long path
     no_rules, one_thread = ("-S", os.devnull), ("--runmode", "single", "-k", "none")
     cicflowmeter = Path(python).with_name("cicflowmeter")
     commands = {
         "edgeids": [*EDGEIDS, capture],
         "nfpcapd": ["nfpcapd", "-r", capture, "-w", work],
-        "softflowd": ["softflowd", "-d", "-6", "-m", 500000, "-r", capture, *softflowd_files],
+        "softflowd": softflowd(capture),
         "Suricata, no rules": ["suricata", "-r", capture, "-l", work, *no_rules, *one_thread],
     }
     yield from ((name, line) for name, line in commands.items() if shutil.which(line[0]))

@@ -31,14 +31,15 @@ RATE, SECONDS = 100_000, 45
 SETTINGS = f"[baseline]\nfirst_after = 5\n{FILE_SINK}"
 
 
-def fill_state(capture: str, state: Path) -> None:
+def fill_state(capture: str, state: Path) -> int:
+    """Returns the number of contacts in the journal."""
     pipeline = Pipeline()
     notebook = attach_notebook(pipeline)
     list(pipeline.run(CaptureStream([capture])))
     state.mkdir()
     notebook.snapshot().save(state / "journal.npz")
     fit_baseline(notebook.notes()).save(state / "baseline.npz")
-    print(f"{len(notebook.notes().contacts):,} contacts in the journal")
+    return len(notebook.notes().contacts)
 
 
 def children_peak(daemon: Daemon) -> int:
@@ -57,7 +58,7 @@ def main(capture: str) -> None:
     library.load()
     with tempfile.TemporaryDirectory() as name, Host() as client, Host() as server:
         connect(client, server)
-        fill_state(capture, Path(name, "state"))
+        print(f"{fill_state(capture, Path(name, 'state')):,} contacts in the journal")
         load = write_connections(Path(name, "load.pcap"), AT_ONCE, ROUNDS)
         daemon, fitting = Daemon(server, Path(name), "-i", "eth0", settings=SETTINGS), 0
         sender = replay(client, load, RATE, SECONDS)

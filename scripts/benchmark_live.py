@@ -1,5 +1,6 @@
 """Measures the daemon on the tests' hosts, and prints the table for docs/deployment.md."""
 
+import ctypes
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 import traffic
@@ -67,8 +69,10 @@ def process_figure(process: subprocess.Popen, file: str, name: str) -> int:
 
 
 def cpu_seconds(process: subprocess.Popen) -> float:
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """By the process's own clock, since /proc counts only hundredths of a second."""
+    clock = ctypes.c_int()
+    ctypes.CDLL(None).clock_getcpuclockid(process.pid, ctypes.byref(clock))
+    return time.clock_gettime(clock.value)
 
 
 def start_up(server: Host, folder: Path) -> Iterator[Row]:
@@ -80,31 +84,43 @@ def start_up(server: Host, folder: Path) -> Iterator[Row]:
     yield "Ready (median of 5)", f"{statistics.median(times):.2f} s", "2 s"
 
 
-def under_load(
-    client: Host, server: Host, folder: Path, rate: int | None, seconds: int
-) -> Iterator[Row]:
-    ports = [1024 + number * AT_ONCE * ROUNDS for number in range(SENDERS)]
-    captures = [write_connections(folder / f"{at}.pcap", AT_ONCE, ROUNDS, at) for at in ports]
+class Load(NamedTuple):
+    sent: int
+    rate: float
+    lost: float
+    cpu: float
+    peak: int  # bytes
 
-    def send() -> tuple[int, float]:
-        senders = [
-            replay(client, capture, rate and rate // SENDERS, seconds) for capture in captures
-        ]
-        counts, rates = zip(*map(outcome, senders), strict=True)
-        return sum(counts), sum(rates)
 
+def send_load(client: Host, folder: Path, rate: int | None, seconds: int) -> tuple[int, float]:
+    captures = [folder / f"load{number}.pcap" for number in range(SENDERS)]
+    for number, capture in enumerate(captures):
+        if not capture.exists():
+            write_connections(capture, AT_ONCE, ROUNDS, 1024 + number * AT_ONCE * ROUNDS)
+    senders = [replay(client, capture, rate and rate // SENDERS, seconds) for capture in captures]
+    counts, rates = zip(*map(outcome, senders), strict=True)
+    return sum(counts), sum(rates)
+
+
+def measure_load(client: Host, server: Host, folder: Path, rate: int | None, seconds: int) -> Load:
     daemon = Daemon(server, folder, "-i", "eth0", settings=FILE_SINK)
     before = cpu_seconds(daemon.process)
-    sent, reached = send()
+    sent, reached = send_load(client, folder, rate, seconds)
     time.sleep(2)
     used, lost = cpu_seconds(daemon.process) - before, sent - daemon.metric("edgeids_packets_total")
     peak = process_figure(daemon.process, "status", "VmHWM") * 1024
     daemon.stop()
+    return Load(sent, reached, lost, used, peak)
 
+
+def under_load(
+    client: Host, server: Host, folder: Path, rate: int | None, seconds: int
+) -> Iterator[Row]:
+    sent, reached, lost, used, peak = measure_load(client, server, folder, rate, seconds)
     command = ("tcpdump", "-n", "-i", "eth0", "-s", 256, "-B", 32768, "-w", "-")
     peer = server.start(*command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     wait_for(lambda: b"listening" in peer.stderr.readline())
-    send()
+    send_load(client, folder, rate, seconds)
     ratio = used / max(cpu_seconds(peer), 0.01)
     peer.send_signal(signal.SIGINT)
 
@@ -116,7 +132,7 @@ def under_load(
     yield f"Packets lost at {load}", f"{lost:,.0f} of {sent:,}", "0"
     share = f"{used * reached / sent:.0%} of a core, {ratio:.0f} times tcpdump's, which only copies"
     yield "CPU at that rate", share, ""
-    yield "Peak resident memory at that rate", f"{peak / 1e6:.0f} MB", "260 MB"
+    yield "Peak resident memory at that rate", f"{peak / 1e6:.0f} MB", "128 MB"
 
 
 def when_quiet(client: Host, server: Host, folder: Path, seconds: int) -> Iterator[Row]:
@@ -126,6 +142,7 @@ def when_quiet(client: Host, server: Host, folder: Path, seconds: int) -> Iterat
     with hook:
         daemon = Daemon(server, folder, "-i", "eth0", settings=SINKS)
         sender = replay(client, capture, QUIET_RATE, seconds + 10)
+        daemon.page("/metrics")  # the first scrape loads a library
         time.sleep(10)  # for the first flows to touch their tables
 
         def totals() -> tuple[float, int]:
@@ -140,7 +157,7 @@ def when_quiet(client: Host, server: Host, folder: Path, seconds: int) -> Iterat
         cpu, written = ((now - then) / elapsed for now, then in zip(totals(), before, strict=True))
         outcome(sender)
         daemon.stop()
-    yield "CPU on a quiet link", f"{cpu:.2%} of a core", "1%"
+    yield "CPU on a quiet link", f"{cpu:.2%} of a core", "0.3%"
     yield "Disk writes on a quiet link", f"{written * 86400 / 1e6:.1f} MB a day", "10 MB"
 
 
