@@ -18,7 +18,7 @@ from edgeids.config import CaptureSettings
 from edgeids.errors import InputError
 from edgeids.kernels import Array
 
-LATENCY = 4 * BLOCK_MILLISECONDS / 1000  # seconds within which any captured packet can be read
+LATENCY = 3 * BLOCK_MILLISECONDS / 1000  # seconds within which any captured packet can be read
 NO_PRIVILEGE = (
     "capturing needs CAP_NET_RAW: install the service with sudo scripts/install, or use sudo"
 )
@@ -110,8 +110,8 @@ class LiveCapture:
         while time.monotonic() < deadline and len((batch := self.read(0)).frames):
             yield batch
         self.method.attach([], self._settings)
-        for _ in range(2):  # the first wait may be cut short by an interface's error
-            while len((batch := self.read(LATENCY / 2)).frames):
+        for _ in range(3):  # the first wait may be cut short by an interface's error
+            while len((batch := self.read(LATENCY / 3)).frames):
                 yield batch
         self._count_drops()
 

@@ -27,7 +27,7 @@ SOL_PACKET, SO_ATTACH_FILTER = 263, 26
 ADD_MEMBERSHIP, DROP_MEMBERSHIP, RX_RING, STATISTICS, VERSION = 1, 2, 5, 6, 10
 TPACKET_V3, PROMISCUOUS, EVERY_PROTOCOL, EVERY_INTERFACE = 2, 1, 3, 0
 BLOCK_SIZE, NOMINAL_FRAME_SIZE = 1 << 18, 2048
-BLOCK_MILLISECONDS = 100  # a block that is not full is handed over after one or two of these
+BLOCK_MILLISECONDS = 250  # a block that is not full is handed over after one or two of these
 
 
 def drops_of(packet_socket: socket.socket) -> int:

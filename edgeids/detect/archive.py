@@ -1,7 +1,6 @@
 """The container for stored files: a zip of NumPy arrays and one JSON header, with no pickles."""
 
 import contextlib
-import io
 import json
 import lzma
 import os
@@ -11,10 +10,11 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import msgspec
 import numpy as np
+from numpy.lib.format import dtype_to_descr, read_array, write_array_header_1_0
 
 from edgeids.errors import InputError
 from edgeids.kernels import Array
@@ -22,6 +22,7 @@ from edgeids.kernels import Array
 HEADER = "header.json"
 MAX_BYTES = 64_000_000  # unpacked; a tree of a million nodes takes half of it
 MAX_MEMBERS = 10_000
+RECORDS_AT_ONCE = 1024
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, tokenize.TokenError, EOFError, KeyError),
     *(ValueError, RuntimeError, MemoryError, OverflowError, SyntaxError, TypeError),
@@ -29,27 +30,57 @@ _DAMAGE = (
 Header = TypeVar("Header")
 
 
-def write_archive(path: str | Path, header: dict[str, Any], arrays: dict[str, Array]) -> None:
-    """Replace the file atomically. Equal contents give equal bytes."""
-    members = {HEADER: json.dumps(header, indent=1, allow_nan=False).encode()}
-    for name, array in arrays.items():
-        buffer = io.BytesIO()
-        np.save(buffer, array, allow_pickle=False)
-        members[f"{name}.npy"] = buffer.getvalue()
-    if sum(map(len, members.values())) > MAX_BYTES:
-        raise InputError(f"{path}: would exceed the limit of {MAX_BYTES // 10**6} MB")
+def _member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
+    info = zipfile.ZipInfo(name)
+    info.compress_type = zipfile.ZIP_DEFLATED
+    return archive.open(info, "w")
+
+
+def _write_array(file: IO[bytes], array: Array, layout: np.dtype[Any] | None) -> None:
+    """Records are converted a few at a time, so that saving them takes little memory."""
+    if layout is None:
+        np.save(file, array, allow_pickle=False)
+        return
+    header = {"descr": dtype_to_descr(layout), "fortran_order": False, "shape": array.shape}
+    write_array_header_1_0(file, header)
+    for at in range(0, len(array), RECORDS_AT_ONCE):
+        file.write(converted(array[at : at + RECORDS_AT_ONCE], layout, layout).tobytes())
+
+
+def write_archive(
+    path: str | Path,
+    header: dict[str, Any],
+    arrays: dict[str, Array],
+    layouts: dict[str, np.dtype[Any]] | None = None,
+) -> None:
+    """Replace the file atomically. Equal contents give equal bytes.
+
+    An array that is named in `layouts` is stored with only those fields.
+    """
     try:
         with tempfile.TemporaryDirectory(prefix=".edgeids-", dir=Path(path).parent) as folder:
             draft = Path(folder) / "draft"
             with draft.open("wb") as file:
                 with zipfile.ZipFile(file, "w") as archive:
-                    for name, content in members.items():
-                        archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+                    with _member(archive, HEADER) as member:
+                        member.write(json.dumps(header, indent=1, allow_nan=False).encode())
+                    for name, array in arrays.items():
+                        with _member(archive, f"{name}.npy") as member:
+                            _write_array(member, array, (layouts or {}).get(name))
+                if sum(item.file_size for item in archive.infolist()) > MAX_BYTES:
+                    raise InputError(f"{path}: would exceed the limit of {MAX_BYTES // 10**6} MB")
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    with archive.open(name) as member:
+        array = read_array(member)
+        member.read()  # its checksum is checked at its end
+    return array
 
 
 def read_archive(path: str | Path, what: str) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -61,7 +92,7 @@ def read_archive(path: str | Path, what: str) -> tuple[dict[str, Any], dict[str,
                 raise InputError(f"{path}: unpacks to more than {MAX_BYTES // 10**6} MB")
             header = dict(json.loads(archive.read(HEADER)))
             return header, {
-                name.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(name)))
+                name.removesuffix(".npy"): _read_array(archive, name)
                 for name in archive.namelist()
                 if name != HEADER
             }

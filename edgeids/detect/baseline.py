@@ -88,9 +88,8 @@ class Baseline:
     def save(self, path: str | Path) -> None:
         self.check()
         header = {"format": FORMAT, "version": VERSION, **msgspec.to_builtins(self.facts)}
-        habits = converted(self.habits, STORED_HABIT, STORED_HABIT)
-        arrays = {"values": self.values, "habits": habits, "forgotten": self.forgotten}
-        write_archive(path, header, arrays)
+        arrays = {"values": self.values, "habits": self.habits, "forgotten": self.forgotten}
+        write_archive(path, header, arrays, {"habits": STORED_HABIT})
 
 
 def is_baseline(path: str | Path) -> bool:
@@ -99,7 +98,7 @@ def is_baseline(path: str | Path) -> bool:
 
 def load_baseline(path: str | Path) -> Baseline:
     with opened(path, "baseline", VERSION, Facts, "; edgeids learn makes one") as (facts, arrays):
-        habits = converted(arrays["habits"], HABIT, STORED_HABIT)
+        habits = converted(arrays.pop("habits"), HABIT, STORED_HABIT)
         baseline = Baseline(facts, arrays["values"], habits, arrays.get("forgotten", NO_FILTER))
         baseline.check()
     return baseline

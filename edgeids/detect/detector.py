@@ -111,6 +111,11 @@ class Detector:
                 reported=watch.reported if baseline.reported is None else baseline.reported,
             )
 
+    @property
+    def habits(self) -> Array:
+        """Those of the baseline in use, in another order."""
+        return self._watch.habits.rows[:-1]
+
     def reload(self, model: Model, config: Config) -> None:
         """Change model and settings, keeping the open incidents. If it raises, nothing changed."""
         # Incidents hold their kind by number, so kinds are only ever added.

@@ -5,7 +5,7 @@ import logging
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -88,6 +88,10 @@ class Model:
         digest.update(repr(self.reference.features).encode() + self.reference.values.tobytes())
         digest.update(msgspec.json.encode(self.table) if self.table else b"")
         return digest.hexdigest()[:12]
+
+    def for_detection(self) -> "Model":
+        """Without the sample that only reports read, which is most of its memory."""
+        return replace(self, usual=None)
 
     def check(self) -> None:
         """Raise ValueError unless the kernels can use this."""

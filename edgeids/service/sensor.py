@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 class Sensor:
     def __init__(self, config: Config, state_directory: Path) -> None:
         _require_interfaces(config)
-        model = load_model(config.model)
+        model = load_model(config.model).for_detection()
         self.config = self._at_start = config
         self.model_identity = model.identity
         self.counters = Counters()
@@ -74,7 +74,9 @@ class Sensor:
         until = int(batch.frames["time"][-1]) if len(batch.frames) else began + IDLE
         until = min(until, self.clock.now)
         # Frames that are not IP do not move the engine's clock, so a busy link gets ticks too.
-        if not has_stepped and abs(until - self._ticked) >= IDLE // 2:
+        meter = self.pipeline.meter
+        is_behind = abs(until - meter.now - meter.clock_offset) > TICK_LAG
+        if is_behind and not has_stepped and abs(until - self._ticked) >= IDLE // 2:
             self._publish(self.pipeline.tick(until - TICK_LAG))
             self._ticked = until
 
@@ -82,7 +84,8 @@ class Sensor:
         """Flows and incidents stay. If this raises InputError, nothing has changed."""
         _require_interfaces(config)
         check_filter(config.capture)
-        sinks, model = self.dispatcher.prepare(config.sinks), load_model(config.model)
+        sinks = self.dispatcher.prepare(config.sinks)
+        model = load_model(config.model).for_detection()
         check_kinds(config.sinks, kinds_of(model)[1:])
         is_kept = config.evidence == self.config.evidence
         folder = None if is_kept else self._evidence_folder(config)

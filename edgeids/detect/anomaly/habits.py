@@ -71,7 +71,7 @@ def index_habits(rows: Array, forgotten: Array = NO_FILTER) -> Habits:
     hashes = hash_habits(rows)
     order = np.argsort(hashes, kind="stable")
     indexed = np.zeros(len(rows) + 1, HABIT)
-    indexed[:-1] = rows[order]
+    rows.take(order, out=indexed[:-1], mode="clip")  # in any other mode NumPy makes a copy first
     return Habits(hashes[order], indexed, forgotten)
 
 

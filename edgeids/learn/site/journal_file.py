@@ -92,10 +92,9 @@ class Snapshot(NamedTuple):
         notes, about = self.notes, (self.incidents, self.accepted, self.name)
         header = _Header(FORMAT, VERSION, notes.observed, notes.flows, KEPT, notes.features, *about)
         arrays = {"values": notes.values, "forgotten": notes.forgotten}
-        arrays["reported"] = converted(self.reported, _REPORTED, _REPORTED)
-        for name, layout in LAYOUTS[VERSION].items():
-            arrays[name] = converted(getattr(notes, name), layout, layout)
-        write_archive(path, msgspec.structs.asdict(header), arrays)
+        arrays |= {"reported": self.reported, "contacts": notes.contacts, "cells": notes.cells}
+        layouts = LAYOUTS[VERSION] | {"reported": _REPORTED}
+        write_archive(path, msgspec.structs.asdict(header), arrays, layouts)
 
 
 def read_snapshot(path: Path) -> Snapshot:
@@ -103,7 +102,7 @@ def read_snapshot(path: Path) -> Snapshot:
         layouts, stored = LAYOUTS[header.version], arrays["values"]
         if arrays["contacts"].size > CONTACT_ROOMS[-1] or arrays["cells"].size > CELL_ROOMS[-1]:
             raise ValueError("it has too many entries")
-        contacts = converted(arrays["contacts"], ENTRY, layouts["contacts"])
+        contacts = converted(arrays.pop("contacts"), ENTRY, layouts["contacts"])
         cells = converted(arrays["cells"], CELL, layouts["cells"])
         if not np.isin(cells["users"], range(USERS + 1)).all():
             raise ValueError("a cell has an impossible number of users")

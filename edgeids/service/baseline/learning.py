@@ -174,7 +174,8 @@ class Learning:
     def _use(self, baseline: Baseline | None) -> None:
         reported = self._notebook.reported
         self._detector.use_baseline(baseline and dataclasses.replace(baseline, reported=reported))
-        self._baseline = baseline
+        # One copy of its habits is enough.
+        self._baseline = baseline and dataclasses.replace(baseline, habits=self._detector.habits)
         self._notebook.is_settled = schedule.is_settled(baseline, self._settings)
 
     def _complain(self, error: Exception) -> None:
