@@ -29,7 +29,8 @@ class Host:
 
     @property
     def label(self) -> str:
-        return self.name or next(iter(self.addresses), self.key)
+        unnamed = "An unknown device" if self.key in NO_ADDRESS else self.key
+        return self.name or next(iter(self.addresses), unnamed)
 
     @property
     def vendor(self) -> str:
@@ -71,6 +72,7 @@ class Hosts:
         parties = [
             party._replace(mac="") if party.mac == alert.ether.src_mac else party
             for party in alert.targets
+            if _is_one_host(party.address)
         ]
         return self._of_all(parties, alert)
 
@@ -111,6 +113,11 @@ def _holder(holders: list[Host], address: str, time: int) -> Host:
         if host.device and host.device.addresses.get(address, 0) >= time >= host.device.first_seen
     ]
     return holders[min(until)[1] if until else -1]
+
+
+def _is_one_host(address: str) -> bool:
+    is_group = address == "255.255.255.255" or ipaddress.ip_address(address).is_multicast
+    return not is_group and address not in NO_ADDRESS
 
 
 def _is_mac(key: str) -> bool:

@@ -25,7 +25,7 @@ ROWS = 8192
 ROWS_A_FLOW = 6  # for each of its ends: its own, the one for the rest, and the strangers' count
 # Attempts went unanswered or were part of an attack.
 OUTBOUND, INBOUND, ATTEMPT, BROADCAST = range(4)
-MOST_ROWS = np.array([250, 32, 8, 8])
+MOST_ROWS = np.array([400, 32, 8, 8])
 MOST_STRANGERS = 16  # senders that have not been seen to converse, whose addresses may be forged
 
 SUM = record(

@@ -12,7 +12,7 @@ from edgeids.config.settings import HistorySettings
 from edgeids.history import pruning
 from edgeids.history.batch import Batch
 from edgeids.history.file import is_damage, open_to_write, set_aside
-from edgeids.history.writing import write_batch
+from edgeids.history.writing import close_incidents, write_batch
 from edgeids.kernels.memory import release_freed
 from edgeids.units import DAY
 
@@ -50,6 +50,7 @@ class Writer:
 
     def _run(self) -> None:
         is_last = False
+        self._attempt(close_incidents)
         while not is_last:
             self._due.wait()
             self._due.clear()

@@ -44,6 +44,15 @@ def write_batch(database: sqlite3.Connection, batch: Batch) -> None:
             _write_sums(database, sums)
 
 
+def close_incidents(database: sqlite3.Connection) -> None:
+    """Those that an earlier run left open, and of which nothing more may be heard."""
+    with database:
+        database.execute(
+            "UPDATE incidents SET closed = 1, alert = json_set(alert, '$.alert.context.phase',"
+            " 'close') WHERE NOT closed"
+        )
+
+
 def _incident(alert: Alert) -> tuple[object, ...]:
     context, parties = alert.context, [*alert.senders, *alert.targets]
     names = [name for party in parties for name in party[:3]]

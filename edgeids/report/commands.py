@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,10 +58,11 @@ def of_logs(paths: Sequence[str]) -> Commands:
     return Commands(allow_from=_lasting(paths), sudo="SUDO_UID" in os.environ)
 
 
-def of_captures(names: Sequence[str], config_path: str | None) -> Commands:
-    captures, config = _lasting(names), _lasting([config_path] if config_path else [])
-    if captures is None or config is None:
+def of_captures(names: Sequence[str], files: Mapping[str, str | None]) -> Commands:
+    """`files` are the replay's other inputs, by their options."""
+    given = {option: path for option, path in files.items() if path}
+    captures, paths = _lasting(names), _lasting([*given.values()])
+    if captures is None or paths is None:
         return Commands()
-    return Commands(
-        [*captures, *["--config"] * len(config), *config], sudo="SUDO_UID" in os.environ
-    )
+    options = [word for pair in zip(given, paths, strict=True) for word in pair]
+    return Commands([*captures, *options], sudo="SUDO_UID" in os.environ)

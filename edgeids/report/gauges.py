@@ -46,7 +46,7 @@ def gauges(alert: Alert, samples: Sequence[Sample]) -> list[Gauge]:
     for excess in context.excesses:
         gauge = _gauge(excess.what, "", excess.value, (excess.usual, math.inf))
         found.append(gauge._replace(usual=f"in the baseline: up to {_number(excess.usual)}"))
-    if not found and context.lof is not None:
+    if not found and not context.rule and context.lof is not None:
         meaning = "how unlike its nearest normal flows"
         gauge = _gauge(meaning, "LOF", context.lof, (ORDINARY_LOF, math.inf))
         found.append(gauge._replace(usual="about 1 is ordinary"))

@@ -67,6 +67,13 @@ class Chapter(NamedTuple):
     is_home: bool  # its details are here
 
     @property
+    def reason(self) -> str:
+        """Without the steps before it, where the story lists those by themselves."""
+        context = self.incident.alert.context
+        is_listed = self.is_sender and context.story and self.incident.alert.has_one_sender
+        return context.reason.partition(". Before that ")[0] if is_listed else context.reason
+
+    @property
     def is_grave(self) -> bool:
         return self.incident.severity < LOW and (self.is_sender or self.incident.is_break_in)
 
@@ -140,7 +147,7 @@ class Story:
         steps = {
             (microseconds(step.time), step.kind): step
             for incident in own
-            for step in (incident.alert.context.story if len(incident.senders) == 1 else ())
+            for step in (incident.alert.context.story if incident.alert.has_one_sender else ())
             if step.kind not in kinds
         }
         events: list[tuple[int, Chapter | None, Step | None]] = []
@@ -206,8 +213,7 @@ def gather_incidents(
 def _home(incident: Incident, hosts: Hosts) -> Host:
     """The one sender if it is inside, or else whichever host of the site it most concerns."""
     senders, targets = incident.senders, incident.targets
-    is_alone = incident.alert.context.sources <= 1
-    choices = [*senders[:is_alone], *targets, *senders]
+    choices = [*senders[: incident.alert.has_one_sender], *targets, *senders]
     inside = [host for host in choices if host.is_inside]
     return (inside or choices or [hosts.example_target(incident.alert)])[0]
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from edgeids.alerts.reading.records import Alert, Scope
+from edgeids.kinds import kind_named
 
 _WITHOUT_PORTS = {"icmp": "icmp || icmpv6", "arp": "arp || icmpv6.nd.ns.target_address"}
 _WITH_PORTS = ("tcp", "udp", "sctp")
@@ -17,6 +18,8 @@ def display_filter(alert: Alert) -> str:
     if alert.kind == "flood" and "udp" in scope.protocol:  # only one fragment shows the ports
         services.append("(ip.proto == 17 && (ip.flags.mf == 1 || ip.frag_offset > 0))")
     terms.append(_any_of(services))
+    if kind_named(alert.kind).rules:  # an impostor's packets carry the addresses of others
+        terms = [_among("eth.src", scope.mac) if scope.mac else "", _any_of(services)]
     terms.append(f"frame.time_epoch >= {math.floor(context.first_seen.timestamp())}")
     terms.append(f"frame.time_epoch < {math.floor(context.last_seen.timestamp()) + 1}")
     return " && ".join(filter(None, terms))

@@ -21,7 +21,7 @@ from edgeids.service.status import Status
 from edgeids.service.status_text import baseline_progress, other_problems
 from edgeids.units import SECOND
 
-SAMPLE_SECONDS, BATCH_SECONDS = 60, 900
+SAMPLE_SECONDS, BATCH_SECONDS = 60, 1800
 # An incident is written as it opens or closes. Past a burst, to spare an SD card, it has to wait.
 MOST_EARLY_WRITES, SECONDS_AN_EARLY_WRITE = 30, 900
 MOST_ALERTS = 200  # in one batch
@@ -87,7 +87,6 @@ class Recorder:
             self._writer.settings = settings
         else:
             self._writer = Writer(self._folder / FILE_NAME, settings)
-            self._writer.submit(Batch())  # a damaged file or a full disk is reported at once
             self._requests = Requests(self._folder)
             self._pipeline.watchers.append(self._sums.add)
             self._sampled_at = time.monotonic()

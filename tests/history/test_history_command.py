@@ -9,7 +9,7 @@ import msgspec
 import pytest
 from click.testing import CliRunner
 from naming import client_hello, dhcp_request, visit
-from tiny_model import TINY
+from tiny_model import TINY, alerts
 from traffic import SMALL, batch, merged, port_scan, sent_by, write_pcap
 
 from edgeids.alerts.reading.records import Alert
@@ -22,6 +22,7 @@ from edgeids.history.period import Period, read_time
 from edgeids.history.reading import History
 from edgeids.history.story import story_of
 from edgeids.history.writing import write_batch
+from edgeids.service.baseline import requests
 
 PC, MAC, DAY = "10.0.0.20", "3c:22:fb:00:00:20", 86400
 HOSTILE = "=cmd|'/c calc'!A1"
@@ -140,6 +141,21 @@ def test_captures_give_what_the_daemon_would_have_kept(run, edgeids, tmp_path):
 def test_allow_and_accept_find_incidents_with_no_log(run, state):
     assert f'mac = "{MAC}"' in run("allow", "reception-pc").stdout
     assert "recent anomaly" in run("baseline", "accept", "reception-pc", status=1).stderr
+
+
+def test_accept_takes_the_start_of_an_id_or_a_name_that_fits_one_anomaly(tmp_path, monkeypatch):
+    monkeypatch.setattr(requests, "PATIENCE", 0)
+    (tmp_path / requests.FOLDER).mkdir()
+    event, database = alerts(port_scan(50))[-1], open_to_write(tmp_path / "history.db")
+    event["alert"]["metadata"]["kind"] = ["anomaly"]
+    for digit, name in (("a", "nas"), ("b", "camera"), ("c", "camera")):
+        event["alert"]["context"] |= {"incident_id": digit * 16, "src_name": name}
+        write_batch(database, Batch([msgspec.convert(event, Alert)]))
+    accept = ["baseline", "accept", "--state-dir", str(tmp_path)]
+    results = [CliRunner().invoke(main, [*accept, name]) for name in ("NAS", "camera", "bbbb")]
+    assert [done.exit_code for done in results] == [0, 1, 0]
+    asked = [path.read_text() for path in sorted(tmp_path.glob("*/*.request"))]
+    assert asked == [f"accept {digit * 16}" for digit in "ab"]
 
 
 def test_no_history_is_named_as_the_cause(edgeids, tmp_path):

@@ -141,6 +141,14 @@ def test_what_a_full_disk_refused_is_written_when_there_is_room(namespaces, path
         subprocess.run(["umount", "--lazy", path.parent], check=True)
 
 
+def test_an_incident_whose_end_was_not_recorded_does_not_go_on_for_ever(path):
+    opened = msgspec.convert(alerts(port_scan(50))[0], Alert)
+    for batch, phase in ((Batch([opened]), "open"), (Batch(), "close")):
+        with writing(path) as writer:
+            write(writer, batch)
+        assert [each.context.phase for each in History(open_to_read(path)).incidents()] == [phase]
+
+
 def test_a_locked_file_holds_up_no_caller(path):
     with writing(path) as writer:
         write(writer, hour_of_traffic(0))

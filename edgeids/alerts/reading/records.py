@@ -165,11 +165,18 @@ class Alert(msgspec.Struct):
         )
 
     @property
+    def has_one_sender(self) -> bool:
+        """One device may send from several addresses."""
+        context = self.context
+        has_one_mac = context.scope.mac == (self.ether.src_mac,)
+        return context.sources <= 1 or (has_one_mac and context.source_role == "attacker")
+
+    @property
     def senders(self) -> list[Party]:
         """Those that it names: of a crowd, only the site's own."""
         context = self.context
         is_inside = context.direction in ("internal", "outbound")
-        if context.sources <= 1:
+        if self.has_one_sender:
             return [Party(self.src_ip, self.ether.src_mac, context.src_name, is_inside)]
         named = [
             Party(address, self.ether.src_mac, context.src_name, None)

@@ -75,5 +75,6 @@ def command(
         else:
             findings.replay(reading.names, reading.batches())
     if report_path and not reading.read_nothing:
-        findings.write_report(report_path, config_path)
+        files = {"--config": config_path, "--model": model_path, "--baseline": baseline_path}
+        findings.write_report(report_path, files)
     reading.finish(findings.summary())

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -85,7 +85,7 @@ class Findings:
             ]
         return lines
 
-    def write_report(self, path: str, config_path: str | None) -> None:
+    def write_report(self, path: str, files: Mapping[str, str | None]) -> None:
         from edgeids.report import coverage
         from edgeids.report.commands import of_captures
         from edgeids.report.contents import Replayed, of_replay
@@ -100,6 +100,6 @@ class Findings:
             *coverage.about_hidden(self._allowed),
         ]
         found = Replayed(self._incidents, self._history, self._traffic, self._strangest)
-        commands, unread = of_captures(reading.names, config_path), reading.summary()[1:]
+        commands, unread = of_captures(reading.names, files), reading.summary()[1:]
         contents = of_replay(reading.names, found, seen, commands, unread + reading.complaints)
         write_page(path, contents, job.model, job.baseline)

@@ -45,7 +45,8 @@ def _other_side(incident: Involvement) -> tuple[str, list[str]]:
     alert, context = incident.alert, incident.alert.context
     parties = alert.targets if incident.is_sender else alert.senders
     count = context.targets if incident.is_sender else context.sources
-    name = parties[0].name or parties[0].address if count <= 1 else plural(count, "address")
+    is_one = count <= 1 or (alert.has_one_sender and not incident.is_sender)
+    name = parties[0].name or parties[0].address if is_one else plural(count, "address")
     return name, [party.address for party in parties]
 
 
