@@ -1,4 +1,6 @@
-"""The history's size, speed and writes, on a modelled site: `measure_history.py DEVICES [DAYS]`.
+"""The history's size, speed and writes, on a modelled site.
+
+Usage: measure_history.py DEVICES DAYS VISITS, where a computer makes VISITS in each working hour.
 
 Batches go through the daemon's own writer, as often as the daemon sends them. Files are synced
 after each, as the system would within half a minute. Writes are as Linux counts them.
@@ -29,17 +31,17 @@ from edgeids.service.history import BATCH_SECONDS
 from edgeids.units import DAY, HOUR, MINUTE, SECOND
 
 COMPUTERS = 0.63  # of the devices, as in the generated office
-WORKING_HOURS, VISITS_AN_HOUR, STEADY_PEERS = range(8, 17), 200, 6
+WORKING_HOURS, STEADY_PEERS = range(8, 17), 6
 NAMES, POPULARITY = 100_000, 1.2  # the exponent of Zipf's law
 MONDAY = 20_458 * DAY
 dice = np.random.default_rng(0)
 names = np.array([f"cdn{n % 7}.site-{n}.example.com" for n in range(NAMES)], "S80")
 
 
-def traffic(devices, start):
+def traffic(devices, visits_an_hour, start):
     """Every device has a few steady peers. In working hours the computers also browse."""
     is_working = start // HOUR % 24 in WORKING_HOURS and (start - MONDAY) // DAY % 7 < 5
-    visits = VISITS_AN_HOUR * BATCH_SECONDS // 3600 * is_working
+    visits = visits_an_hour * BATCH_SECONDS // 3600 * is_working
     browsing = np.arange(int(COMPUTERS * devices)).repeat(visits)
     steady = np.arange(devices * STEADY_PEERS)
     own = np.r_[browsing, steady // STEADY_PEERS]
@@ -70,9 +72,9 @@ def device(number, now):
     )
 
 
-def batches(devices, days):
+def batches(devices, days, visits):
     for start in range(MONDAY, MONDAY + days * DAY, BATCH_SECONDS * SECOND):
-        rows, end = traffic(devices, start), start + BATCH_SECONDS * SECOND
+        rows, end = traffic(devices, visits, start), start + BATCH_SECONDS * SECOND
         *early, last = np.split(rows, range(ROWS, len(rows), ROWS))
         yield from (Batch(sums=[part]) for part in early)
         yield Batch(
@@ -89,10 +91,10 @@ def written():
     return int(Path("/proc/self/io").read_text().split("\nwrite_bytes:")[1].split()[0])
 
 
-def store(folder, devices, days):
+def store(folder, devices, days, visits):
     largest, day, by_day, before = 0, MONDAY // DAY, [], written()
     with contextlib.closing(Writer(folder / "history.db", HistorySettings())) as writer:
-        for batch in batches(devices, days):
+        for batch in batches(devices, days, visits):
             is_tried = threading.Event()
             writer.submit(batch, is_tried.set)
             is_tried.wait()
@@ -124,8 +126,8 @@ def time_answers(folder):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
+    if len(sys.argv) != 4:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory(dir=os.environ.get("TMPDIR", "/var/tmp")) as name:
-        store(Path(name), int(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 30)
+        store(Path(name), *map(int, sys.argv[1:]))
         time_answers(Path(name))
