@@ -113,5 +113,4 @@ def test_a_week_keeps_memory_flat_and_totals_past_32_bits_exact():
     assert max(largest) == 168 * 600 * 60000 > 2**32
     assert pipeline.meter.counts().frames == 168 * len(hour.frames)
     assert opened == 168
-    # The latest 1,024 incidents are remembered, at 16 kB each.
-    assert (max(pages) - pages[24]) * resource.getpagesize() < 2_600_000
+    assert (max(pages) - pages[24]) * resource.getpagesize() < 1_000_000

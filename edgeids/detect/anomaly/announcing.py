@@ -1,6 +1,7 @@
 """Decides which anomalies to announce: those that no known attack accounts for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,17 @@ from edgeids.units import SECOND
 ATTACKS_REMEMBERED = 1024
 
 
+class Attack(NamedTuple):
+    client: tuple[int, int]
+    server: tuple[int, int]
+    port: int
+    is_by_victim: bool
+    closed: float  # infinite while it is open
+
+
 class Announcer:
     def __init__(self) -> None:
-        self._attacks: dict[int, Report] = {}  # the latest report of recent incidents, by serial
+        self._attacks: dict[int, Attack] = {}  # of recent incidents, by serial
         self._examples: dict[int, Record] = {}  # of the anomalies that were announced, by serial
 
     def announce(self, report: Report, is_provisional: bool) -> Iterator[Report]:
@@ -32,9 +41,12 @@ class Announcer:
             report, Case(int(case["number"]), findings, hosts, is_provisional)
         )
 
-    def _remember(self, attack: Report) -> None:
-        self._attacks.pop(serial := int(attack.incident["serial"]), None)
-        self._attacks[serial] = attack
+    def _remember(self, report: Report) -> None:
+        incident = report.incident
+        closed = int(incident["time"]) if incident["phase"] == CLOSE else np.inf
+        self._attacks.pop(serial := int(incident["serial"]), None)
+        is_by_victim = report.kind.keyed == BY_VICTIM
+        self._attacks[serial] = Attack(*_ends(incident["example"]), is_by_victim, closed)
         if len(self._attacks) > ATTACKS_REMEMBERED:
             del self._attacks[next(iter(self._attacks))]
 
@@ -42,7 +54,7 @@ class Announcer:
         """Nothing, for as long as a known attack accounts for every finding."""
         incident, serial = report.incident, int(report.incident["serial"])
         attacks = self._attacks.values()
-        is_own = [not any(_explains(each, found) for each in attacks) for found in case.findings]
+        is_own = [not _is_explained(found, attacks) for found in case.findings]
         findings, is_new = case.findings[is_own], serial not in self._examples
         if is_new and not (findings["sign"]["weight"] >= STRONG).any() and not all(is_own):
             return
@@ -62,23 +74,24 @@ class Announcer:
             yield report
 
 
-def _same_host(left: Record, right: Record) -> bool:
-    return bool(left["high"] == right["high"] and left["low"] == right["low"])
+def _ends(flow: Record) -> tuple[tuple[int, int], tuple[int, int], int]:
+    client, server = (flow[end][["high", "low"]].item() for end in ("client", "server"))
+    return client, server, int(flow["server"]["port"])
 
 
-def _explains(attack: Report, finding: Record) -> bool:
-    incident, flow = attack.incident, finding["flow"]
-    if incident["phase"] == CLOSE and incident["time"] < flow["time"]:
-        return False
-    example = incident["example"]
-    to_victim = _same_host(example["server"], flow["server"])
+def _is_explained(finding: Record, attacks: Iterable[Attack]) -> bool:
+    (client, server, port), time = _ends(finding["flow"]), int(finding["flow"]["time"])
     is_activity = finding["sign"]["sign"] == ACTIVITY
-    if attack.kind.keyed == BY_VICTIM:
-        return to_victim or (is_activity and _same_host(example["server"], flow["client"]))
-    by_same_port = example["server"]["port"] == flow["server"]["port"]
-    if _same_host(example["client"], flow["client"]):
-        return bool(to_victim or by_same_port or is_activity)
-    return to_victim and is_activity
+
+    def explains(attack: Attack) -> bool:
+        to_victim = attack.server == server
+        if attack.is_by_victim:
+            return to_victim or (is_activity and attack.server == client)
+        if attack.client == client:
+            return to_victim or attack.port == port or is_activity
+        return to_victim and is_activity
+
+    return any(explains(attack) for attack in attacks if attack.closed >= time)
 
 
 def _count_from_start(incident: Record, findings: Array) -> None:
