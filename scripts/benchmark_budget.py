@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 from benchmark import EDGEIDS, cost_of, median, row, softflowd, table
-from benchmark_learning import fill_state
+from benchmark_learning import fill_state, refit
 from benchmark_live import FILE_SINK, PRIORITY, Row, measure_load, process_figure, when_quiet
 from lab import Daemon, Host, connect, wait_for
 
@@ -31,7 +31,7 @@ from edgeids.cli.main import main
 from edgeids.service.daemon import Daemon
 
 def run(self, run=Daemon.run):
-    for batch in CaptureStream([{capture!r}]):
+    for batch in CaptureStream([{capture!r}], batch_frames=512):
         self.sensor.pipeline.feed(batch)
     run(self)
 
@@ -63,24 +63,25 @@ def on_a_site(server: Host, folder: Path) -> Iterator[Row]:
     week.write(capture, week.frames(Office(1, FIFTY_DEVICES)))
     fill_state(str(capture), state)
     settings = f"[baseline]\nsettle_after = '6d'\n{FILE_SINK}"
-    program = "-c", AFTER_A_WEEK.format(capture=str(capture))
-    daemon = Daemon(server, folder, "-i", "eth0", settings=settings, program=program)
 
-    def peak() -> str:
-        return f"{process_figure(daemon.process, 'status', 'VmHWM') * 1024 / 1e6:.0f} MB"
+    def memory(figure: str) -> str:
+        return f"{process_figure(daemon.process, 'status', figure) * 1024 / 1e6:.0f} MB"
 
     def baseline() -> dict:
         return json.loads(daemon.page("/status"))["baseline"]
 
+    daemon = Daemon(server, folder, "-i", "eth0", settings=settings)
     assert baseline()["state"] == "settled"
-    wait_for(lambda: baseline()["fits"]["success"])
-    yield "The daemon after a week of a 50-device site, at its peak", peak(), "80 MB"
-    daemon.page("/metrics")
-    now = process_figure(daemon.process, "status", "VmRSS") * 1024 / 1e6
-    yield "The same once Prometheus scrapes it", f"{now:.0f} MB", ""
+    yield "The daemon of a 50-device site, just started", memory("VmHWM"), "80 MB"
     daemon.stop()
-    refit = [sys.executable, "-m", "edgeids.learn.site.refit", state / "journal.npz"]
-    fit = cost_of([*refit, folder / "fitted.npz", 86400])
+    program = "-c", AFTER_A_WEEK.format(capture=str(capture))
+    daemon = Daemon(server, folder, "-i", "eth0", settings=settings, program=program)
+    wait_for(lambda: baseline()["fits"]["success"])
+    yield "The same after a week, at its peak", memory("VmHWM"), "80 MB"
+    daemon.page("/metrics")
+    yield "The same once Prometheus scrapes it", memory("VmRSS"), ""
+    daemon.stop()
+    fit = cost_of(refit(state, folder / "fitted.npz"))
     yield "Its daily fit, on top", f"{fit.megabytes:.0f} MB", "64 MB"
 
 

@@ -5,6 +5,7 @@ Run it as root, with tests/support on PYTHONPATH. The capture is only read.
 
 import contextlib
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -24,11 +25,15 @@ from lab import Daemon, Host, connect
 from edgeids.capture.stream import CaptureStream
 from edgeids.kernels import library
 from edgeids.learn.site.captures import attach_notebook
-from edgeids.learn.site.fitting import fit_baseline
 from edgeids.pipeline import Pipeline
 
 RATE, SECONDS = 100_000, 45
 SETTINGS = f"[baseline]\nfirst_after = 5\n{FILE_SINK}"
+
+
+def refit(state: Path, output: Path) -> list:
+    """The command of the daemon's daily fit."""
+    return [sys.executable, "-m", "edgeids.learn.site.refit", state / "journal.npz", output, "0"]
 
 
 def fill_state(capture: str, state: Path) -> int:
@@ -38,7 +43,7 @@ def fill_state(capture: str, state: Path) -> int:
     list(pipeline.run(CaptureStream([capture])))
     state.mkdir()
     notebook.snapshot().save(state / "journal.npz")
-    fit_baseline(notebook.notes()).save(state / "baseline.npz")
+    subprocess.run(refit(state, state / "baseline.npz"), check=True)
     return len(notebook.notes().contacts)
 
 

@@ -1,7 +1,7 @@
 """Finished flow rows as CSV lines or EVE events."""
 
-import functools
 import json
+import socket
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from edgeids.alerts.eve import Origin, flow_fields, flow_id, timestamp
 from edgeids.capture.batch import LATEST_TIME
 from edgeids.decode.addresses import address_text
-from edgeids.decode.packet import ICMP, ICMPV6
+from edgeids.decode.packet import ICMP, ICMPV6, IPV4_PREFIX
 from edgeids.export.numbers import number_cells
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.flows.observation import CLOSED, END_REASONS
@@ -27,7 +27,6 @@ IDENTITY_COLUMNS = (
 SCORE_COLUMNS = ("kind", "lof", "ldof")
 # Counters in full; host context is float32, and has no more digits than this.
 _DIGITS = np.array([6 if feature.unit in ("count", "ratio") else 12 for feature in FEATURES])
-_address_text = functools.lru_cache(4096)(address_text)
 EVE_REASONS = {"closed": "timeout", "idle": "timeout", "evicted": "forced", "row_limit": "forced"}
 
 
@@ -52,8 +51,12 @@ def csv_header(*, scores: bool) -> str:
     return ",".join([*IDENTITY_COLUMNS, *COLUMNS, *(SCORE_COLUMNS if scores else ())]) + "\n"
 
 
-def _addresses(ends: Array) -> Iterator[str]:
-    return map(_address_text, ends["high"].tolist(), ends["low"].tolist())
+def _addresses(ends: Array) -> list[str]:
+    high, low = ends["high"], ends["low"]
+    texts = [*map(socket.inet_ntoa, low.astype(">u4").view("V4").tolist())]
+    for at in np.flatnonzero((high != 0) | (low >> 32 != IPV4_PREFIX >> 32)).tolist():
+        texts[at] = address_text(int(high[at]), int(low[at]))
+    return texts
 
 
 def csv_lines(rows: FlowRows) -> Iterator[str]:

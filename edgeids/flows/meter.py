@@ -24,11 +24,13 @@ from edgeids.flows.table import capacity_of, new_table
 from edgeids.flows.timers import new_timers
 from edgeids.flows.tracking import HELD, TRACKER_STATE, Tracker, track
 from edgeids.kernels import Array, table_of
+from edgeids.kernels.memory import use_huge_pages
 from edgeids.structures.hashing import derive_key
 from edgeids.units import MEGABYTE
 
 FLOW_TABLE_SHARE, CONTEXT_SHARE = 0.8, 0.2  # of `memory_mb`
-OBSERVATION_BATCH = 512
+OBSERVATION_BATCH = 1024
+BUSY_FLOWS = 8192  # open at once
 Tap = Callable[[FrameBatch, Array], None]  # is shown frames, and the packets decoded from them
 
 
@@ -78,7 +80,7 @@ class FlowMeter:
         self._clock = np.zeros(1, CLOCK)
         self._packets = table_of(BATCH_FRAMES * PACKETS_PER_FRAME + 1, PACKET)
         self._waiting = 0  # packets whose timestamp is still in doubt
-        self._held = np.zeros(0, np.uint8)
+        self._held, self._is_busy = np.zeros(0, np.uint8), False
 
     @property
     def capacity(self) -> int:
@@ -112,6 +114,9 @@ class FlowMeter:
         self._tracker.state["wants_statistics"] = wanted
 
     def feed(self, batch: FrameBatch, tap: Tap | None = None) -> Iterator[Observations]:
+        if not self._is_busy and self._tracker.table.pool["used"][0] > BUSY_FLOWS:
+            self._is_busy = True
+            use_huge_pages(self._tracker.table.flows)
         for start in range(0, len(batch.frames), BATCH_FRAMES):
             frames = batch.frames[start : start + BATCH_FRAMES]
             count = decode_frames(self._decoder, batch.data, frames, self._packets, self._waiting)

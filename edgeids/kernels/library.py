@@ -8,6 +8,7 @@ import ctypes
 import functools
 import hashlib
 import json
+import os
 import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -24,8 +25,13 @@ _REMEDY = "run the command again" if IN_CHECKOUT else "install edgeids again on 
 
 
 def read_sources() -> dict[str, bytes]:
-    start = len(str(PACKAGE)) + 1
-    return {str(path)[start:]: path.read_bytes() for path in PACKAGE.rglob("[!.]*.py")}
+    start, sources = len(str(PACKAGE)) + 1, {}
+    for folder, subfolders, names in os.walk(PACKAGE):  # several times as fast as `Path.rglob`
+        subfolders[:] = [name for name in subfolders if name != "__pycache__"]
+        for path in (f"{folder}/{name}" for name in names if name[0] != "." and name[-3:] == ".py"):
+            with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+                sources[path[start:]] = file.read()
+    return sources
 
 
 def digest_of(sources: dict[str, bytes], imported: Collection[str]) -> str:

@@ -13,13 +13,19 @@ from edgeids.kernels.arrays import Array
 def table_of(count: int, dtype: Any) -> Array:
     """Zeros that start on a cache line, and take memory only page by page as they are written.
 
-    Huge pages would make a nearly empty table resident, and save little time in a full one.
+    Huge pages would make a nearly empty table resident, so they wait for `use_huge_pages`.
     """
     size = count * np.dtype(dtype).itemsize
     memory = mmap.mmap(-1, max(size, 1), flags=mmap.MAP_PRIVATE)
     with contextlib.suppress(OSError):  # Linux may be built without them
         memory.madvise(mmap.MADV_NOHUGEPAGE)
     return np.frombuffer(memory, np.uint8, size).view(dtype)
+
+
+def use_huge_pages(table: Array) -> None:
+    """For the rest of a table that is filling anyway, to speed up random reads."""
+    start, size = ctypes.c_void_p(table.ctypes.data), ctypes.c_size_t(table.nbytes)
+    ctypes.CDLL(None).madvise(start, size, mmap.MADV_HUGEPAGE)
 
 
 def release_freed() -> None:
