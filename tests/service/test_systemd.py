@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 import zipfile
 
@@ -37,12 +36,14 @@ def box(need, namespaces, tmp_path):
     need("mmdebstrap", "systemd-nspawn", "nsenter", "git", root=True)
     if subprocess.run(["git", "-C", ROOT, "cat-file", "-e", FIRST_RELEASE]).returncode:
         pytest.skip("needs release 0.1.0 in the clone's history")
+    # In memory, because deleting its tens of thousands of files can take a disk minutes.
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "box", tmp_path], check=True)
     try:
         build_root(tmp_path / "root")
         with Box(tmp_path / "root") as booted:
             yield booted
     finally:
-        shutil.rmtree(tmp_path / "root", ignore_errors=True)
+        subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
 def test_the_life_of_the_service(box):
