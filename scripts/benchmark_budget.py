@@ -21,7 +21,7 @@ from edgeids.scenarios.office import week
 from edgeids.scenarios.office.plan import Office
 
 FIFTY_DEVICES = (24, 8, 3, 2)  # beside the office's twelve servers and its router
-LOAD_SECONDS, QUIET_SECONDS = 10, 45
+LOAD_SECONDS, QUIET_SECONDS = 10, 30
 # The daemon, which first takes a capture through its pipeline, so that its tables have filled.
 AFTER_A_WEEK = """
 from edgeids.footprint import trim_libraries
