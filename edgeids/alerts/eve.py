@@ -137,7 +137,7 @@ class AlertWriter:
         ]
         kind, is_of_scanners = report.kind, incident["is_digest"] and report.kind.is_probing
         open_ports = incident["listed_ports"][: min(incident["open_ports"], LISTED)]
-        return {
+        context: Event = {
             "incident_id": self.incident_id(report),
             "phase": PHASES[incident["phase"]],
             "reason": (probing_digest if is_of_scanners else kind.reason)(incident),
@@ -159,6 +159,7 @@ class AlertWriter:
             "confidence": round(float(incident["confidence"]), 3),
             **(_grounds(report.case) if report.case else self._rule(report)),
         }
+        return context | _story(report, context["reason"], offset)
 
     @functools.cached_property
     def _rules(self) -> list[Rule]:
@@ -184,6 +185,15 @@ def _names(flow: Record) -> Event:
     }
     known = names | {"looked_up": LOOKUPS[flow["peer"]["lookup"]]}
     return {key: value for key, value in known.items() if value not in ("", None)}
+
+
+def _story(report: Report, reason: str, offset: int) -> Event:
+    if not report.story:
+        return {}
+    steps = [step._asdict() | {"time": timestamp(step.time + offset)} for step in report.story]
+    if report.kind.is_circumstantial:
+        reason += f". Before that it {', then '.join(step.text for step in report.story)}"
+    return {"reason": reason, "story": steps}
 
 
 def _source_role(report: Report) -> str:

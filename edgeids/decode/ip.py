@@ -33,7 +33,7 @@ def check_ip(data: Array, at: int, end: int) -> int:
 def _note_hop_limit(sender: Record, limit: int) -> None:
     """Every common system starts at 64, 128 or 255."""
     sender.hops = (64 if limit <= 64 else 128 if limit <= 128 else 255) - limit
-    sender.on_link = sender.hops == 0
+    sender.on_link, sender.is_windows = sender.hops == 0, 64 < limit <= 128
 
 
 @inline

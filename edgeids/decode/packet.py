@@ -33,6 +33,7 @@ ENDPOINT = record(
     on_link="?",
     inside="?",  # in a home network; set when its flow is observed
     hops="u1",  # routers that its packet crossed, going by the hop limit
+    is_windows="?",  # probably, by where its hop limit started
 )
 
 DNS_QUESTION = record(

@@ -18,8 +18,10 @@ from edgeids.detect.incidents.record import KIND_RULES
 from edgeids.detect.incidents.table import Policy, new_incident_table
 from edgeids.detect.model import Model
 from edgeids.detect.reference import new_scorer, score_flows
+from edgeids.detect.relationships import RelationshipScorer
 from edgeids.detect.report import Report
 from edgeids.detect.rows import only_rows
+from edgeids.detect.stories import Stories
 from edgeids.detect.trees import judge, plant
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS, FEATURES
@@ -82,6 +84,7 @@ def build_policy(kinds: tuple[str, ...], config: Config) -> Policy:
         row["gathers"], row["succeeds"] = kind.gathers, kind.succeeds
         row["rules"] = sum(1 << rule for rule in kind.rules)
         row["quiet"], row["hold"] = kind.quiet_minutes * MINUTE, kind.hold_seconds * SECOND
+        row["evidence_life"] = kind.evidence_minutes * MINUTE
         row["evidence_needed"], row["enabled"] = EVIDENCE_NEEDED[sensitivity], sensitivity != "off"
     rules["evidence_needed"][ANOMALY] = WEIGHT_NEEDED[config.sensitivity.get("anomaly", "normal")]
     return Policy(rules, pack_rules(config, kinds))
@@ -98,6 +101,7 @@ class Detector:
         self._reports: list[Report] = []
         self._watch, self._announcer = new_watch(self._table.key), Announcer()
         self._site: SiteScorer | None = None
+        self._stories = Stories()
 
     def use_baseline(self, baseline: Baseline | None) -> None:
         """Raise anomalies against this baseline from now on. Open incidents stay."""
@@ -142,8 +146,15 @@ class Detector:
         if self.model.scores_rows_only:
             observations = only_rows(observations)
         flows, values = observations
+        if self._relationships:
+            self._relationships.score(values, flows["time"])
         judged = self._judge(observations)
+        self._stories.note_warnings(observations)
         self._correlate(judged, int(flows["time"][-1]) if len(flows) else 0, closing_all=False)
+        if self._relationships:
+            self._relationships.learn(
+                values, flows["time"], judged.explained | (judged.verdicts > 0)
+            )
         wanted = flows["measured"] & ~judged.explained
         wanted = wanted if also_measure is None else wanted | also_measure
         if not self._site:
@@ -182,6 +193,7 @@ class Detector:
         probing = [at for at, name in enumerate(kinds) if kind_named(name).is_probing]
         forest = plant(model.trees, COLUMNS, [*map(kinds.index, model.kinds)], probing)
         self._scorer = new_scorer(model.reference, COLUMNS)
+        self._relationships = model.relationships and RelationshipScorer(model.relationships)
         self.model, self._forest = model, forest
 
     def _judge(self, observations: Observations) -> Judged:
@@ -217,4 +229,6 @@ class Detector:
                 for incident, lof, ldof in zip(incidents, *scores, strict=True):
                     kind = kind_named(self.kinds[incident["kind"]])
                     report = Report(kind, incident, float(lof), float(ldof))
-                    self._reports += self._announcer.announce(report, is_provisional)
+                    for each in self._announcer.announce(report, is_provisional):
+                        story = self._stories.tell(each.kind, each.incident)
+                        self._reports.append(each._replace(story=story))

@@ -51,6 +51,7 @@ class Model:
     training: dict[str, Any] = field(default_factory=dict)  # what it was fitted on
     table: TableFit | None = None
     usual: Array | None = None  # the tested features of a fair sample of benign flows, for reports
+    relationships: Reference | None = None  # ordinary ones, in the units that they are compared in
 
     @property
     def scores_rows_only(self) -> bool:
@@ -77,7 +78,8 @@ class Model:
 
     @property
     def features(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*self.tested, *self.reference.features]))
+        related = self.relationships.features if self.relationships else ()
+        return tuple(dict.fromkeys([*self.tested, *self.reference.features, *related]))
 
     @property
     def identity(self) -> str:
@@ -86,6 +88,7 @@ class Model:
         for tree in self.trees:
             digest.update(repr(tree.features).encode() + tree.nodes.tobytes())
         digest.update(repr(self.reference.features).encode() + self.reference.values.tobytes())
+        digest.update(self.relationships.values.tobytes() if self.relationships else b"")
         digest.update(msgspec.json.encode(self.table) if self.table else b"")
         return digest.hexdigest()[:12]
 
@@ -107,6 +110,8 @@ class Model:
         for tree in self.trees:
             tree.check(len(self.kinds))
         self.reference.check()
+        if self.relationships:
+            self.relationships.check()
         if (usual := self.usual) is not None:
             is_whole = usual.dtype.kind == "f" and usual.shape[1:] == (len(self.tested),)
             if not (is_whole and 0 < len(usual) <= MAX_POINTS and np.isfinite(usual).all()):
@@ -121,6 +126,9 @@ class Model:
         )
         arrays = {f"tree{number}": tree.nodes for number, tree in enumerate(self.trees)}
         arrays["reference"] = self.reference.values
+        if related := self.relationships:
+            header.relationships = _ReferenceHeader(related.features, related.neighbours)
+            arrays["relationships"] = related.values
         if self.usual is not None:
             arrays["usual"] = self.usual
         write_archive(path, msgspec.to_builtins(header), arrays)
@@ -136,6 +144,9 @@ class _ReferenceHeader(msgspec.Struct):
     features: tuple[str, ...]
     neighbours: int
 
+    def of(self, values: Array) -> Reference:
+        return Reference(self.features, values, self.neighbours)
+
 
 class _Header(msgspec.Struct, omit_defaults=True):
     format: str
@@ -146,6 +157,7 @@ class _Header(msgspec.Struct, omit_defaults=True):
     reference: _ReferenceHeader
     training: dict[str, Any]
     table: TableFit | None = None
+    relationships: _ReferenceHeader | None = None
 
 
 def shipped_model_path() -> Path:
@@ -160,10 +172,10 @@ def read_model(path: str | Path | None = None) -> Model:
             Tree(tree.features, tree.scores, tree.scaling, arrays[f"tree{number}"])
             for number, tree in enumerate(header.trees)
         )
-        about = header.reference
-        reference = Reference(about.features, arrays["reference"], about.neighbours)
+        reference = header.reference.of(arrays["reference"])
+        related = header.relationships and header.relationships.of(arrays["relationships"])
         origin = header.dialect, header.training, header.table
-        model = Model(header.kinds, trees, reference, *origin, arrays.get("usual"))
+        model = Model(header.kinds, trees, reference, *origin, arrays.get("usual"), related)
         model.check()
     return model
 

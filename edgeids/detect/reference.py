@@ -79,11 +79,13 @@ class Scorer(NamedTuple):
     memo: Annotated[Array, MEMO]
 
 
-def new_scorer(reference: Reference, columns: Mapping[str, int]) -> Scorer:
+def new_scorer(
+    reference: Reference, columns: Mapping[str, int], memo_slots: int = MEMO_SLOTS
+) -> Scorer:
     density = fit_density(to_grid(reference.values), reference.neighbours, floor=GRID)
     projection = np.array([columns[name] for name in reference.features], np.uint32)
     query = np.zeros(len(projection), np.float32)
-    return Scorer(density, projection, query, table_of(MEMO_SLOTS, MEMO))
+    return Scorer(density, projection, query, table_of(memo_slots, MEMO))
 
 
 @kernel
@@ -101,7 +103,7 @@ def score_flows(
             step = grid_step(values[row, scorer.columns[at]])
             query[at] = step * GRID
             cell = mix(cell + step + 1, ODD_CONSTANT)
-        memo = scorer.memo[cell & (MEMO_SLOTS - 1)]
+        memo = scorer.memo[cell & (len(scorer.memo) - 1)]
         if memo.cell != cell:
             memo.cell = cell
             memo.lof, memo.ldof = score_point(scorer.density, query, NOBODY)

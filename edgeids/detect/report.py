@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from edgeids.detect.stories import Step
 from edgeids.kernels import Array, Record
 from edgeids.kinds.kind import Kind
 
@@ -23,3 +24,4 @@ class Report(NamedTuple):
     lof: float
     ldof: float
     case: Case | None = None
+    story: tuple[Step, ...] = ()  # what its sender did before

@@ -22,7 +22,7 @@ class Rule(NamedTuple):
 
 
 def _condition(name: str, low: float, high: float) -> str:
-    if name.startswith("is_") and (0 <= low < 1 or 0 <= high < 1):
+    if name.removeprefix("peer_").startswith("is_") and (0 <= low < 1 or 0 <= high < 1):
         return name if low >= 0 else f"not {name}"
     if high == math.inf:
         return f"{name} > {low:.4g}"

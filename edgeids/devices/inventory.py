@@ -11,14 +11,23 @@ from edgeids.config.settings import DeviceSettings
 from edgeids.decode.addresses import address_text, mac_number, mac_text, pack_address, split_address
 from edgeids.decode.applications import facts
 from edgeids.decode.applications.facts import NAME_BYTES, SOURCES
-from edgeids.devices.table import ADDRESS, ADDRESSES, DEVICE, NO_DEVICE, Devices, bind, meet
+from edgeids.devices.table import (
+    ADDRESS,
+    ADDRESSES,
+    COMPUTER_SITES,
+    DEVICE,
+    NO_DEVICE,
+    Devices,
+    bind,
+    meet,
+)
 from edgeids.devices.vendors import PRIVATE_BIT
 from edgeids.kernels import Array, Ints, Record, kernel
 from edgeids.structures.hashing import address_id
 from edgeids.units import MINUTE
 
 ROLES = {"gateway": facts.GATEWAY, "DHCP server": facts.DHCP_SERVER, "resolver": facts.RESOLVER}
-SERVER_CLIENTS, COMPUTER_SITES = 3, 10
+SERVER_CLIENTS = 3
 APPLIANCE_AFTER = 60 * MINUTE  # without browsing or serving
 Time = Annotated[int, msgspec.Meta(ge=0, le=2**58)]
 Bits = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]

@@ -29,6 +29,8 @@ PEER_RECORD = record(
     lookup="u1",
     is_stated="?",  # by the client, in this flow
     is_proxied="?",
+    is_bare="?",  # the client gave an address, or nothing, where a name belongs
+    is_watched="?",  # look-ups of the client were seen, whole, before the flow began
 )
 KNOWN_NAME = record(text=NAME)
 KNOWN_ANSWER = record(name="i8", domain="i8")

@@ -74,6 +74,29 @@ def load_suffixes() -> Array:
 
 
 @routine
+def registered_label_end(rules: Array, name: Array, start: int, length: int) -> int:
+    """Where the first label ends, if the name from `start` is a whole registered domain; else 0."""
+    end = start
+    while end < length and name[end] != DOT:
+        end += 1
+    if end + 1 >= length or not _is_listed(rules, name, length):
+        return 0
+    below = domain_id(rules, name[end + 1 :], length - end - 1)
+    return end if domain_id(rules, name, length) != below else 0
+
+
+@routine
+def _is_listed(rules: Array, name: Array, length: int) -> bool:
+    """Whether a name ends in a public suffix, and not in one of a site's own, such as "lan"."""
+    digest = 0
+    for at in range(length - 1, 0, -1):
+        digest = hash_byte(digest, name[at] + 0)
+        if name[at - 1] == DOT and rules[_slot(rules, digest)]:
+            return True
+    return False
+
+
+@routine
 def domain_id(rules: Array, name: Array, length: int) -> int:
     """The same for all the names of one registered domain, on every run."""
     digest = domain = 0

@@ -30,6 +30,7 @@ from edgeids.units import DAY, MINUTE
 
 MOST_DEVICES, ADDRESSES = 8192, 8
 ESTABLISHED_AFTER, KEPT_FOR = 10 * MINUTE, 90 * DAY
+COMPUTER_SITES = 10  # an appliance visits fewer
 NO_DEVICE = ABSENT
 
 ADDRESS = record(high="i8", low="i8", last_seen="i8")

@@ -19,6 +19,7 @@ from edgeids.flows.context.tally import (
     Scope,
     word_of,
 )
+from edgeids.flows.relationships.catalogue import DECLARED
 
 
 class Feature(NamedTuple):
@@ -290,5 +291,6 @@ RATIO_SOURCES = np.array(
 GAUGE_SOURCES = np.array(GAUGED, np.uint8)
 
 CONTEXT_FEATURES = (*GAUGE_FEATURES, *TALLY_FEATURES)
-FEATURES = (*ROW_FEATURES, *CONNECTION_FEATURES, *CONTEXT_FEATURES)
+RELATIONSHIP_FEATURES = tuple(Feature(f"peer_{name}", *rest) for name, *rest in DECLARED)
+FEATURES = (*ROW_FEATURES, *CONNECTION_FEATURES, *CONTEXT_FEATURES, *RELATIONSHIP_FEATURES)
 COLUMNS = {feature.name: column for column, feature in enumerate(FEATURES)}

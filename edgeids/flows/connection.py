@@ -19,6 +19,7 @@ from edgeids.decode.packet import (
 )
 from edgeids.devices.peers import PEER_RECORD
 from edgeids.flows.logins import LOGIN
+from edgeids.flows.relationships.talk import COURSE
 from edgeids.kernels import Record, inline, record
 from edgeids.units import SECOND
 
@@ -59,6 +60,7 @@ FLOW = record(
     last_data="i8",
     peer=PEER_RECORD,
     login=LOGIN,
+    course=COURSE,
     fwd=TALK,
     bwd=TALK,
     clock_offset="i8",

@@ -18,6 +18,7 @@ from edgeids.flows.catalogue import (
 from edgeids.flows.context.activity import one_sided_packets
 from edgeids.flows.context.tally import Gauge
 from edgeids.flows.outcome import ANSWERED, REFUSED, STRAY
+from edgeids.flows.relationships.catalogue import DECLARED
 from edgeids.kernels import Array, Record, inline, routine
 from edgeids.units import SECOND
 
@@ -42,7 +43,10 @@ def _nested(names: Sequence[str]) -> np.dtype[np.void]:
 
 
 _FLOW_VALUES = _nested([feature.name for feature in (*ROW_FEATURES, *CONNECTION_FEATURES)])
-VALUES = np.dtype([*_FLOW_VALUES.descr, ("context", "f8", (len(CONTEXT_FEATURES),))])
+_PEER_VALUES = [(name, "f8") for name, _, _ in DECLARED]
+VALUES = np.dtype(
+    [*_FLOW_VALUES.descr, ("context", "f8", (len(CONTEXT_FEATURES),)), ("peer", _PEER_VALUES)]
+)
 
 
 @inline

@@ -20,6 +20,7 @@ from edgeids.flows.home import list_networks
 from edgeids.flows.lookahead import COMING, STAGED
 from edgeids.flows.naming import new_naming
 from edgeids.flows.observation import Observations, new_output
+from edgeids.flows.relationships.table import new_relationships
 from edgeids.flows.table import capacity_of, new_table
 from edgeids.flows.timers import new_timers
 from edgeids.flows.tracking import HELD, TRACKER_STATE, Tracker, track
@@ -70,6 +71,7 @@ class FlowMeter:
             np.zeros(STAGED, COMING),
             new_context(self.key, int(memory * CONTEXT_SHARE)),
             new_naming(self.key),
+            new_relationships(self.key),
             new_output(OBSERVATION_BATCH),
             np.zeros(1, TRACKER_STATE),
         )

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from edgeids.decode.applications.facts import ANSWER, BY_DNS, GATEWAY, HOST, Facts, new_facts
+from edgeids.decode.applications.facts import ANSWER, BY_DNS, GATEWAY, HOST, PEER, Facts, new_facts
 from edgeids.decode.applications.reading import read_facts
 from edgeids.decode.applications.tls import HELLO, HELLOS
 from edgeids.decode.packet import HINT_REPLY, NEIGHBOUR_LOOKUP, TCP
@@ -105,10 +105,12 @@ def _take_host(devices: Devices, fact: Record, sender: int, now: int) -> None:
 
 @inline
 def _take_peer(naming: Naming, flow: Record, fact: Record, second: int) -> None:
-    is_proxied = fact.is_proxied and flow.dst.inside  # some malware only imitates a proxy request
+    # Some malware only imitates a request to a proxy.
+    is_proxied = fact.is_proxied and fact.source != 0 and flow.dst.inside
     if not flow.peer.is_stated and (is_proxied or not peers.is_address_text(fact.name)):
         peers.learn_name(naming.peers, fact.name, second, flow.peer)
         flow.peer.is_stated, flow.peer.is_proxied = True, is_proxied
+    flow.peer.is_bare |= peers.is_address_text(fact.name)
 
 
 @routine
@@ -137,7 +139,7 @@ def hear(naming: Naming, flow: Record, packet: Record, data: Array, header: int)
         elif fact.kind == ANSWER:
             if fact.source and dst.inside:
                 peers.note_answer(naming.peers, _id_of(devices, asker, dst), fact, second)
-        elif fact.source and is_forward:
+        elif fact.kind == PEER and is_forward:
             _take_peer(naming, flow, fact, second)
 
 
@@ -157,6 +159,7 @@ def _look_up(naming: Naming, flow: Record, client: int, now: int) -> None:
     if client == NO_DEVICE or dst.inside:
         return
     device, began = devices.records[client], flow.start + flow.clock_offset
+    peer.is_watched = 0 < device.dns_since < began
     if dst.port == ENCRYPTED_DNS_PORT and is_answered(flow):
         device.dns_since = 0
     # If it often names servers that it was not seen to look up, its DNS is out of our sight.

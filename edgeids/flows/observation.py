@@ -16,6 +16,8 @@ from edgeids.flows.context.update import Context, update_context, view_context
 from edgeids.flows.features import VALUES, write_connection, write_context, write_row
 from edgeids.flows.naming import Naming, name_hosts
 from edgeids.flows.outcome import client_and_server, is_protected, outcome_of
+from edgeids.flows.relationships.features import write_relationship
+from edgeids.flows.relationships.table import Relationships
 from edgeids.kernels import Array, Ints, Record, inline, record, routine, table_of
 
 END_REASONS = ("", "closed", "idle", "evicted", "shutdown", "row_limit")
@@ -156,6 +158,7 @@ def _forget_news(flow: Record, now: int, measured: bool) -> None:
 def observe(
     context: Context,
     naming: Naming,
+    relationships: Relationships,
     output: Output,
     flow: Record,
     slot: int,
@@ -189,6 +192,7 @@ def observe(
         scratch.is_router_lookup or _is_gateway(naming.devices, flow.src)
     )
     write_context(values, context.snapshot, context.snapshot_words)
+    write_relationship(context, naming, relationships, flow, seen, values.peer)
     if scored:
         _forget_news(flow, now, seen.measured)
 

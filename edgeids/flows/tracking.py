@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from edgeids.decode.applications.facts import MISSING
 from edgeids.decode.applications.reading import may_tell
 from edgeids.decode.packet import (
     HINT_DNS_QUERY,
@@ -46,6 +47,9 @@ from edgeids.flows.observation import (
     observe,
 )
 from edgeids.flows.outcome import is_group
+from edgeids.flows.relationships.misses import count_miss, count_missing_name
+from edgeids.flows.relationships.table import Relationships
+from edgeids.flows.relationships.talk import follow_course
 from edgeids.flows.statistics import ROW_SPAN, add_to_row
 from edgeids.flows.table import FlowTable
 from edgeids.flows.timers import NEW, NO_FLOW, SETTLED, UNANSWERED, YOUNG, Timers
@@ -83,6 +87,7 @@ class Tracker(NamedTuple):
     coming: Annotated[Array, COMING]
     context: Context
     naming: Naming
+    relationships: Relationships
     output: Output
     state: Annotated[Array, TRACKER_STATE]
 
@@ -95,7 +100,8 @@ def _keeps_rows(state: Record) -> bool:
 @routine
 def _observe(tracker: Tracker, slot: int, now: int, reason: int, scored: bool) -> None:
     flow = tracker.table.flows[slot]
-    observe(tracker.context, tracker.naming, tracker.output, flow, slot, now, reason, scored)
+    context, naming, output = tracker.context, tracker.naming, tracker.output
+    observe(context, naming, tracker.relationships, output, flow, slot, now, reason, scored)
     if _keeps_rows(tracker.state[0]):
         row = tracker.table.rows[slot]
         if row.serial != flow.serial:
@@ -122,6 +128,14 @@ def _note_icmp_error(table: FlowTable, flow: Record, packet: Record) -> None:
     if slot != NO_FLOW:
         table.flows[slot].hints |= packet.hints & (HINT_UNREACHABLE | HINT_TIME_EXCEEDED)
         flow.new_solicited += 1
+
+
+@inline
+def _note_missing_name(tracker: Tracker, flow: Record, forward: bool, now: int) -> None:
+    facts, suffixes = tracker.naming.facts, tracker.naming.peers.suffixes
+    for fact in facts.rows[: facts.state[0].count]:
+        if fact.kind == MISSING and not forward:
+            count_missing_name(tracker.context, suffixes, flow, fact.name, now // SECOND)
 
 
 @inline
@@ -170,11 +184,14 @@ def _add_packet(tracker: Tracker, packet: Record, data: Array, held: Array) -> N
     octets, header = held if is_held else data, 0 if is_held else packet.header_at
     if may_log_in(flow, packet):
         follow_login(flow, packet, forward, octets, header)
+    if follow_course(flow, packet, forward, octets, header):
+        count_miss(context, flow, flow.course.subject + 0, False, now // SECOND)
     is_greeting = flow.fwd.bytes == packet.payload_length or packet.hints & HINT_TLS_HANDSHAKE != 0
     if may_tell(packet, forward and (is_greeting or flow.wants_more)):
         if flow.observed == 0:
             place_hosts(context.key, context.home, flow, now // SECOND)
         hear(tracker.naming, flow, packet, octets, header)
+        _note_missing_name(tracker, flow, forward, now)
     is_burst = max(flow.fwd.new_packets, flow.bwd.new_packets) >= BURST_PACKETS
     if is_burst and 0 < flow.observed <= now - SECOND:
         _observe(tracker, slot, now, ONGOING, True)

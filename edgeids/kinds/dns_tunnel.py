@@ -1,15 +1,14 @@
 """A host sends data out in the names that it looks up."""
 
-from edgeids.flows.catalogue import COLUMNS
 from edgeids.kernels import Record
 from edgeids.kinds.kind import BY_ANSWER, COMMAND_AND_CONTROL, SAME_DOMAIN, Kind, Onset
-from edgeids.kinds.phrases import domain_of, senders, took, victims
+from edgeids.kinds.phrases import domain_of, senders, took, value, victims
 from edgeids.wording import plural, size
 
 
 def reason(incident: Record) -> str:
     domain = domain_of(incident["example"])
-    length = plural(incident["values"][COLUMNS["domain_name_length_5m"]], "character")
+    length = plural(value(incident, "domain_name_length_5m"), "character")
     answered = "the queries were answered" if incident["answered"] else "no answer was seen"
     return (
         f"{senders(incident)}sent {plural(incident['packets'], 'DNS packet')} "

@@ -25,7 +25,7 @@ class Onset(NamedTuple):
 
     amount: int = 0
     of: tuple[str, ...] = ("first",)  # fields of the observations to add up, or one feature
-    marked_by: str = ""  # a flag that its telling flows have; the others are labelled neither way
+    marked_by: str = ""  # what its telling flows have; the others are labelled neither way
 
 
 class Kind(NamedTuple):
@@ -42,14 +42,17 @@ class Kind(NamedTuple):
     splits: int = 0  # a flagged flow that differs in this opens another
     gathers: int = 0  # MANY_SENDERS are kept by their victim, and MANY_VICTIMS by their network
     quiet_minutes: int = 30  # the least silence that closes it
+    evidence_minutes: int = 30  # verdicts further apart than this do not add up
     hold_seconds: int = 0  # before its first alert
     packets_a_verdict: int = 100  # one long flow is as much evidence as several short ones
     is_probing: bool = False  # so of low severity from outside, unless something answers
+    is_circumstantial: bool = False  # of high severity only after another step of the same device
     may_be_forged: bool = False  # it works without a reply, so any sender's address will do
     succeeds: int = BY_NOTHING
 
     rules: tuple[int, ...] = ()  # those of `lan` that raise it, in place of trees
 
     # How it is learned:
+    is_relational: bool = False  # from the features of relationships, and not from host context
     onset: Onset = Onset()
     table_classes: str = "(?!)"  # a pattern for its names in published data sets

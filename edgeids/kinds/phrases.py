@@ -6,6 +6,7 @@ from edgeids.decode.addresses import address_text, mac_text, protocol_name
 from edgeids.decode.packet import ICMP, ICMPV6, NEIGHBOUR_LOOKUP, SCTP, TCP, UDP
 from edgeids.devices.inventory import name_text
 from edgeids.devices.vendors import vendor
+from edgeids.flows.catalogue import COLUMNS
 from edgeids.kernels import Array, Record
 from edgeids.structures.distinct import LIMIT
 from edgeids.units import SECOND
@@ -52,6 +53,11 @@ def domain_of(flow: Record) -> str:
         label, wire = wire[1 : 1 + wire[0]], wire[1 + wire[0] :]
         labels.append("".join(chr(byte) if byte in _NAME_BYTES else "?" for byte in label))
     return ".".join(labels).lower()
+
+
+def value(incident: Record, feature: str) -> float:
+    """As it was when the incident opened."""
+    return float(incident["values"][COLUMNS[feature]])
 
 
 def _seconds(incident: Record) -> float:

@@ -15,6 +15,7 @@ SEGMENT, LARGEST_SEGMENT = 1448, 60000
 MOST_SEGMENTS = 6  # larger messages come merged, as from a card that offloads
 OPEN, CLOSED, FILTERED, REJECTED = "open", "closed", "filtered", "rejected"
 A, CNAME, NULL, PTR, MX, TXT, AAAA, SRV, HTTPS = 1, 5, 10, 12, 15, 16, 28, 33, 65
+SERVER_FAILURE, NO_SUCH_NAME = 2, 3
 
 
 class Site(random.Random):
@@ -141,6 +142,27 @@ class Site(random.Random):
             message = struct.pack(">6H", number, 0x8180, 1, 0, 0, 0) + question
             size = len(message) + self.randint(16, 160)
             self.traffic.udp(time + delay, (*ends[2:], *ends[:2]), size, message)
+
+    def answer(
+        self,
+        time: float,
+        ends: tuple[Host, int, Host, int],
+        name: str,
+        record: bytes | None,
+        kind: int = 0,
+        code: int = 0,
+        delay: float = 0.01,
+    ) -> None:
+        """A DNS question and its whole reply. With no record, the name does not exist."""
+        kind, code = kind or (AAAA if self.ipv6 else A), code or (0 if record else NO_SUCH_NAME)
+        number, body = self.getrandbits(16), dns_name(name) + struct.pack(">HH", kind, 1)
+        query = struct.pack(">6H", number, 0x0100, 1, 0, 0, 0) + body
+        if record:
+            record = bytes([len(record)]) + record if kind == TXT else record
+            body += struct.pack(">HHHIH", 0xC00C, kind, 1, 300, len(record)) + record
+        reply = struct.pack(">6H", number, 0x8180 | code, 1, bool(record), 0, 0) + body
+        self.traffic.udp(time, ends, len(query), query)
+        self.traffic.udp(time + delay, (*ends[2:], *ends[:2]), len(reply), reply)
 
 
 class Connection:

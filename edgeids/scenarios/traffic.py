@@ -54,6 +54,14 @@ class Traffic:
         kind = (128 + reply) if src.is_ipv6 else (0 if reply else 8)
         self._icmp(time, src, dst, kind, 0, b"", size)
 
+    def echo(
+        self, time: float, src: Host, dst: Host, number: int, data: bytes, *, is_reply: bool = False
+    ) -> None:
+        """A ping or its reply, with a sequence number and a payload of its own."""
+        kind = (128 + is_reply) if src.is_ipv6 else (0 if is_reply else 8)
+        header = packets.icmp_header(kind, 0, self._mark)[:4] + number.to_bytes(4)
+        self.ip(time, src, dst, ICMPV6 if src.is_ipv6 else ICMP, header + data, 8 + len(data))
+
     def unreachable(self, time: float, src: Host, dst: Host, quoted: bytes) -> None:
         kind, code = (1, 4) if src.is_ipv6 else (3, 3)
         self._icmp(time, src, dst, kind, code, quoted[:48], len(quoted[:48]))

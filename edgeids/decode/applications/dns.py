@@ -8,6 +8,7 @@ from edgeids.decode.applications.facts import (
     BY_REVERSE_DNS,
     DNS_QUESTION,
     HOST,
+    MISSING,
     RESOLVER,
     Facts,
     add_fact,
@@ -19,7 +20,8 @@ from edgeids.decode.packet import IPV4_PREFIX, TCP
 from edgeids.kernels import Array, Record, inline, routine
 
 PORT = 53
-TRUNCATED = 2
+TRUNCATED, NO_SUCH_NAME = 2, 3
+ADDRESS_TYPES = (1, 28)
 IPV4_LABELS, IPV6_LABELS = 4, 32
 
 
@@ -55,6 +57,10 @@ def read(facts: Facts, data: Array, at: int, end: int, packet: Record) -> None:
     state.is_dns_reply, question = True, message + HEADER
     add_fact(facts, HOST).role = RESOLVER
     at = records.after_questions(data, message, end)
+    is_missing = u8(data, message + 3) & 15 == NO_SUCH_NAME and be16(data, message + 6) == 0
+    if is_missing and question + 4 < at <= end and be16(data, at - 4) in ADDRESS_TYPES:
+        records.spell_name(facts, data, message, question, end, MOST_LABELS, True)
+        set_name(facts, add_fact(facts, MISSING), BY_DNS)
     for _ in range(min(be16(data, message + 6), MOST_RECORDS)):
         record_type, content, size = records.read_record(data, at, end)
         if records.is_address(record_type, size):

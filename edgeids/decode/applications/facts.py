@@ -11,7 +11,8 @@ from edgeids.kernels.intrinsics import clear
 
 # HOST: a name or role of the host with this MAC or IP address; with neither, of the sender.
 # ANSWER: the receiver looked a name up and got this address. PEER: a client's name for its server.
-HOST, ANSWER, PEER = range(3)
+# MISSING: the receiver asked for the address of a name that does not exist.
+HOST, ANSWER, PEER, MISSING = range(4)
 # Where a host's name was heard. A later one here outranks an earlier one.
 SOURCES = ("", "LLMNR", "DNS", "reverse DNS", "NetBIOS", "mDNS", "DHCPv6", "DHCP", "settings")
 UNNAMED, BY_LLMNR, BY_DNS, BY_REVERSE_DNS, BY_NETBIOS, BY_MDNS, BY_DHCPV6, BY_DHCP, BY_SETTINGS = (

@@ -17,13 +17,14 @@ def _read_hello(facts: Facts, data: Array, at: int, end: int) -> bool:
     hello_end, at = at + 5 + be16(data, at + 3), at + SESSION_AT
     is_whole, end = hello_end <= end, min(end, hello_end)
     for length_bytes in (1, 2, 1):  # the session, ciphers and compression methods
-        if at + 2 > end:
-            return is_whole
-        at += length_bytes + (u8(data, at) if length_bytes == 1 else be16(data, at))
+        if at + 2 <= end:
+            at += length_bytes + (u8(data, at) if length_bytes == 1 else be16(data, at))
     at += 2
     while at + 4 <= end and be16(data, at) != SERVER_NAME:
         at += 4 + be16(data, at + 2)
     if at + 9 > end or at + 9 + be16(data, at + 7) > end:
+        if is_whole:
+            add_fact(facts, PEER)  # with no name
         return is_whole
     spell(facts, data, at + 9, at + 9 + be16(data, at + 7), True)
     set_name(facts, add_fact(facts, PEER), BY_DNS)

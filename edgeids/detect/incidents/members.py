@@ -303,5 +303,7 @@ def is_newcomer(key: HashKey, incident: Record, members: Record, flow: Record) -
     is_exact = incident.grew[SENDERS] < settled and members.sources.level == 0
     if is_exact and not has_distinct(members.sources, host_hash(key, flow.client)):
         return True
+    if flow.peer.domain and flow.peer.domain == incident.example.peer.domain:
+        return False
     is_exact = incident.grew[TARGETS] < settled and members.targets.level == 0
     return is_exact and not has_distinct(members.targets, host_hash(key, flow.server))

@@ -30,6 +30,7 @@ KIND_RULES = record(
     succeeds="i8",
     rules="i8",  # a bit for each
     quiet="i8",
+    evidence_life="i8",
     hold="i8",
     evidence_needed="f8",
     sure_from="f8",  # a confidence

@@ -4,7 +4,6 @@ from edgeids.detect.allow import NO_RULE, allowing_rule
 from edgeids.detect.incidents.members import is_another_service
 from edgeids.detect.incidents.record import keep_values, reach
 from edgeids.detect.incidents.table import (
-    EVIDENCE_LIFE,
     NO_INCIDENT,
     OF_ONE_HOST,
     IncidentTable,
@@ -34,7 +33,7 @@ GUESSED = 2  # further verdicts that a success is worth, since the guessing may 
 def _weigh(suspect: Record, rules: Record, flow: Record, is_beside_attack: bool) -> bool:
     """Add a verdict to the evidence; True if that is now enough."""
     pause = flow.time - suspect.last
-    life = BESIDE_ATTACK_PAUSE if is_beside_attack else EVIDENCE_LIFE
+    life = BESIDE_ATTACK_PAUSE if is_beside_attack else rules.evidence_life
     if pause > life or suspect.evidence == 0:
         suspect.evidence, suspect.longest_pause = 0.0, 0
     else:

@@ -8,7 +8,7 @@ import numpy as np
 from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config, Network
 from edgeids.decode.packet import NEIGHBOUR_LOOKUP
-from edgeids.flows.catalogue import COLUMNS, FEATURES
+from edgeids.flows.catalogue import COLUMNS, FEATURES, RELATIONSHIP_FEATURES
 from edgeids.flows.meter import FlowMeter
 from edgeids.flows.networks import pack_networks
 from edgeids.flows.observation import Observations
@@ -17,6 +17,8 @@ from edgeids.kinds import kind_named
 from edgeids.learn.trees.labels import LabelledCapture
 
 BENIGN_ROWS, ORDINARY_ROWS, ATTACK_ROWS, FIRST_ROWS = 600, 100, 60, 20
+RELATED_ROWS = 250
+_RELATIONAL = COLUMNS[RELATIONSHIP_FEATURES[0].name]  # the first such column
 EXTREMES = 4  # rows kept for each feature's highest benign values, where false alerts come from
 
 
@@ -26,6 +28,7 @@ class Examples(NamedTuple):
     capture: LabelledCapture
     benign: Array
     ordinary: Array  # a fair sample of the benign rows for which LOF is worked out
+    related: Array  # benign rows that have features of a relationship
     attack: Array
     first: Array  # of the attack, up to half of its onset: benign
     unclear: Array  # from there to the onset, and retries: may be flagged, but only as this kind
@@ -53,7 +56,7 @@ class _Sample:
 def _extremes(rows: Array) -> Array:
     if len(rows) <= EXTREMES:
         return rows
-    context = rows[:, COLUMNS["channel_open"] :]
+    context = rows[:, COLUMNS["channel_open"] : _RELATIONAL]
     return rows[np.unique(np.argsort(-context, axis=0, kind="stable")[:EXTREMES])]
 
 
@@ -77,8 +80,9 @@ def _split(capture: LabelledCapture, observations: Observations) -> tuple[Array,
     is_active = flows["first"] | (flows["new_packets"] > 0) | (values[:, COLUMNS["is_stalled"]] > 0)
     if capture.kinds != ("host_sweep",):
         is_active &= flows["protocol"] != NEIGHBOUR_LOOKUP
-    if mark := kind_named(capture.kinds[0]).onset.marked_by:
-        is_active &= values[:, COLUMNS[mark]] > 0
+    kind = kind_named(capture.kinds[0])
+    if mark := kind.onset.marked_by:
+        is_active = (is_active | kind.is_relational) & (values[:, COLUMNS[mark]] > 0)
     # What the victim sends back is no attack, and must never be reported as one.
     return ~onward & (back | capture.rest_is_benign), onward & is_active, onward & ~is_active
 
@@ -87,7 +91,7 @@ def collect_examples(capture: LabelledCapture, config: Config | None = None) -> 
     random = np.random.default_rng(0)
     benign, ordinary = _Sample(BENIGN_ROWS), _Sample(ORDINARY_ROWS)
     attack, first, unclear = _Sample(ATTACK_ROWS), _Sample(FIRST_ROWS), _Sample(ATTACK_ROWS)
-    extremes = benign.rows
+    extremes, related = benign.rows, _Sample(RELATED_ROWS)
     onset, progress, labelled = kind_named(capture.kinds[0]).onset, 0, 0
     warnings: list[str] = []
     stream = CaptureStream([capture.path], on_warning=warnings.append)
@@ -96,6 +100,8 @@ def collect_examples(capture: LabelledCapture, config: Config | None = None) -> 
         is_benign, is_attack, is_aside = _split(capture, observations)
         keys = random.random(len(flows))
         benign.offer(values[is_benign], keys[is_benign])
+        is_related = is_benign & values[:, _RELATIONAL:].any(axis=1)
+        related.offer(values[is_related], keys[is_related])
         is_ordinary = is_benign & flows["measured"] & capture.is_benign
         ordinary.offer(values[is_ordinary], keys[is_ordinary])
         extremes = _extremes(np.concatenate([extremes, values[is_benign]], dtype=np.float32))
@@ -116,6 +122,7 @@ def collect_examples(capture: LabelledCapture, config: Config | None = None) -> 
         place = labelled + np.cumsum(is_due)[is_due]
         attack.offer(rows[is_due], keys[is_due] * (place + 20))
         labelled += len(place)
-    all_benign = np.unique(np.concatenate([benign.rows, extremes]), axis=0)
-    samples = (ordinary.rows, attack.rows, first.rows, unclear.rows)
+    all_benign = np.concatenate([benign.rows, extremes])
+    all_benign = all_benign[np.unique(all_benign[:, :_RELATIONAL], axis=0, return_index=True)[1]]
+    samples = (ordinary.rows, related.rows, attack.rows, first.rows, unclear.rows)
     return Examples(capture, all_benign, *samples, "; ".join(warnings) or None)

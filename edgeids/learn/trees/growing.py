@@ -35,13 +35,21 @@ TRIES = 3  # at finding one more tree, each with other examples
 STARTS, BREADTH = 2, 3  # first conditions that are followed up, and later ones
 MOST_RANKED_ROWS = 800  # of attacks, and as many others
 COMMON_SHARE = 0.95
+HALF = float(np.log1p(0.5))  # the threshold of a flag
+MOST_AMOUNTS = 3  # that are tried on top of a branch of flags
 # False alarms cost little in the first rounds, or the first condition would be far too narrow.
 STRICTNESS = (0.005, 0.02, 0.07, 0.2, 0.5, 1.0, 1.0)
 # Benign rows are moved this far towards the attack, in log space: a site that is half as busy
 # again as any in training should still be silent.
-MARGINS = {"count": 0.35, "packets": 0.35, "bytes": 0.15, "ratio": 0.03, "s": 0.3}
+MARGINS = {"count": 0.35, "packets": 0.35, "bytes": 0.15, "ratio": 0.03, "s": 0.3, "score": 0.05}
 
-RISING = ("count", "packets", "s")  # more of these can only make an attack more likely
+RISING = (
+    "count",
+    "packets",
+    "s",
+    "score",
+    "steps",
+)  # more of these can only make an attack more likely
 
 
 class Rows(NamedTuple):
@@ -52,6 +60,7 @@ class Rows(NamedTuple):
     groups: Array
     worth: Array  # of each group: what catching it gains, or flagging it costs
     needs_count: bool = False  # one flow is never the attack, so each tree must test a count
+    joins_flags: bool = False  # no flag tells the attack by itself, but several together may
 
 
 class Test(NamedTuple):
@@ -127,7 +136,7 @@ class _Grower:
         # A count at three horizons takes one place in a ranking, or a few would take them all.
         self.readings = [re.sub(f"_({'|'.join(HORIZONS)})$", "", name) for name in features]
         flags = common_flags(self.rows[self.is_attack], features)
-        self.common: Branch = {Test(column, 1): float(np.log1p(0.5)) for column in flags}
+        self.common: Branch = {Test(column, 1): HALF for column in flags}
         self.stakes = np.zeros(len(rows.worth), STAKE)
         self.stakes["worth"], self.stakes["rows"] = rows.worth, np.bincount(rows.groups)
         self.stakes["is_attack"][rows.groups] = self.is_attack
@@ -137,6 +146,7 @@ class _Grower:
         support = min(LEAST_SUPPORT * costs.max(initial=0), LEAST_SUPPORT_SHARE * costs.sum())
         self.least_gain = max(support, self.condition_cost)
         self.needs_count, self.withheld = rows.needs_count, LAST_RESORT
+        self.joins_flags = rows.joins_flags
         self.focus, self.random = self.is_attack, np.random.default_rng(0)
         self.scores: dict[Test, float] = {}
         self.columns: dict[Test, tuple[Array, Array]] = {}
@@ -221,8 +231,8 @@ class _Grower:
                     del branch[test]
         return branch
 
-    def grow(self, branch: Branch) -> Branch:
-        for strictness in STRICTNESS[1:]:
+    def grow(self, branch: Branch, rounds: Sequence[float] = STRICTNESS[1:]) -> Branch:
+        for strictness in rounds:
             step = (strictness, *sorted(branch.items()))  # different starts soon meet
             if step not in self.grown:
                 options = [branch, *self.extensions(branch, strictness)[:BREADTH]]
@@ -230,6 +240,24 @@ class _Grower:
                 self.grown[step] = max(settled, key=lambda option: self.value(option, strictness))
             branch = self.grown[step]
         return branch
+
+    def all_flags(self) -> Branch:
+        """Every flag on the shortlist, then on the shortlist for the look-alikes that are left."""
+        branch = dict(self.common)
+        while flags := [
+            test for test in self.shortlist(branch) if self.units[test.column] == "flag"
+        ]:
+            branch |= {test: test.sign * HALF for test in flags}
+            if not (self.inside(branch) & self.focus).any():
+                break
+        return branch
+
+    def prune(self, branch: Branch) -> Branch:
+        """Add amounts to a branch of flags, and only then drop the flags that do little."""
+        self.focus = self.is_attack
+        for _ in range(MOST_AMOUNTS):
+            branch = max([branch, *self.extensions(branch, 1.0)[:1]], key=self.value)
+        return self.grow(self.settle(branch, 1.0), STRICTNESS[-2:])
 
     def is_sound(self, branch: Branch) -> bool:
         """Whether it tests a count where it must, and describes more than a few captures."""
@@ -260,12 +288,16 @@ class _Grower:
         for group in self.random.permutation(missed)[:EXAMPLES]:
             self.focus, self.grown = self.groups == group, {}
             grown += map(self.grow, self.extensions(self.common, STRICTNESS[1])[:1])
+            if self.joins_flags:
+                grown.append(self.prune(self.all_flags()))
         self.focus = self.is_attack
         best = max(filter(self.is_sound, grown), key=self.value, default={})
         is_useful = len(best) > len(self.common) and self.value(best) >= self.condition_cost
         return [best] if is_useful else []
 
     def branches(self) -> list[Branch]:
+        if not (self.inside(self.common) & ~self.is_attack).any() and not self.needs_count:
+            return [self.common] if self.common else []  # its flags alone tell it
         branches: list[Branch] = []
         self.add_branches(branches)
         # Earlier branches were grown without the later ones, so grow each again beside the rest.

@@ -33,6 +33,7 @@ class LabelledCapture:
     rest_is_benign: bool = False
     source: str = ""  # captures from one place share a name, and are held out together
     tier: str = ""
+    is_relational: bool = False  # it is about relationships alone, and teaches no other kind
 
     @property
     def is_benign(self) -> bool:

@@ -1,12 +1,23 @@
 """All the scenarios, each seen through one of the ways that a tap can distort traffic."""
 
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from edgeids.config import parse_network
 from edgeids.learn.trees.labels import GENERATED, LabelledCapture
-from edgeids.scenarios import automation, clients, denial, intrusion, probing, servers, work
+from edgeids.scenarios import (
+    automation,
+    clients,
+    denial,
+    heartbeats,
+    intrusion,
+    probing,
+    servers,
+    takeover,
+    work,
+)
 from edgeids.scenarios.attack import Attack
 from edgeids.scenarios.office import week
 from edgeids.scenarios.office.plan import Office
@@ -66,6 +77,28 @@ ATTACKS: dict[Callable[..., Attack], tuple[str, int]] = {
     intrusion.text_tunnel: ("dns_tunnel", 2),
 }
 
+# These need names, so they are captured whole, and none is distorted.
+TAKEOVERS: dict[Callable[..., Attack], tuple[str, int]] = {
+    takeover.beacon: ("beacon", 14),
+    takeover.eager_beacon: ("beacon", 1),
+    takeover.staged_beacon: ("beacon", 3),
+    takeover.reverse_shell: ("reverse_shell", 2),
+    takeover.mining: ("mining", 1),
+    takeover.icmp_tunnel: ("icmp_tunnel", 2),
+    takeover.dga: ("dga", 2),
+    takeover.web_scan: ("web_scan", 1),
+}
+HEARTBEATS: dict[Callable[..., None], int] = {
+    heartbeats.appliances: 4,
+    heartbeats.programs: 4,
+    **dict.fromkeys((heartbeats.open_tabs, heartbeats.fixed_addresses, heartbeats.meetings), 2),
+    **dict.fromkeys((heartbeats.swarm, heartbeats.own_server, heartbeats.line_protocols), 1),
+    **dict.fromkeys(
+        (heartbeats.unusual_pings, heartbeats.failed_lookups, heartbeats.broken_links), 1
+    ),
+}
+WITH_NAMES = 256  # bytes of each packet
+
 
 def new_site(seed: str) -> Site:
     return Site(seed, ipv6=Site(f"{seed} family").chance(IPV6_SHARE))
@@ -121,6 +154,12 @@ class Recipe(NamedTuple):
         name = f"{self.scenario.__name__}-{self.number}"
         site, path = new_site(f"{self.seed} {name}"), folder / f"{name}.pcap"
         attack = self.scenario(site)
+        if self.scenario in TAKEOVERS or self.scenario in HEARTBEATS:
+            site.traffic.write(path, WITH_NAMES)
+            capture = LabelledCapture(path, source=GENERATED)
+            if attack:
+                capture = label_attack(path, TAKEOVERS[self.scenario][0], attack)
+            return dataclasses.replace(capture, is_relational=True)
         if self.scenario in ATTACKS:
             _distort_attack(site, attack)
             _add_background(site, attack)
@@ -147,7 +186,8 @@ class OfficeHours(NamedTuple):
 
 def recipes(seed: int, rounds: int) -> list[Recipe]:
     """A round is every ordinary scenario once, and every attack a few times."""
-    shares = dict.fromkeys(ORDINARY, 1) | {attack: share for attack, (_, share) in ATTACKS.items()}
+    shares = dict.fromkeys(ORDINARY, 1) | HEARTBEATS
+    shares |= {attack: share for attack, (_, share) in (ATTACKS | TAKEOVERS).items()}
     return [
         Recipe(scenario, seed, number)
         for scenario, share in shares.items()

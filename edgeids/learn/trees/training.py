@@ -9,7 +9,13 @@ from edgeids.detect.model import MAX_KINDS, Model, tested_features
 from edgeids.detect.reference import Reference, to_grid
 from edgeids.detect.trees import Tree
 from edgeids.errors import InputError
-from edgeids.flows.catalogue import COLUMNS, CONNECTION_FEATURES, CONTEXT_FEATURES, FEATURES
+from edgeids.flows.catalogue import (
+    COLUMNS,
+    CONNECTION_FEATURES,
+    CONTEXT_FEATURES,
+    FEATURES,
+    RELATIONSHIP_FEATURES,
+)
 from edgeids.kernels import Array
 from edgeids.kinds import BENIGN, kind_named
 from edgeids.learn.trees.examples import Examples
@@ -22,6 +28,7 @@ from edgeids.learn.trees.growing import (
     grow_trees,
 )
 from edgeids.learn.trees.references import LEAST_ROWS, as_reference, one_for_each_cell
+from edgeids.learn.trees.relationships import fit_relationships, score_relationships
 
 # Trees take shortcuts, so they are never offered the fingerprint of a tool or a lab: the statistics
 # of a flow's row, such as TCP windows and gaps between packets, or the totals of one connection.
@@ -29,22 +36,33 @@ _TOTALS = ("age", "client_packets", "server_packets", "client_bytes", "server_by
 CANDIDATES = tuple(
     each.name for each in (*CONNECTION_FEATURES, *CONTEXT_FEATURES) if each.name not in _TOTALS
 )
-_COLUMNS = [COLUMNS[name] for name in CANDIDATES]
-_IS_FLAG = np.array([FEATURES[COLUMNS[name]].unit == "flag" for name in CANDIDATES])
+# A relationship's period and sizes are one family's habits, so they count only through its LOF.
+_HABITS = ("peer_period", "peer_beat_sent", "peer_beat_received", "peer_talk_ratio")
+RELATIONAL_CANDIDATES = (
+    *(each.name for each in RELATIONSHIP_FEATURES if each.name not in _HABITS),
+    "is_dns",
+)
 # What flagging a capture wrongly costs, where catching an attack gains 1.
 FALSE_ALARM_COST = 7.0
 MISNAMING_COST = 1.4
 HASTE_COST = 1.0  # on the first few flows of an attack, which any host might send
 SAMPLED_ROWS, THINNING_GRID = 12, 0.2
-_FLAG_FACTORS = np.random.default_rng(0).integers(2**62, size=_IS_FLAG.sum())
+_FLAG_FACTORS = np.random.default_rng(0).integers(2**62, size=len(FEATURES))
 VOLUME_FEATURES = ("client_bytes", "server_bytes", "client_packets", "age")
 USUAL_ROWS = 4096
 DEFAULT_TOP = 10
 
 
+def candidates_of(kind: str) -> tuple[str, ...]:
+    return RELATIONAL_CANDIDATES if kind_named(kind).is_relational else CANDIDATES
+
+
 def _groups(examples: Examples, kind: str) -> Iterator[tuple[Array, int, float]]:
     """A capture's rows in groups, each with its label and worth."""
-    yield examples.benign, 0, FALSE_ALARM_COST
+    is_relational = kind_named(kind).is_relational
+    if examples.capture.is_relational and not is_relational:
+        return
+    yield examples.related if is_relational else examples.benign, 0, FALSE_ALARM_COST
     if examples.capture.kinds == (kind,):
         yield examples.attack, 1, 1.0
         yield examples.first, 0, HASTE_COST
@@ -52,16 +70,16 @@ def _groups(examples: Examples, kind: str) -> Iterator[tuple[Array, int, float]]
         yield np.concatenate([examples.first, examples.unclear, examples.attack]), 0, MISNAMING_COST
 
 
-def _thinned(values: Array) -> Array:
+def _thinned(values: Array, is_flag: Array) -> Array:
     """A sample of the rows, and those with the highest values that occur with each set of flags."""
     if len(values) <= SAMPLED_ROWS:
         return values
     kept = [np.linspace(0, len(values) - 1, SAMPLED_ROWS, dtype=np.int64)]
-    patterns = (values[:, _IS_FLAG] > 0) @ _FLAG_FACTORS
+    patterns = (values[:, is_flag] > 0) @ _FLAG_FACTORS[: is_flag.sum()]
     for pattern in np.unique(patterns):
         rows = np.flatnonzero(patterns == pattern)
         # On a coarse grid, features that rise together have their highest value in one row.
-        cells = np.round(values[rows][:, ~_IS_FLAG] / THINNING_GRID)
+        cells = np.round(values[rows][:, ~is_flag] / THINNING_GRID)
         order = np.argsort(-cells.sum(axis=1), kind="stable")
         highest = np.argsort(-cells[order], axis=0, kind="stable")[:ROWS_TO_ALERT]
         kept.append(rows[order[highest.ravel()]])
@@ -70,19 +88,29 @@ def _thinned(values: Array) -> Array:
 
 def rows_of(examples: Sequence[Examples], kind: str) -> Rows:
     """What a kind's trees are grown on. A row without the kind's common flags cannot be flagged."""
-    attacks = [each.attack[:, _COLUMNS] for each in examples if each.capture.kinds == (kind,)]
-    flags = common_flags(np.concatenate(attacks), CANDIDATES)
+    candidates = candidates_of(kind)
+    columns = [COLUMNS[name] for name in candidates]
+    is_flag = np.array([FEATURES[column].unit == "flag" for column in columns])
+    attacks = [each.attack[:, columns] for each in examples if each.capture.kinds == (kind,)]
+    flags = common_flags(np.concatenate(attacks), candidates)
     parts, labels, worth = [], [], []
     for values, label, group_worth in (group for each in examples for group in _groups(each, kind)):
-        values = values[:, _COLUMNS]
+        values = values[:, columns]
         values = values if label else values[np.all(values[:, flags] > 0, axis=1)]
         if len(values):
-            parts.append(np.log1p(values) if label else _thinned(np.log1p(values)))
+            parts.append(np.log1p(values) if label else _thinned(np.log1p(values), is_flag))
             labels.append(label)
             worth.append(group_worth)
     has_onset = kind_named(kind).onset.amount > 0
     groups = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    return Rows(np.concatenate(parts), np.array(labels)[groups], groups, np.array(worth), has_onset)
+    return Rows(
+        np.concatenate(parts),
+        np.array(labels)[groups],
+        groups,
+        np.array(worth),
+        has_onset,
+        kind_named(kind).is_relational,
+    )
 
 
 def _telling_features(trees: Sequence[Tree]) -> list[str]:
@@ -91,7 +119,7 @@ def _telling_features(trees: Sequence[Tree]) -> list[str]:
     for tree in trees:
         verdict = int(tree.nodes["verdict"].max())
         for scored in zip(tree.scores, tree.features, strict=True):
-            if FEATURES[COLUMNS[scored[1]]].unit == "count":
+            if FEATURES[COLUMNS[scored[1]]].unit == "count" and scored[1] in CANDIDATES:
                 best[verdict] = max(scored, best.get(verdict, scored))
     return [name for _, name in best.values()]
 
@@ -114,8 +142,10 @@ def fit_model(
     if len(taught) >= MAX_KINDS:
         raise InputError(f"there are {len(taught)} kinds of attack; the limit is {MAX_KINDS - 1}")
     kinds, trees = [BENIGN], []
-    for kind in taught:
-        if grown := list(grow_trees(rows_of(examples, kind), CANDIDATES, len(kinds), top, ranking)):
+    score_relationships(examples)
+    for kind in sorted(taught, key=lambda kind: kind_named(kind).is_relational):
+        rows = rows_of(examples, kind)
+        if grown := list(grow_trees(rows, candidates_of(kind), len(kinds), top, ranking)):
             kinds.append(kind)
             trees += grown
     if not trees:
@@ -125,8 +155,17 @@ def fit_model(
         f"{'benign' if each.capture.is_benign else 'attack'}_captures"
         for each in examples
     )
-    ordinary = np.concatenate([each.ordinary for each in examples])
+    ordinary = np.concatenate(
+        [each.ordinary for each in examples if not each.capture.is_relational]
+    )
     reference, training = _fit_reference(ordinary, trees), dict(sorted(counts.items()))
     sample = np.random.default_rng(0).permutation(ordinary)[:USUAL_ROWS]
     usual = sample[:, [COLUMNS[name] for name in tested_features(trees)]]
-    return Model(tuple(kinds), tuple(trees), reference, training=training, usual=usual)
+    return Model(
+        tuple(kinds),
+        tuple(trees),
+        reference,
+        training=training,
+        usual=usual,
+        relationships=fit_relationships(examples),
+    )

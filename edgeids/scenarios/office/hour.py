@@ -5,13 +5,23 @@ from collections.abc import Iterator
 
 from edgeids.scenarios import logins
 from edgeids.scenarios.office.plan import Office
-from edgeids.scenarios.packets import BROADCAST_MAC, Host, dns_name
+from edgeids.scenarios.packets import BROADCAST_MAC, Host
 from edgeids.scenarios.protocols import TLS_DATA, WebConnection
-from edgeids.scenarios.site import CLOSED, FILTERED, GATEWAY_MAC, OPEN, TXT, A, Connection, Site
+from edgeids.scenarios.site import (
+    CLOSED,
+    FILTERED,
+    GATEWAY_MAC,
+    NO_SUCH_NAME,
+    OPEN,
+    SERVER_FAILURE,
+    TXT,
+    A,
+    Connection,
+    Site,
+)
 from edgeids.units import HOUR_SECONDS
 
 STARTING_SECONDS = 25  # at the end of a reboot, a server is up and its programs are not
-SERVER_FAILURE, NO_SUCH_NAME = 2, 3
 DISCOVER, OFFER, REQUEST, ACKNOWLEDGE = 1, 2, 3, 5
 
 
@@ -97,32 +107,13 @@ class Hour(Site):
         if not name.endswith(self.office.domain) and self.chance(0.3):
             onward = (resolver, self.port(), upstream, 53)
             if self.state(time, upstream) == OPEN:
-                self._answered(time + delay, onward, name, kind, record, code, 0.012)
+                self.answer(time + delay, onward, name, record, kind, code, 0.012)
                 delay = 0.015
             else:
                 self.ask(time + delay, onward, name, kind, delay=None)
                 record, code, delay = None, SERVER_FAILURE, 3
-        self._answered(time, ends, name, kind, record, code, delay)
+        self.answer(time, ends, name, record, kind, code, delay)
         return not code
-
-    def _answered(
-        self,
-        time: float,
-        ends: tuple[Host, int, Host, int],
-        name: str,
-        kind: int,
-        record: bytes | None,
-        code: int,
-        delay: float,
-    ) -> None:
-        number, body = self.getrandbits(16), dns_name(name) + struct.pack(">HH", kind, 1)
-        query = struct.pack(">6H", number, 0x0100, 1, 0, 0, 0) + body
-        if record:
-            record = bytes([len(record)]) + record if kind == TXT else record
-            body += struct.pack(">HHHIH", 0xC00C, kind, 1, 300, len(record)) + record
-        reply = struct.pack(">6H", number, 0x8180 | code, 1, bool(record), 0, 0) + body
-        self.traffic.udp(time, ends, len(query), query)
-        self.traffic.udp(time + delay, (*ends[2:], *ends[:2]), len(reply), reply)
 
     def lease(self, time: float, client: Host, *, is_renewal: bool) -> None:
         router, number, nobody = self.office.router, self.getrandbits(32), bytes(4)

@@ -1,0 +1,71 @@
+"""Talk in plain text: a shell's prompt, a mining pool's calls, a web request's path and fate."""
+
+from edgeids.capture.octets import be32, be64, u8
+from edgeids.kernels import Array, inline, routine
+from edgeids.kernels.intrinsics import mix
+from edgeids.structures.hashing import ODD_CONSTANT
+
+SAMPLED_BYTES, LONGEST_CALL, LONGEST_PATH = 16, 160, 60
+SPACE, NEWLINE, QUERY, BRACE = b" \n?{"
+_CONTROLS = tuple(b"\a\b\t\n\r\x1b")
+_PROMPT_ENDS = tuple(b"$#>%")
+# Stratum's calls: Bitcoin's, Ethereum's, and Monero's, which has "login" as method and parameter.
+MINING, SUBMIT, LOGIN = (int.from_bytes(word) for word in (b'"mining.', b'"eth_sub', b'"login"\0'))
+SUBMIT_END = int.from_bytes(b"mitL")
+HTTP, FORBIDDEN, NOT_FOUND = (int.from_bytes(word) for word in (b"HTTP", b" 403", b" 404"))
+
+
+@routine
+def is_text(data: Array, at: int, end: int) -> bool:
+    """Going by its start. A few bytes may be past ASCII, as in most languages."""
+    end, foreign = min(end, at + SAMPLED_BYTES), 0
+    for index in range(at, end):
+        byte = u8(data, index)
+        if byte < SPACE and byte not in _CONTROLS:
+            return False
+        foreign += byte > 0x7E
+    return 4 * foreign < end - at
+
+
+@inline
+def is_command(data: Array, at: int) -> bool:
+    """People type in lower case. Protocols answer in capitals, numbers or punctuation."""
+    return ord("a") <= u8(data, at) <= ord("z") or u8(data, at) in (ord("."), ord("/"))
+
+
+@inline
+def ends_in_prompt(data: Array, at: int, end: int) -> bool:
+    """As in "root@box:~# " or "C:\\>". Markup ends in ">" too, but begins with "<"."""
+    last = end - 1 - (u8(data, end - 1) == SPACE)
+    return last >= at and u8(data, last) in _PROMPT_ENDS and u8(data, at) != ord("<")
+
+
+@routine
+def is_pool_call(data: Array, at: int, end: int) -> bool:
+    logins = 0
+    for index in range(at, min(end - 12, at + LONGEST_CALL) if u8(data, at) == BRACE else at):
+        word = be64(data, index)
+        logins += word >> 8 == LOGIN >> 8
+        if word == MINING or logins == 2 or (word, be32(data, index + 8)) == (SUBMIT, SUBMIT_END):
+            return True
+    return False
+
+
+@routine
+def path_digest(data: Array, at: int, end: int) -> int:
+    """Of a request's method and path, without the query."""
+    digest = spaces = 0
+    for index in range(at, min(end, at + LONGEST_PATH)):
+        byte = u8(data, index)
+        spaces += byte == SPACE
+        if spaces == 2 or byte == QUERY:
+            break
+        digest = mix(digest + byte, ODD_CONSTANT)
+    return digest
+
+
+@inline
+def is_page_missing(data: Array, at: int, end: int) -> bool:
+    return (
+        at + 12 <= end and be32(data, at) == HTTP and be32(data, at + 8) in (FORBIDDEN, NOT_FOUND)
+    )

@@ -1,0 +1,87 @@
+"""LOF and LDOF of each relationship among ordinary ones: the model's, and in time the site's."""
+
+import numpy as np
+
+from edgeids.detect.reference import Reference, new_scorer, score_flows, to_grid
+from edgeids.flows.catalogue import COLUMNS
+from edgeids.kernels import Array
+from edgeids.units import DAY, DAY_SECONDS, HOUR
+
+# Each feature's unit, below which differences do not matter. A flag weighs as a twentyfold change.
+_FLAGS = (
+    "odd_port",
+    "unexplained",
+    "bare",
+    "named",
+    "apex",
+    "computer",
+    "dead",
+    "misfit",
+    "posting",
+)
+UNITS = {
+    "peer_period": 60.0,
+    "peer_beat_sent": 1000.0,
+    "peer_beat_received": 1000.0,
+    "peer_even_share": 0.2,
+    "peer_devices": 1.0,
+    "peer_strangers": 1.0,
+    "peer_is_plain_talk": 0.05,
+    **{f"peer_is_{flag}": 0.05 for flag in _FLAGS},
+}
+IS_CALL, SPAN, LOF, LDOF = (COLUMNS[f"peer_{name}"] for name in ("is_call", "span", "lof", "ldof"))
+TRUSTED_AFTER = DAY_SECONDS  # of a relationship that was never part of an incident
+SETTLING = 6 * HOUR  # from then until it may join the reference, which is renewed once a day
+
+
+def in_units(values: Array, features: tuple[str, ...] = tuple(UNITS)) -> Array:
+    """The features of relationships, from rows of the catalogue's values."""
+    units = [UNITS.get(name, 1.0) for name in features]
+    return np.ascontiguousarray(values[:, [COLUMNS[name] for name in features]] / units)
+
+
+class RelationshipScorer:
+    def __init__(self, reference: Reference) -> None:
+        self._shipped = reference
+        self._own: dict[bytes, tuple[int, Array]] = {}  # by cell: since when, and its first row
+        self._renewed_at = 0
+        self._use(reference.values)
+
+    def score(self, values: Array, times: Array | None = None) -> None:
+        """Fill in LOF and LDOF, in the rows that have a relationship."""
+        rows = np.flatnonzero(values[:, IS_CALL])
+        if len(rows) and times is not None and times[rows[-1]] >= self._renewed_at + DAY:
+            renewal = int(times[rows[-1]]) // DAY * DAY
+            self._fill(values, rows[times[rows] < renewal])
+            self._renew(renewal)
+            rows = rows[times[rows] >= renewal]
+        self._fill(values, rows)
+
+    def learn(self, values: Array, times: Array, is_suspect: Array) -> None:
+        rows = np.flatnonzero((values[:, SPAN] >= TRUSTED_AFTER) & ~is_suspect)
+        if not len(rows):
+            return
+        points = in_units(values[rows], self._shipped.features)
+        for cell, point, time in zip(to_grid(points), points, times[rows].tolist(), strict=True):
+            if len(self._own) < len(self._shipped.values):
+                self._own.setdefault(cell.tobytes(), (time, point))
+
+    def _renew(self, now: int) -> None:
+        """Each of the site's relationships takes the place of one of the model's."""
+        own = [point for since, point in self._own.values() if since < now - SETTLING]
+        self._renewed_at = now
+        if own:
+            self._use(np.concatenate([own, self._shipped.values[: -len(own)]]))
+
+    def _use(self, points: Array) -> None:
+        features = self._shipped.features
+        columns = {name: at for at, name in enumerate(features)}
+        reference = Reference(features, points, self._shipped.neighbours)
+        self._scorer = new_scorer(reference, columns, memo_slots=1 << 12)
+
+    def _fill(self, values: Array, rows: Array) -> None:
+        if len(rows):
+            points = in_units(values[rows], self._shipped.features)
+            lof, ldof = np.empty(len(rows)), np.empty(len(rows))
+            score_flows(self._scorer, points, np.ones(len(rows), np.bool_), lof, ldof)
+            values[rows, LOF], values[rows, LDOF] = lof, ldof

@@ -1,0 +1,67 @@
+"""Each device's recent steps. An incident carries those before it, and is the graver for them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeids.detect.incidents.record import HIGH, MEDIUM, SUCCEEDED
+from edgeids.flows.catalogue import COLUMNS
+from edgeids.flows.observation import Observations
+from edgeids.flows.relationships.features import RANDOM_ENOUGH
+from edgeids.kernels import Record
+from edgeids.kinds.kind import BY_LOGIN, Kind
+from edgeids.kinds.phrases import host, server_of
+from edgeids.units import DAY
+
+MOST_DEVICES = 1024
+DOWNLOAD, LOOKUPS, BREAK_IN = "download", "dga", "break_in"
+_IS_DOWNLOAD, _RANDOM, _SHARE = (
+    COLUMNS[f"peer_{name}"] for name in ("is_bare_download", "random_misses", "miss_share")
+)
+NOTABLE_SHARE = 0.1  # of a device's look-ups; a busy one misses a few odd names by chance
+
+
+class Step(NamedTuple):
+    time: int  # on the engine's clock
+    kind: str
+    text: str  # what the device did
+
+
+class Stories:
+    """A story keeps the first step of each kind, for a day."""
+
+    def __init__(self) -> None:
+        self._steps: dict[str, dict[str, Step]] = {}
+
+    def note_warnings(self, observations: Observations) -> None:
+        flows, values = observations
+        is_random = (values[:, _RANDOM] > RANDOM_ENOUGH) & (values[:, _SHARE] > NOTABLE_SHARE)
+        for row in np.flatnonzero((values[:, _IS_DOWNLOAD] > 0) | is_random).tolist():
+            flow = flows[row]
+            kind, text = LOOKUPS, "looked up random domains that do not exist"
+            if not is_random[row]:
+                kind, text = DOWNLOAD, f"fetched a file from {server_of(flow)}, which has no name"
+            self._add(flow["client"], Step(int(flow["time"]), kind, text))
+
+    def tell(self, kind: Kind, incident: Record) -> tuple[Step, ...]:
+        """The steps of the incident's sender up to it. Sets the severity that they call for."""
+        flow, opened = incident["example"], int(incident["opened"])
+        if kind.succeeds == BY_LOGIN and incident["outcome"] == SUCCEEDED:
+            guesser, victim = incident["break_in"]
+            text = f"had a password guessed by {host(guesser)}"
+            self._add(victim, Step(int(incident["time"]), BREAK_IN, text))
+        steps = []
+        if flow["client"]["inside"] and incident["sources"] == 1:
+            known = self._steps.get(host(flow["client"]), {}).values()
+            steps = [s for s in known if opened - DAY < s.time <= opened and s.kind != kind.name]
+            self._add(flow["client"], Step(opened, kind.name, f'was reported for "{kind.title}"'))
+        if kind.is_circumstantial:
+            incident["severity"] = HIGH if steps else MEDIUM
+        return tuple(sorted(steps))
+
+    def _add(self, device: Record, step: Step) -> None:
+        steps = self._steps[host(device)] = self._steps.pop(host(device), {})
+        if step.kind not in steps or steps[step.kind].time < step.time - DAY:
+            steps[step.kind] = step
+        if len(self._steps) > MOST_DEVICES:
+            del self._steps[next(iter(self._steps))]

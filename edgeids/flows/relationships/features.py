@@ -1,0 +1,56 @@
+"""Working out the catalogue's values for an observation's relationship."""
+
+from edgeids.decode.packet import HINT_PING
+from edgeids.flows import services
+from edgeids.flows.context.update import Context
+from edgeids.flows.naming import Naming
+from edgeids.flows.relationships.misses import write_misses
+from edgeids.flows.relationships.table import (
+    RANDOM_LOOKUPS,
+    Relationships,
+    is_outward,
+    relate,
+    warn,
+)
+from edgeids.kernels import Record, inline
+from edgeids.kernels.intrinsics import clear
+from edgeids.units import SECOND
+
+RANDOM_ENOUGH = 3.5  # domains, for a warning; an incident takes more
+
+
+@inline
+def _write_course(flow: Record, values: Record) -> None:
+    course = flow.course
+    if flow.hints & HINT_PING:
+        values.is_echo = True
+        values.odd_echoes = course.odd_echoes
+        values.odd_echo_share = course.odd_echoes / (flow.fwd.packets + flow.bwd.packets)
+    elif 3 * course.texts > 2 * course.read and not flow.reversed:
+        values.is_plain_talk, values.is_pool = True, course.is_pool and flow.bwd.bytes > 0
+        values.orders, values.prompts = course.orders, course.prompts
+        values.talk_ratio = flow.fwd.bytes / max(1, flow.bwd.bytes)
+
+
+@inline
+def write_relationship(
+    context: Context,
+    naming: Naming,
+    table: Relationships,
+    flow: Record,
+    seen: Record,
+    values: Record,
+) -> None:
+    """Those of an observation that is not scored are all 0."""
+    clear(values)
+    if not seen.scored:
+        return
+    if flow.course.read:
+        _write_course(flow, values)
+    if flow.course.has_missed:
+        write_misses(context, flow, seen.time // SECOND, values)
+        if values.random_misses > RANDOM_ENOUGH:
+            warn(table, seen.client, RANDOM_LOOKUPS, seen.time // SECOND)
+    if is_outward(seen) and flow.service != services.DNS:
+        relate(table, naming, flow, seen, values)
+    flow.course.new_bursts, flow.course.has_missed = 0, False
