@@ -36,5 +36,5 @@ KIND = Kind(
     is_circumstantial=True,
     quiet_minutes=180,
     evidence_minutes=180,
-    onset=Onset(6, ("peer_beats",), "peer_is_call"),
+    onset=Onset(9, ("peer_beats",), "peer_is_call"),
 )

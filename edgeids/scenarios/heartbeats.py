@@ -1,5 +1,6 @@
 """Ordinary traffic that is easily taken for a device that has been taken over."""
 
+import itertools
 import string
 
 from edgeids.scenarios import calls, protocols, takeover
@@ -75,12 +76,22 @@ def meetings(site: Site) -> None:
         calls.keep_calling(site, device, calls.peer(site, "", port, speech), times, is_lasting=True)
 
 
+def visits(site: Site) -> None:
+    """A person at a hobbyist's site or a machine's own page, whose clicks keep no time."""
+    for name in ("", "", protocols.domain(site), protocols.domain(site)):
+        device, speech = calls.computer(site), site.choice((GET, POST, TLS if name else BARE_TLS))
+        port = site.choice((80 if speech in (GET, POST) else 443, calls.odd_port(site)))
+        calls.show_dns(site, device)
+        clicks = itertools.accumulate(site.spread(1, 200) for _ in range(site.some(8, 40)))
+        calls.keep_calling(site, device, calls.peer(site, name, port, speech), clicks)
+
+
 def swarm(site: Site) -> None:
     """File sharing keeps many peers with no name alive."""
     device, period = calls.computer(site), site.spread(10, 200)
     calls.show_dns(site, device)
     for _ in range(site.some(6, 20)):
-        peer = calls.peer(site, "", calls.odd_port(site), site.choice((BINARY, BINARY, DEAD)))
+        peer = calls.peer(site, "", calls.odd_port(site), site.choice((BINARY, BARE_TLS, DEAD)))
         times = calls.timer(site, period, site.choice((0.01, 0.5)), site.some(10, 60))
         calls.keep_calling(site, device, peer, times, is_lasting=True)
 

@@ -51,8 +51,11 @@ def _controller(site: Site) -> Peer:
 def beacon_times(site: Site, rate: float | None, count: int | None) -> Iterator[float]:
     period = 1 / rate if rate else site.spread(1, 3600)
     jitter = site.choice((0.01, 0.01, 0.05, 0.15, 0.3, 0.5))
-    times = calls.timer(site, period, jitter, count or site.some(12, 100), 30)
-    return (time + period * site.random() * site.chance(0.05) for time in times)
+    busy = site.choice((0, 0.05, 0.2, 0.4))  # the share of calls that bring a task, and so another
+    for time in calls.timer(site, period, jitter, count or site.some(12, 100), 30):
+        yield time
+        if site.chance(busy):
+            yield time + period * site.random()
 
 
 def beacon(site: Site, rate: float | None = None, count: int | None = None) -> Attack:

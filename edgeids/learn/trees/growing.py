@@ -36,20 +36,14 @@ STARTS, BREADTH = 2, 3  # first conditions that are followed up, and later ones
 MOST_RANKED_ROWS = 800  # of attacks, and as many others
 COMMON_SHARE = 0.95
 HALF = float(np.log1p(0.5))  # the threshold of a flag
-MOST_AMOUNTS = 3  # that are tried on top of a branch of flags
 # False alarms cost little in the first rounds, or the first condition would be far too narrow.
 STRICTNESS = (0.005, 0.02, 0.07, 0.2, 0.5, 1.0, 1.0)
 # Benign rows are moved this far towards the attack, in log space: a site that is half as busy
 # again as any in training should still be silent.
-MARGINS = {"count": 0.35, "packets": 0.35, "bytes": 0.15, "ratio": 0.03, "s": 0.3, "score": 0.05}
+MARGINS = {"count": 0.35, "packets": 0.35, "bytes": 0.15, "ratio": 0.03, "s": 0.3, "share": 0.02, "score": 0.05}
 
-RISING = (
-    "count",
-    "packets",
-    "s",
-    "score",
-    "steps",
-)  # more of these can only make an attack more likely
+# More of these can only make an attack more likely.
+RISING = ("count", "packets", "s", "share", "score", "steps")
 
 
 class Rows(NamedTuple):
@@ -158,7 +152,7 @@ class _Grower:
         if test not in self.columns:
             values, unit = self.rows[:, test.column].astype(np.float32), self.units[test.column]
             margin = MARGINS.get(unit, 0.0) * (
-                1 if unit in ("ratio", "s") else np.minimum(values, 1)
+                1 if unit in ("ratio", "share", "s") else np.minimum(values, 1)
             )
             values = (test.sign * values + np.where(self.is_attack, 0, margin)).astype(np.float32)
             self.columns[test] = values, np.argsort(-values, kind="stable").astype(np.int32)
@@ -220,11 +214,11 @@ class _Grower:
         best_first = sorted(cuts, key=lambda test: -cuts[test].gain)
         return [branch | {test: cuts[test].threshold} for test in best_first]
 
-    def settle(self, branch: Branch, strictness: float) -> Branch:
+    def settle(self, branch: Branch, strictness: float, fixed: Sequence[Test] = ()) -> Branch:
         """Move each threshold to its best place given the others, and drop tests that do little."""
         branch = dict(branch)
         for test in [*branch, *reversed(branch), *branch]:
-            if test in branch and test not in self.common:
+            if test in branch and test not in self.common and test not in fixed:
                 cut = self.cut(test, self.inside(branch, ignoring=test), strictness)
                 branch[test] = cut.threshold
                 if cut.gain - cut.gain_of_all < self.least_gain * strictness:
@@ -255,8 +249,11 @@ class _Grower:
     def prune(self, branch: Branch) -> Branch:
         """Add amounts to a branch of flags, and only then drop the flags that do little."""
         self.focus = self.is_attack
-        for _ in range(MOST_AMOUNTS):
-            branch = max([branch, *self.extensions(branch, 1.0)[:1]], key=self.value)
+        flags = [*branch]
+        for strictness in STRICTNESS[1:]:
+            options = [branch, *self.extensions(branch, strictness)[:BREADTH]]
+            settled = [self.settle(option, strictness, flags) for option in options]
+            branch = max(settled, key=lambda option: self.value(option, strictness))
         return self.grow(self.settle(branch, 1.0), STRICTNESS[-2:])
 
     def is_sound(self, branch: Branch) -> bool:

@@ -10,7 +10,7 @@ from edgeids.detect.relationships import IS_CALL, UNITS, RelationshipScorer, in_
 from edgeids.learn.trees.examples import Examples
 from edgeids.learn.trees.references import one_for_each_cell
 
-NEIGHBOURS = 10
+NEIGHBOURS, FOLDS = 10, 4
 
 
 def fit_relationships(examples: Sequence[Examples]) -> Reference | None:
@@ -20,17 +20,19 @@ def fit_relationships(examples: Sequence[Examples]) -> Reference | None:
     return Reference(tuple(UNITS), points, NEIGHBOURS) if len(points) > NEIGHBOURS else None
 
 
-def _half(examples: Examples) -> int:
+def _fold(examples: Examples) -> int:
+    """A generated capture's source is its scenario."""
     capture = examples.capture
-    return zlib.crc32((capture.path.name if capture.is_generated else capture.source).encode()) % 2
+    source = capture.path.name.partition("-")[0] if capture.is_generated else capture.source
+    return zlib.crc32(source.encode()) % FOLDS
 
 
 def score_relationships(examples: Sequence[Examples]) -> None:
-    """Each half of the sources against the other, since no new site is in the reference."""
-    halves = [[each for each in examples if _half(each) == half] for half in range(2)]
-    for scored, others in (halves, halves[::-1]):
+    """Each source against others, or the trees would trust the reference to know every site."""
+    for fold in range(FOLDS):
+        others = [each for each in examples if _fold(each) != fold]
         if reference := (others and fit_relationships(others)) or fit_relationships(examples):
             scorer = RelationshipScorer(reference)
-            for each in scored:
+            for each in (each for each in examples if _fold(each) == fold):
                 for rows in (each.related, each.attack, each.first, each.unclear):
                     scorer.score(rows)
