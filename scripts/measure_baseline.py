@@ -41,6 +41,16 @@ CORPUS = Path(os.environ.get("EDGEIDS_CORPUS") or Path(__file__).parents[2] / "s
 CONFIG, MODEL = Config(memory_mb=24), load_model()
 LEARNING_DAYS, WEEKS, TRIALS, POISON = 7, 5, 10, 0.05
 REAL_SITE = "benign/unsw__smartthings_echo_2016-10-12.pcap.gz"
+# The baseline's space has a feature that was chosen with each kind in mind. It goes with the kind.
+CHOSEN_FOR = {
+    "port_scan": "pair_failed_ports_4h",
+    "host_sweep": "fan_dark_hosts_4h",
+    "flood": "server_one_sided_packets_10s",
+    "brute_force": "channel_brief_sessions_5m",
+    "http_flood": "channel_requests_10s",
+    "slow_http": "channel_unserved",
+    "dns_tunnel": "domain_name_bytes_5m",
+}
 options = argparse.Namespace()
 
 
@@ -271,9 +281,9 @@ def left_out_rates(
     """Each kind's core captures without its trees. A hit is an anomaly, not another kind's name."""
     core = [row for row in manifest() if row["set"] == "attack" and row["tier"] == "core"]
     hits, named, totals = Counter(), Counter(), Counter()
-    for kind in MODEL.kinds[1:]:
+    for kind in CHOSEN_FOR:
         model = untaught(kind)
-        features = notes_of([], model).features
+        features = tuple(f for f in notes_of([], model).features if f != CHOSEN_FOR[kind])
         sites = [week_notes(Plan(name, options.seeds[0]), poisoned) for name in kinds_of_site]
         for notes in (*sites, real_site_notes()):
             baseline = adjust(fit(notes._replace(features=features)))
@@ -316,10 +326,8 @@ def recorded():
         print("    left out:", left_out_rates(poisoned))
 
 
-def with_thresholds(**thresholds):
-    return lambda baseline: dataclasses.replace(
-        baseline, facts=replace(baseline.facts, **thresholds)
-    )
+def with_facts(**facts):
+    return lambda baseline: dataclasses.replace(baseline, facts=replace(baseline.facts, **facts))
 
 
 def methods():
@@ -327,10 +335,11 @@ def methods():
     options.seeds = options.seeds[:1]
     for title, changes in {
         "whole": {},
-        "neither score": {"adjust": with_thresholds(lof_threshold=1e9)},
-        "LOF alone": {"adjust": with_thresholds(ldof_threshold=0)},
-        "LDOF alone": {"adjust": with_thresholds(lof_threshold=0)},
+        "neither score": {"adjust": with_facts(lof_threshold=1e9)},
+        "LOF alone": {"adjust": with_facts(ldof_threshold=0)},
+        "LDOF alone": {"adjust": with_facts(lof_threshold=0)},
         "k fixed at 20": {"fit": fit_without_tuning},
+        "no rule bases": {"adjust": with_facts(normal=(), anomalous=())},
         "no cleaning": {"fit": fit_without_cleaning},
     }.items():
         print(f" {title}")

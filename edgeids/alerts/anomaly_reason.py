@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from edgeids.decode.applications.control import MODBUS_PORT
 from edgeids.detect.anomaly.contacts import SERVED
-from edgeids.detect.anomaly.signs import SHAPE, SIGNS, STRONG
+from edgeids.detect.anomaly.signs import SHAPE, SIGNS, STRONG, is_control
 from edgeids.detect.incidents.record import LISTED
 from edgeids.detect.report import Case
 from edgeids.devices.peers import NOT_LOOKED_UP
@@ -64,6 +65,10 @@ def _beacon(sign: Record, flow: Record) -> str:
 def _new_service(sign: Record, flow: Record) -> str:
     if sign["service"] & SERVED:
         return _new_listener(sign, flow)
+    if is_control(int(sign["service"])):
+        is_modbus = flow["server"]["port"] == MODBUS_PORT
+        verb = "wrote to the controller" if is_modbus else "administered"
+        return f"{verb} {server_of(flow, service(flow))} for the first time"
     verb = "used" if flow["new_bytes"] or sign["weight"] >= STRONG else "tried"
     return f"{verb} {service(flow)} on {server_of(flow)}, a service that is new for it"
 

@@ -18,7 +18,7 @@ from edgeids.detect.incidents.record import KIND_RULES
 from edgeids.detect.incidents.table import Policy, new_incident_table
 from edgeids.detect.model import Model
 from edgeids.detect.reference import new_scorer, score_flows
-from edgeids.detect.relationships import RelationshipScorer
+from edgeids.detect.relationships import IS_CALL, LDOF, LOF, RelationshipScorer
 from edgeids.detect.report import Report
 from edgeids.detect.rows import only_rows
 from edgeids.detect.stories import Stories
@@ -146,7 +146,7 @@ class Detector:
         if self.model.scores_rows_only:
             observations = only_rows(observations)
         flows, values = observations
-        if self._relationships:
+        if self._relationships and self._tests_scores:
             self._relationships.score(values, flows["time"])
         judged = self._judge(observations)
         self._stories.note_warnings(observations)
@@ -194,6 +194,7 @@ class Detector:
         forest = plant(model.trees, COLUMNS, [*map(kinds.index, model.kinds)], probing)
         self._scorer = new_scorer(model.reference, COLUMNS)
         self._relationships = model.relationships and RelationshipScorer(model.relationships)
+        self._tests_scores = not {"peer_lof", "peer_ldof"}.isdisjoint(model.tested)
         self.model, self._forest = model, forest
 
     def _judge(self, observations: Observations) -> Judged:
@@ -216,6 +217,16 @@ class Detector:
         score_flows(self._scorer, values, wanted, lof, ldof)
         return lof, ldof
 
+    def _measure_incidents(self, incidents: Array) -> tuple[Array, Array]:
+        """One that rests on a relationship is compared with relationships, and not with flows."""
+        values = incidents["values"].copy()
+        lof, ldof = self._measure(values, np.ones(len(values), np.bool_))
+        if self._relationships:
+            self._relationships.score(values, incidents["time"])
+            is_call = values[:, IS_CALL] > 0
+            lof[is_call], ldof[is_call] = values[is_call, LOF], values[is_call, LDOF]
+        return lof, ldof
+
     def _correlate(self, judged: Judged, now: int, *, closing_all: bool) -> None:
         table, at, done = self._table, 0, False
         settles_after = self._config.baseline.settle_after
@@ -225,7 +236,7 @@ class Detector:
             if count := int(table.state["reports"][0]):
                 table.state["reports"] = 0
                 incidents = table.reports[:count].copy()
-                scores = self._measure(incidents["values"].copy(), np.ones(count, np.bool_))
+                scores = self._measure_incidents(incidents)
                 for incident, lof, ldof in zip(incidents, *scores, strict=True):
                     kind = kind_named(self.kinds[incident["kind"]])
                     report = Report(kind, incident, float(lof), float(ldof))

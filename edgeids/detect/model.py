@@ -173,7 +173,7 @@ def read_model(path: str | Path | None = None) -> Model:
             for number, tree in enumerate(header.trees)
         )
         reference = header.reference.of(arrays["reference"])
-        related = header.relationships and header.relationships.of(arrays["relationships"])
+        related = header.relationships.of(arrays["relationships"]) if header.relationships else None
         origin = header.dialect, header.training, header.table
         model = Model(header.kinds, trees, reference, *origin, arrays.get("usual"), related)
         model.check()

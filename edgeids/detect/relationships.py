@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgeids.detect.reference import Reference, new_scorer, score_flows, to_grid
+from edgeids.detect.reference import Reference, Scorer, new_scorer, score_flows, to_grid
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.kernels import Array
 from edgeids.units import DAY, DAY_SECONDS, HOUR
@@ -45,7 +45,8 @@ class RelationshipScorer:
         self._shipped = reference
         self._own: dict[bytes, tuple[int, Array]] = {}  # by cell: since when, and its first row
         self._renewed_at = 0
-        self._use(reference.values)
+        self._points = reference.values
+        self._scorer: Scorer | None = None  # made when it is first needed
 
     def score(self, values: Array, times: Array | None = None) -> None:
         """Fill in LOF and LDOF, in the rows that have a relationship."""
@@ -71,17 +72,19 @@ class RelationshipScorer:
         own = [point for since, point in self._own.values() if since < now - SETTLING]
         self._renewed_at = now
         if own:
-            self._use(np.concatenate([own, self._shipped.values[: -len(own)]]))
+            self._points = np.concatenate([own, self._shipped.values[: -len(own)]])
+            self._scorer = None
 
-    def _use(self, points: Array) -> None:
+    def _new_scorer(self) -> Scorer:
         features = self._shipped.features
         columns = {name: at for at, name in enumerate(features)}
-        reference = Reference(features, points, self._shipped.neighbours)
-        self._scorer = new_scorer(reference, columns, memo_slots=1 << 12)
+        reference = Reference(features, self._points, self._shipped.neighbours)
+        return new_scorer(reference, columns, memo_slots=1 << 12)
 
     def _fill(self, values: Array, rows: Array) -> None:
         if len(rows):
             points = in_units(values[rows], self._shipped.features)
             lof, ldof = np.empty(len(rows)), np.empty(len(rows))
+            self._scorer = self._scorer or self._new_scorer()
             score_flows(self._scorer, points, np.ones(len(rows), np.bool_), lof, ldof)
             values[rows, LOF], values[rows, LDOF] = lof, ldof

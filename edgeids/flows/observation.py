@@ -65,6 +65,7 @@ OBSERVATION = record(
     is_unclear="?",  # it may have been a failed login
     is_estimated="?",  # its logins are encrypted, so judged by their sizes
     is_turned_away="?",  # a client that was served before keeps trying, and is not let in
+    took_control="?",  # see `control.takes_control`
     reversed="?",  # the flow's first packet came from `server`
     first="?",
     is_retry="?",
@@ -120,7 +121,7 @@ def _describe(seen: Record, flow: Record, outcome: int) -> None:
         is_protected(flow),
     )
     seen.new_turns, seen.new_rejections = client.new_turns, flow.login.new_refused
-    seen.is_estimated = flow.login.is_estimated
+    seen.is_estimated, seen.took_control = flow.login.is_estimated, flow.course.took_control
     seen.new_one_sided = one_sided_packets(flow, outcome)
     seen.protocol, seen.icmp_code, seen.source = flow.protocol, flow.icmp_code, flow.source
     seen.vlan, seen.inner_vlan = flow.vlan, flow.inner_vlan

@@ -25,6 +25,7 @@ from edgeids.detect.anomaly.signs import (
     Compared,
     Pulses,
     find_signs,
+    is_control,
     new_pulses,
     takes_passwords,
 )
@@ -89,7 +90,7 @@ def _suspect(table: IncidentTable, digest: int, second: int) -> Record:
 @inline
 def _topic(key: HashKey, sign: Record) -> int:
     """A hash that is equal for hosts doing the same new thing, so they share an incident."""
-    is_anywhere = sign.sign in (NEW_SERVICE, SHAPE)
+    is_anywhere = sign.sign == SHAPE or (sign.sign == NEW_SERVICE and not is_control(sign.service))
     return contact_hash(key, -1 - sign.sign, NOBODY if is_anywhere else sign.peer, sign.service)
 
 

@@ -27,6 +27,7 @@ from edgeids.units import SECOND
 
 # A service is a protocol and a port, plus one of these bits if one end is outside the site.
 OUTWARD, SERVED = 1 << 24, 1 << 25
+CONTROL = 1 << 26  # requests that take control are a service of their own
 NOBODY = 0
 
 CONTACT = record(
@@ -120,7 +121,7 @@ def _identify(
         contact.packets, contact.age = value[_CLIENT_PACKETS], value[_AGE]
         packets = max(1.0, contact.packets + value[_SERVER_PACKETS])
         contact.packet_size = (contact.sent + contact.received) / packets
-        contact.service = _service(flow)
+        contact.service = _service(flow) | flow.took_control * CONTROL
         if flow.protocol == NEIGHBOUR_LOOKUP or flow.outcome in (STRAY, UNADDRESSED):
             continue
         if from_local:

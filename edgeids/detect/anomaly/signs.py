@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 from edgeids.decode.packet import ICMP, ICMPV6, TCP, UDP
 from edgeids.detect.anomaly.contacts import (
     CONTACT,
+    CONTROL,
     LOPSIDED,
     NOBODY,
     OUTWARD,
@@ -60,6 +61,7 @@ DARK_HOSTS = COLUMNS["fan_dark_hosts_4h"]
 DNS, NTP = UDP << 16 | 53, UDP << 16 | 123
 UPKEEP = (DNS, NTP, UDP << 16 | 67, UDP << 16 | 68, TCP << 16 | 53, ICMP << 16, ICMPV6 << 16)
 WEB = (TCP << 16 | 80, TCP << 16 | 443, UDP << 16 | 443)
+ADMINISTRATION = tuple(TCP << 16 | port for port in (22, 3389, 5985, 5986))  # SSH, RDP, WinRM
 NO_ADDRESS = -1
 STUN_PORT = 3478  # how calls and cameras get through a NAT
 PLAIN = (1 << 24) - 1  # a service without its direction
@@ -234,6 +236,20 @@ def takes_passwords(service: int) -> bool:
 
 
 @inline
+def is_control(service: int) -> bool:
+    """Whether it controls its peer, so that using it on one more peer is news."""
+    return service & CONTROL != 0 or service in ADMINISTRATION
+
+
+@inline
+def _takes_new_control(known: Known, flow: Record, contact: Record) -> bool:
+    is_served = contact.service & SERVED != 0
+    is_talk = flow.outcome == ANSWERED and contact.sent > 0 and not is_served
+    is_new = known.contact == UNKNOWN and known.shared == UNKNOWN
+    return is_control(contact.service) and is_talk and is_new
+
+
+@inline
 def _novelty(device: Record, flow: Record, contact: Record) -> float:
     """The weight of evidence in a device's use of a service that is new to it."""
     plain, port = contact.service & PLAIN, contact.service & 0xFFFF
@@ -294,7 +310,7 @@ def _is_forgotten(habits: Habits, contact: Record, sign: Record) -> bool:
     if sign.sign == NEW_LISTENER:
         return was_forgotten(habits, contact.server, NOBODY, contact.service | SERVED)
     how = UPLOADED if sign.sign == UPLOAD else LASTED if sign.sign == SESSION else 0
-    peer = NOBODY if sign.sign == NEW_SERVICE else contact.peer
+    peer = NOBODY if sign.sign == NEW_SERVICE and not is_control(sign.service) else contact.peer
     return was_forgotten(habits, contact.device, peer, contact.service | how)
 
 
@@ -320,6 +336,8 @@ def _against_habits(
         elif number == BEACON and is_beat:
             if not _takes_over_rhythm(pulses, habits, known, flow, contact, pulse):
                 _beacon(rows, known, pulse, sign)
+        elif number == NEW_SERVICE and _takes_new_control(known, flow, contact):
+            sign.weight = STRONG
         elif number == NEW_SERVICE and sign.is_known:
             if known.service == UNKNOWN and known.contact == UNKNOWN:
                 sign.weight = _novelty(rows[known.device], flow, contact)

@@ -51,7 +51,6 @@ DECLARED = (
         "short lines from the server, after a pause, that the client answered with more",
     ),
     ("prompts", "count", "messages of the client that end like a shell's prompt"),
-    ("talk_ratio", "ratio", "bytes from the client for each from the server"),
     ("is_echo", "flag", "the flow is ICMP echoes"),
     (
         "odd_echoes",

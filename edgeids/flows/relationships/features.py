@@ -29,7 +29,6 @@ def _write_course(flow: Record, values: Record) -> None:
     elif 3 * course.texts > 2 * course.read and not flow.reversed:
         values.is_plain_talk, values.is_pool = True, course.is_pool and flow.bwd.bytes > 0
         values.orders, values.prompts = course.orders, course.prompts
-        values.talk_ratio = flow.fwd.bytes / max(1, flow.bwd.bytes)
 
 
 @inline
@@ -53,4 +52,5 @@ def write_relationship(
             warn(table, seen.client, RANDOM_LOOKUPS, seen.time // SECOND)
     if is_outward(seen) and flow.service != services.DNS:
         relate(table, naming, flow, seen, values)
-    flow.course.new_bursts, flow.course.has_missed = 0, False
+    flow.course.new_bursts = 0
+    flow.course.has_missed = flow.course.took_control = False

@@ -2,6 +2,7 @@
 
 from edgeids.capture.octets import be32
 from edgeids.decode.applications import text
+from edgeids.decode.applications.control import takes_control
 from edgeids.decode.packet import (
     HINT_FRAGMENT,
     HINT_HTTP_REQUEST,
@@ -39,7 +40,8 @@ COURSE = record(
     is_pool="?",
     is_posting="?",
     is_counted="?",  # as answered, in its relationship
-    has_missed="?",  # since the flow was last observed
+    has_missed="?",  # these two since the flow was last observed
+    took_control="?",
 )
 
 
@@ -100,6 +102,7 @@ def follow_course(flow: Record, packet: Record, forward: bool, data: Array, head
         course.burst_at, course.new_bursts = tick, min(course.new_bursts + 1, MOST_COUNTED)
     if flow.hints & HINT_TLS_HANDSHAKE or at >= end:
         return False
+    course.took_control |= takes_control(packet.dst.port + 0, size, data, at, end)
     if packet.hints & HINT_HTTP_REQUEST:
         course.subject = text.path_digest(data, at, end) & 0x7FFFFFFF
         course.is_posting |= be32(data, at) == POST

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgeids.decode.addresses import mac_text, protocol_name
-from edgeids.detect.anomaly.contacts import OUTWARD, SERVED
+from edgeids.detect.anomaly.contacts import CONTROL, OUTWARD, SERVED
 from edgeids.detect.anomaly.space import to_points
 from edgeids.detect.baseline import Behaviour
 from edgeids.flows.outcome import EPHEMERAL
@@ -24,7 +24,7 @@ def service_text(service: int) -> str:
     if has_ports(protocol):
         words.append("high ports" if port == EPHEMERAL else str(port))
     words += ["outward"] * bool(service & OUTWARD) + ["served"] * bool(service & SERVED)
-    return " ".join(words)
+    return " ".join(words + ["control"] * bool(service & CONTROL))
 
 
 def host_names(contacts: Array, cells: Array) -> dict[int, str]:

@@ -40,7 +40,15 @@ HALF = float(np.log1p(0.5))  # the threshold of a flag
 STRICTNESS = (0.005, 0.02, 0.07, 0.2, 0.5, 1.0, 1.0)
 # Benign rows are moved this far towards the attack, in log space: a site that is half as busy
 # again as any in training should still be silent.
-MARGINS = {"count": 0.35, "packets": 0.35, "bytes": 0.15, "ratio": 0.03, "s": 0.3, "share": 0.02, "score": 0.05}
+MARGINS = {
+    "count": 0.35,
+    "packets": 0.35,
+    "bytes": 0.15,
+    "ratio": 0.03,
+    "s": 0.3,
+    "share": 0.02,
+    "score": 0.05,
+}
 
 # More of these can only make an attack more likely.
 RISING = ("count", "packets", "s", "share", "score", "steps")

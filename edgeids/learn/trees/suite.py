@@ -92,7 +92,9 @@ HEARTBEATS: dict[Callable[..., None], int] = {
     heartbeats.appliances: 4,
     heartbeats.programs: 4,
     **dict.fromkeys((heartbeats.open_tabs, heartbeats.fixed_addresses, heartbeats.meetings), 2),
-    **dict.fromkeys((heartbeats.visits, heartbeats.swarm, heartbeats.own_server, heartbeats.line_protocols), 1),
+    **dict.fromkeys(
+        (heartbeats.visits, heartbeats.swarm, heartbeats.own_server, heartbeats.line_protocols), 1
+    ),
     **dict.fromkeys(
         (heartbeats.unusual_pings, heartbeats.failed_lookups, heartbeats.broken_links), 1
     ),

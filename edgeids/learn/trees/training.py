@@ -37,7 +37,7 @@ CANDIDATES = tuple(
     each.name for each in (*CONNECTION_FEATURES, *CONTEXT_FEATURES) if each.name not in _TOTALS
 )
 # A relationship's period and sizes are one family's habits, so they count only through its LOF.
-_HABITS = ("peer_period", "peer_beat_sent", "peer_beat_received", "peer_talk_ratio")
+_HABITS = ("peer_period", "peer_beat_sent", "peer_beat_received")
 RELATIONAL_CANDIDATES = (
     *(each.name for each in RELATIONSHIP_FEATURES if each.name not in _HABITS),
     "is_dns",
