@@ -4,7 +4,13 @@
 import sys
 from pathlib import Path
 
-from edgeids.flows.catalogue import CONNECTION_FEATURES, CONTEXT_FEATURES, FEATURES, ROW_FEATURES
+from edgeids.flows.catalogue import (
+    CONNECTION_FEATURES,
+    CONTEXT_FEATURES,
+    FEATURES,
+    RELATIONSHIP_FEATURES,
+    ROW_FEATURES,
+)
 
 INTRODUCTION = f"""\
 # Features
@@ -25,6 +31,12 @@ GROUPS = {
         "What the client and server have been doing when the flow is observed. Counts fade\n"
         "over the horizon in their name, so they are not whole numbers.",
         CONTEXT_FEATURES,
+    ),
+    "Relationships": (
+        "What [a device and its peer](../compromise.md) are to each other. They come in groups,\n"
+        "each 0 unless its flag is set. `peer_lof` and `peer_ldof` are filled only for a model\n"
+        "that tests them.",
+        RELATIONSHIP_FEATURES,
     ),
 }
 

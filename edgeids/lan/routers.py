@@ -46,7 +46,7 @@ def _standing(lan: Lan, devices: Devices, mac: int, is_relayed: bool, packet: Re
     """How much speaks for a DHCP server being the site's own."""
     slot = find_device(devices, mac)
     if is_impostor(lan, mac):
-        return -1
+        return -2
     if slot == NO_DEVICE:
         return 2 * is_relayed
     device = devices.records[slot]
@@ -60,13 +60,19 @@ def watch_offer(lan: Lan, devices: Devices, offer: Record, packet: Record) -> No
     mac, now, gateway = packet.src.mac, packet.time, offer.gateway
     digest = combine(lan.key, offer.client, offer.number)
     first = lan.exchanges[digest & EXCHANGES - 1]
+    slot = find_or_add(
+        lan.subnet_directory, lan.subnets, combine(lan.key, offer.leased >> 8, packet.vlan)
+    )
+    set_rank(lan.subnet_directory, slot, now // SECOND)
+    subnet = lan.subnets[slot]
+    standing = _standing(lan, devices, mac, offer.is_relayed, packet) + (subnet.server == mac)
     if first.id != digest or now - first.time > OFFERS_WITHIN:
         first.id, first.time, first.is_relayed = digest, now, offer.is_relayed
         first.answerer, first.answerer.mac = gateway, mac
-        first.answer = _standing(lan, devices, mac, offer.is_relayed, packet)
+        first.answer = standing
     elif first.answerer.mac != mac and not same_host(first.answerer, gateway):
         # With nothing else to go by, it is the rogue that hurries.
-        if first.answer > _standing(lan, devices, mac, offer.is_relayed, packet):
+        if first.answer > standing:
             breach(lan, SECOND_DHCP, mac, gateway, 0, first.time)
             lan.state[0].breach.truth = first.answerer
         else:
@@ -74,11 +80,6 @@ def watch_offer(lan: Lan, devices: Devices, offer: Record, packet: Record) -> No
             lan.state[0].breach.truth, lan.state[0].breach.truth.mac = gateway, mac
         _accuse(lan, devices, lan.state[0].breach.impostor, now)
         return
-    slot = find_or_add(
-        lan.subnet_directory, lan.subnets, combine(lan.key, offer.leased >> 8, packet.vlan)
-    )
-    set_rank(lan.subnet_directory, slot, now // SECOND)
-    subnet = lan.subnets[slot]
     if (
         subnet.server in (0, mac)
         or same_host(subnet.gateway, gateway)

@@ -14,6 +14,7 @@ from traffic import (
     batch,
     connection,
     dns_query,
+    from_one_card,
     ip,
     merged,
     port_scan,
@@ -70,7 +71,9 @@ def test_noise_from_outside_hides_no_slow_guesser_inside():
     guessers = {f"10.0.1.{gap}": gap for gap in (5, 10, 15, 20, 25)}
     guessing = [sessions(16, gap=gap, src=src, dport=22) for src, gap in guessers.items()]
     pipeline = Pipeline(config=TENTH)
-    found = contexts(pipeline.run([batch(merged(internet_noise(), *guessing))]), "close")
+    found = contexts(
+        pipeline.run([batch(merged(from_one_card(internet_noise()), *guessing))]), "close"
+    )
     assert {(each["src_ip"], each["flows"]) for each in found} == {(src, 16) for src in guessers}
     forgotten = pipeline.meter.counts().forgotten
     assert (forgotten["inside"], forgotten["outside"] > 10_000) == (0, True)
@@ -201,5 +204,5 @@ def test_hosts_inside_are_named_among_a_crowd_of_forged_ones():
         spaced([tcp("S", src=src, sport=n) for n in range(2000, 2050)], 2, 0.01)
         for src in (CLIENT, "10.0.0.7")
     ]
-    (closed,) = contexts(alerts(merged(capture, *ours), ONE_WAY), "close")
+    (closed,) = contexts(alerts(merged(from_one_card(capture), *ours), ONE_WAY), "close")
     assert closed["inside_sources"] == [CLIENT, "10.0.0.7"]

@@ -18,6 +18,7 @@ from edgeids.scenarios import packets
 
 START = 1_700_000_000
 CLIENT, SERVER = "10.0.0.1", "10.0.0.2"
+ONE_CARD = bytes.fromhex("02000000fffe")
 FLAGS = "FSRPAUEC"
 SMALL = Config(memory_mb=8)
 
@@ -66,6 +67,11 @@ def sent_by(mac, address, capture, hops=0):
     return [(time, resent(f) if f.startswith(address, source_at) else f) for time, f in capture]
 
 
+def from_one_card(capture):
+    """As a router or a forger sends it. A MAC address for each sender would be a MAC flood."""
+    return [(time, frame[:6] + ONE_CARD + frame[12:]) for time, frame in capture]
+
+
 def spaced(frames, start=0.0, gap=0.1):
     return [(start + at * gap, frame) for at, frame in enumerate(frames)]
 
@@ -100,7 +106,7 @@ def syn_flood(count, start=0.0, gap=0.0001, dst=SERVER):
     """Every packet from another public address."""
     sources = (0x0B000000 + at * 7919 % 0x50000000 for at in range(count))
     frames = [tcp("S", src=src, dst=dst, sport=1024 + src % 60000, seq=src) for src in sources]
-    return spaced(frames, start, gap)
+    return from_one_card(spaced(frames, start, gap))
 
 
 def merged(*captures):
