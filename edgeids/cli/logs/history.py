@@ -5,7 +5,6 @@ import sys
 import click
 import msgspec
 
-from edgeids.alerts.eve import Event
 from edgeids.alerts.reading.records import Alert
 from edgeids.cli import options
 from edgeids.cli.daemon import options as service_options
@@ -79,6 +78,7 @@ def _from_captures(
     baseline_path: str | None,
 ) -> tuple[Story, bool]:
     """And whether a file could not be read. The engine is imported only for this."""
+    from edgeids.alerts.eve import Event
     from edgeids.cli.captures.reading import Reading
     from edgeids.cli.captures.replay_job import Job
     from edgeids.config import load_config
