@@ -114,7 +114,7 @@ def store(folder, devices, days, visits):
 
 
 def time_answers(folder):
-    for subject in ("device-7", "site-1.example.com", "site-5000.example.com", "11.0.0.80"):
+    for subject in ("device-7", "site-1.example.com", "site-200.example.com", "11.0.0.80"):
         command = [sys.executable, "-m", "edgeids", "history", subject, "--state-dir", folder]
         runs = []
         for _ in range(5):
