@@ -74,14 +74,21 @@ class Chapter(NamedTuple):
         return context.reason.partition(". Before that ")[0] if is_listed else context.reason
 
     @property
-    def is_grave(self) -> bool:
-        return self.incident.severity < LOW and (self.is_sender or self.incident.is_break_in)
+    def is_peer(self) -> bool:
+        """What a device that was taken over talks to, such as the resolver, is not its victim."""
+        return not self.is_sender and not self.is_home and _is_takeover(self.incident.alert)
 
     @property
-    def rank(self) -> tuple[bool, int, bool, bool]:
+    def is_grave(self) -> bool:
+        is_broken_into = self.incident.is_break_in and not self.is_peer
+        return self.incident.severity < LOW and (self.is_sender or is_broken_into)
+
+    @property
+    def rank(self) -> tuple[int, ...]:
         incident = self.incident
         is_taken_over = self.is_sender and _is_takeover(incident.alert)
-        return not self.is_grave, incident.severity, not is_taken_over, not incident.is_ongoing
+        concern = self.is_peer, not self.is_grave, incident.severity
+        return *concern, not is_taken_over, not incident.is_ongoing
 
 
 class Habits(NamedTuple):
@@ -133,7 +140,7 @@ class Story:
             self.host.is_inside and self.worst.is_grave and self.trouble == ATTACKED_OTHERS
         )
         own = [ISOLATE] * (is_attacker and not kind_named(self.worst.incident.alert.kind).rules)
-        return [*dict.fromkeys(own + [chapter.incident.advice for chapter in ranked])]
+        return [*dict.fromkeys(own + [each.incident.advice for each in ranked if not each.is_peer])]
 
     @cached_property
     def told(self) -> list[Chapter]:
@@ -214,6 +221,8 @@ def _home(incident: Incident, hosts: Hosts) -> Host:
     """The one sender if it is inside, or else whichever host of the site it most concerns."""
     senders, targets = incident.senders, incident.targets
     choices = [*senders[: incident.alert.has_one_sender], *targets, *senders]
+    if _is_takeover(incident.alert) and senders:
+        return senders[0]
     inside = [host for host in choices if host.is_inside]
     return (inside or choices or [hosts.example_target(incident.alert)])[0]
 
@@ -232,7 +241,11 @@ def tell(incidents: Sequence[Incident], hosts: Hosts) -> tuple[list[Story], dict
         for host, is_sender in _involved(incident, home):
             story = stories.setdefault(host, Story(host))
             story.chapters.append(Chapter(incident, is_sender, host is home))
-    candidates = [each for each in stories.values() if each.host.is_inside or each.host in homes]
+    candidates = [
+        story
+        for story in stories.values()
+        if story.host in homes or (story.host.is_inside and not story.worst.is_peer)
+    ]
     # An attacker outside has a section only if no host of the site is named, and comes last.
     ranked = sorted(candidates, key=lambda story: (not story.host.is_inside, story.rank))
     return [s for at, s in enumerate(ranked) if at < MOST_STORIES or s.host in homes], stories

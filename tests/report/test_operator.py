@@ -19,6 +19,7 @@ from tiny_model import TINY, alerts
 from traffic import merged, port_scan, sent_by, write_pcap
 
 from edgeids.kinds import KINDS
+from edgeids.scenarios.demo import write_demo
 
 HOSTILE = "<img src=x onerror=alert(1)>'\"{{7*7}}$(touch x)"
 PC, PC_MAC, PRINTER_MAC = "10.0.0.20", "3c:22:fb:00:00:20", "00:00:48:00:00:30"
@@ -76,6 +77,24 @@ def test_from_the_top_to_the_device_and_its_advice_by_keyboard(tab, office, widt
     tab.press("Enter")
     assert tab.run("document.querySelector(':target .gauges').checkVisibility()")
     assert tab.run("document.documentElement.scrollWidth") <= width
+
+
+@pytest.fixture(scope="module")
+def demo_page(edgeids, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    write_demo(folder / "demo.pcap")
+    edgeids("replay", "demo.pcap", "--report=demo.html", cwd=folder)
+    return folder / "demo.html"
+
+
+def test_the_demo_tells_of_a_named_device_that_is_taken_over(tab, demo_page):
+    tab.open(demo_page)
+    assert tab.text("h1") == "reception-pc needs attention: it may have been taken over."
+    assert tab.texts(".device h2 bdi") == ["reception-pc", "file-server"]
+    tab.click("h1 a")
+    steps = "a file from.*Random domain look-ups.*Beacon.*going on at the end.*Port scan"
+    assert re.search(steps, tab.text(":target .story"), re.S)
+    assert tab.text(":target .advice li") == KINDS["beacon"].advice
 
 
 @pytest.mark.parametrize("width", [1100, 320])
