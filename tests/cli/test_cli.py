@@ -258,4 +258,4 @@ def test_a_million_one_packet_flows_are_one_incident_in_flat_memory(compiled):
     (closed,), larger = measured_replay(write_pcap(Path("flood.pcap"), flood))
     assert closed["kind"] == "flood"
     assert closed["packets"] == pytest.approx(1_000_000, rel=0.01)
-    assert larger < min(260, smaller + 10)
+    assert larger < min(110, smaller + 10)

@@ -57,3 +57,16 @@ def test_hash_key_changes_no_row_statistic():
         for key in (0, 99)
     )
     assert first == second
+
+
+def test_finished_exchanges_give_way_before_a_slow_one_way_stream():
+    """The look-ups of a minute would overfill the table, and unanswered flows are evicted first."""
+    look_ups = [
+        (number / 40 + back / 1000, udp(b"x", sport=2000 + number, dport=53, back=back))
+        for number in range(2400)
+        for back in (False, True)
+    ]
+    stream = [(at * 2.0, udp(bytes([at]), sport=9000, dport=9001)) for at in range(30)]
+    rows, counts = metered([batch(merged(look_ups, stream))], CRAMPED)
+    assert counts.flows_evicted > 1000
+    assert counts.flows_started == len(rows) == 2401
