@@ -15,7 +15,7 @@ from edgeids.history.period import Period
 from edgeids.history.reading import Contact, History
 from edgeids.history.story import keys_of
 from edgeids.kinds import kind_named
-from edgeids.kinds.kind import COMMAND_AND_CONTROL
+from edgeids.kinds.kind import COMMAND_AND_CONTROL, SCAN
 from edgeids.units import HOUR, SECOND
 
 MOST_STORIES = 1000
@@ -186,7 +186,8 @@ class Story:
 
 
 def _is_takeover(alert: Alert) -> bool:
-    return kind_named(alert.kind).category == COMMAND_AND_CONTROL
+    kind = kind_named(alert.kind)
+    return kind.category == COMMAND_AND_CONTROL or (kind.is_relational and kind.category != SCAN)
 
 
 def _is_ongoing(alert: Alert, captures_end: int | None) -> bool:
