@@ -5,6 +5,7 @@ LIST is a list of labelled captures, as for `edgeids train`, with a source and a
 """
 
 import argparse
+import dataclasses
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -14,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import trials
 
-from edgeids.config import Config
+from edgeids.config import Config, parse_network
 from edgeids.detect.model import Model, load_model
 from edgeids.kernels import Array
 from edgeids.learn.ncmd import class_means
@@ -24,9 +25,10 @@ from edgeids.learn.trees.gathering import for_each, gather_examples, generated_s
 from edgeids.learn.trees.growing import Ranking, by_ncmd
 from edgeids.learn.trees.labels import LabelledCapture, read_labels
 from edgeids.learn.trees.training import DEFAULT_TOP, fit_model
-from edgeids.scenarios import probing
+from edgeids.scenarios import packets, probing
 from edgeids.scenarios.office import week
 from edgeids.scenarios.office.plan import Office
+from edgeids.scenarios.packets import Host
 from edgeids.scenarios.site import Site
 
 FOLDS = 7
@@ -152,6 +154,35 @@ def office(_: Sequence[LabelledCapture], __: argparse.Namespace) -> None:
         report("A week of another office", [assess(LabelledCapture(path), load_model())])
 
 
+def _moved(capture: LabelledCapture, host: Host, path: Path) -> LabelledCapture:
+    """The capture with this host as its attacker, if that is one IPv4 address."""
+    if len(capture.attackers) != 1 or capture.attackers[0].version != 4:
+        return capture
+    batches = trials.as_host(capture.path, capture.attackers[0].network_address.packed, host)
+    frames = (
+        (time, data[offset : offset + captured].tobytes(), length)
+        for data, rows in batches
+        for time, offset, captured, length in rows[
+            ["time", "offset", "captured", "length"]
+        ].tolist()
+    )
+    path.write_bytes(b"".join(packets.pcap(frames, snap_length=3000)))
+    return dataclasses.replace(capture, path=path, attackers=(parse_network(str(host)),))
+
+
+def spliced(captures: Sequence[LabelledCapture], _: argparse.Namespace) -> None:
+    site, model = Office(OFFICE_SEED), load_model()
+    core = [capture for capture in captures if capture.tier == "core"]
+    with tempfile.TemporaryDirectory() as folder:
+        week.write(path := Path(folder, "morning.pcap"), week.frames(site, range(9, 12)))
+        morning = load_whole(path)
+        moved = (
+            _moved(capture, host, Path(folder, capture.path.stem))
+            for capture, host in zip(core, site.computers, strict=False)
+        )
+        report("Spliced onto the office", (assess_amid(c, morning, 600, model) for c in moved))
+
+
 def hash_keys(captures: Sequence[LabelledCapture], _: argparse.Namespace) -> None:
     first, *others = (outcomes(load_model(), captures, key) for key in HASH_KEYS)
     report("The shipped model on its own training captures", first)
@@ -208,7 +239,16 @@ def _is_named(model: Model, scenario: Callable, kind: str, rate: float, number: 
 
 PARTS = {
     part.__name__: part
-    for part in (cross_validate, ablation, hash_keys, generated, office, amid_traffic, slowest)
+    for part in (
+        cross_validate,
+        ablation,
+        hash_keys,
+        generated,
+        office,
+        spliced,
+        amid_traffic,
+        slowest,
+    )
 }
 
 

@@ -19,7 +19,7 @@ import numpy as np
 from generated.long_running import SITES, Plan
 from generated.untaught import BEHAVIOURS
 from msgspec.structs import replace
-from trials import fit_without_cleaning, fit_without_tuning
+from trials import as_host, fit_without_cleaning, fit_without_tuning
 
 from edgeids.capture.batch import FrameBatch
 from edgeids.capture.stream import CaptureStream
@@ -242,18 +242,6 @@ def rates_on_recorded_sites():
 def spliced():
     print("  clean learning:", spliced_rates(poisoned=False))
     print(f"  {POISON:.0%} attacks:", spliced_rates(poisoned=True))
-
-
-def as_host(path, address, host):
-    """An Ethernet capture, with one IPv4 address and its MAC address replaced by the host's."""
-    for data, frames in CaptureStream([path]):
-        data = data.copy()
-        for at in frames["offset"][frames["captured"] >= 34].tolist():
-            for ip_at, mac_at in ((at + 26, at + 6), (at + 30, at)):
-                if data[ip_at : ip_at + 4].tobytes() == address:
-                    data[ip_at : ip_at + 4] = [*host.address]
-                    data[mac_at : mac_at + 6] = [*host.mac]
-        yield FrameBatch(data, frames)
 
 
 def untaught(kind):

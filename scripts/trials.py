@@ -4,6 +4,8 @@ from unittest.mock import patch
 
 import numpy as np
 
+from edgeids.capture.batch import FrameBatch
+from edgeids.capture.stream import CaptureStream
 from edgeids.detect.baseline import Baseline
 from edgeids.learn.site import fitting, habits
 from edgeids.learn.site.journal_file import Notes
@@ -57,3 +59,15 @@ def fit_without_cleaning(notes: Notes, quarantine: float = 0.0) -> Baseline:
 def fit_without_tuning(notes: Notes, quarantine: float = 0.0) -> Baseline:
     with patch.object(fitting, "NEIGHBOUR_GRID", (20,)):
         return fitting.fit_baseline(notes, quarantine)
+
+
+def as_host(path, address, host):
+    """An Ethernet capture, with one IPv4 address and its MAC address replaced by the host's."""
+    for data, frames in CaptureStream([path]):
+        data = data.copy()
+        for at in frames["offset"][frames["captured"] >= 34].tolist():
+            for ip_at, mac_at in ((at + 26, at + 6), (at + 30, at)):
+                if data[ip_at : ip_at + 4].tobytes() == address:
+                    data[ip_at : ip_at + 4] = [*host.address]
+                    data[mac_at : mac_at + 6] = [*host.mac]
+        yield FrameBatch(data, frames)
