@@ -54,6 +54,8 @@ WRITTEN = [
     visit(HELLO, dst=FAR),
     visit(HELLO[:150], HELLO[150:], dst=FAR, time=0.1),
     visit(b"CONNECT shop.example:443 HTTP/1.1\r\n\r\n", dport=3128),
+    exchange(bytes.fromhex("000100000006 01 06 00000001"), dport=502),
+    exchange(b"\5\0\x0b".ljust(32, b"\0") + bytes.fromhex("81bb7a364498f135"), dport=135),
     exchange(b"GET /a?b HTTP/1.1\r\nHost: a.example\r\n\r\n", b"HTTP/1.1 404 No\r\n", dport=80),
     exchange(b'{"id":1,"method":"mining.subscribe","params":[]}\n', b'{"id":1}\n', dport=3333),
     exchange(b"root@box:~# ", b"id\n", b"uid=0(root)\nroot@box:~# ", dport=4444),

@@ -18,6 +18,11 @@ def _heartbeat(site: Site, device: Host, peer: Peer, is_lasting: bool | None = N
     calls.keep_calling(site, device, peer, times, is_lasting=is_lasting)
 
 
+def _perhaps_show_dns(site: Site, device: Host) -> None:
+    if site.chance(0.65):
+        calls.show_dns(site, device)
+
+
 def _vendor(site: Site) -> Peer:
     """A maker's service, which has a host name under the maker's domain."""
     speech = site.choice((TLS, TLS, *SPEECHES))
@@ -31,8 +36,7 @@ def appliances(site: Site) -> None:
     """They call fixed addresses on any port, in any protocol, and servers that closed years ago."""
     for _ in range(5):
         device = site.inside()
-        if site.chance(0.8):
-            calls.show_dns(site, device)
+        _perhaps_show_dns(site, device)
         name = site.choice(("", "", protocols.domain(site), calls.service_name(site)))
         port = site.choice((80, 443, calls.odd_port(site), calls.odd_port(site)))
         speech = site.choice(SPEECHES if name else SPEECHES[1:])
@@ -71,7 +75,7 @@ def meetings(site: Site) -> None:
     """Calls, games and remote desktops are handed an address, and talk as their users do."""
     for port, speech in ((443, BARE_TLS), (calls.odd_port(site), BINARY)):
         device = calls.computer(site)
-        calls.show_dns(site, device)
+        _perhaps_show_dns(site, device)
         times = site.moments(1 / site.spread(1, 20), site.some(6, 40), 5)
         calls.keep_calling(site, device, calls.peer(site, "", port, speech), times, is_lasting=True)
 
@@ -81,7 +85,7 @@ def visits(site: Site) -> None:
     for name in ("", "", protocols.domain(site), protocols.domain(site)):
         device, speech = calls.computer(site), site.choice((GET, POST, TLS if name else BARE_TLS))
         port = site.choice((80 if speech in (GET, POST) else 443, calls.odd_port(site)))
-        calls.show_dns(site, device)
+        _perhaps_show_dns(site, device)
         clicks = itertools.accumulate(site.spread(1, 200) for _ in range(site.some(8, 40)))
         calls.keep_calling(site, device, calls.peer(site, name, port, speech), clicks)
 
@@ -89,9 +93,11 @@ def visits(site: Site) -> None:
 def swarm(site: Site) -> None:
     """File sharing keeps many peers with no name alive."""
     device, period = calls.computer(site), site.spread(10, 200)
-    calls.show_dns(site, device)
+    _perhaps_show_dns(site, device)
     for _ in range(site.some(6, 20)):
-        peer = calls.peer(site, "", calls.odd_port(site), site.choice((BINARY, BARE_TLS, DEAD)))
+        peer = calls.peer(
+            site, "", calls.odd_port(site), site.choice((BINARY, BINARY, BARE_TLS, GET, DEAD))
+        )
         times = calls.timer(site, period, site.choice((0.01, 0.5)), site.some(10, 60))
         calls.keep_calling(site, device, peer, times, is_lasting=True)
 

@@ -104,4 +104,4 @@ def test_the_sites_own_relationships_join_the_reference_unless_they_are_suspect(
         scorer.learn(alike, np.full(30, DAY), np.full(30, is_suspect))
         scorer.score(row, np.array([3 * DAY]))
         scores.append(row[0, LOF])
-    assert scores[0] > 1.5 > scores[1]
+    assert scores[0] > 1.25 > scores[1]

@@ -91,10 +91,11 @@ TAKEOVERS: dict[Callable[..., Attack], tuple[str, int]] = {
 HEARTBEATS: dict[Callable[..., None], int] = {
     heartbeats.appliances: 4,
     heartbeats.programs: 4,
-    **dict.fromkeys((heartbeats.open_tabs, heartbeats.fixed_addresses, heartbeats.meetings), 2),
     **dict.fromkeys(
-        (heartbeats.visits, heartbeats.swarm, heartbeats.own_server, heartbeats.line_protocols), 1
+        (heartbeats.open_tabs, heartbeats.fixed_addresses, heartbeats.meetings, heartbeats.visits),
+        2,
     ),
+    **dict.fromkeys((heartbeats.swarm, heartbeats.own_server, heartbeats.line_protocols), 1),
     **dict.fromkeys(
         (heartbeats.unusual_pings, heartbeats.failed_lookups, heartbeats.broken_links), 1
     ),
