@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeids.detect.incidents.record import HIGH, MEDIUM, SUCCEEDED
+from edgeids.detect.incidents.record import CLOSE, HIGH, MEDIUM, SUCCEEDED
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.observation import Observations
 from edgeids.flows.relationships.features import RANDOM_ENOUGH
@@ -32,11 +32,16 @@ class Stories:
 
     def __init__(self) -> None:
         self._steps: dict[str, dict[str, Step]] = {}
+        self._told: dict[int, tuple[Step, ...]] = {}  # of open incidents, by serial
 
     def note_warnings(self, observations: Observations) -> None:
         flows, values = observations
         is_random = (values[:, _RANDOM] > RANDOM_ENOUGH) & (values[:, _SHARE] > NOTABLE_SHARE)
-        for row in np.flatnonzero((values[:, _IS_DOWNLOAD] > 0) | is_random).tolist():
+        rows = np.flatnonzero((values[:, _IS_DOWNLOAD] > 0) | is_random)
+        if not len(rows):
+            return
+        firsts = np.unique(2 * flows["client"]["low"][rows] + is_random[rows], return_index=True)[1]
+        for row in rows[firsts].tolist():
             flow = flows[row]
             kind, text = LOOKUPS, "looked up random domains that do not exist"
             if not is_random[row]:
@@ -50,14 +55,19 @@ class Stories:
             guesser, victim = incident["break_in"]
             text = f"had a password guessed by {host(guesser)}"
             self._add(victim, Step(int(incident["time"]), BREAK_IN, text))
-        steps = []
-        if flow["client"]["inside"] and incident["sources"] == 1:
-            known = self._steps.get(host(flow["client"]), {}).values()
-            steps = [s for s in known if opened - DAY < s.time <= opened and s.kind != kind.name]
-            self._add(flow["client"], Step(opened, kind.name, f'was reported for "{kind.title}"'))
+        serial = int(incident["serial"])
+        if serial not in self._told:
+            is_of_one = flow["client"]["inside"] and incident["sources"] == 1
+            self._told[serial] = self._open(kind, flow["client"], opened) if is_of_one else ()
+        steps = self._told.pop(serial) if incident["phase"] == CLOSE else self._told[serial]
         if kind.is_circumstantial:
             incident["severity"] = HIGH if steps else MEDIUM
-        return tuple(sorted(steps))
+        return steps
+
+    def _open(self, kind: Kind, device: Record, now: int) -> tuple[Step, ...]:
+        known = sorted(self._steps.get(host(device), {}).values())
+        self._add(device, Step(now, kind.name, f'was reported for "{kind.title}"'))
+        return tuple(s for s in known if now - DAY < s.time <= now and s.kind != kind.name)
 
     def _add(self, device: Record, step: Step) -> None:
         steps = self._steps[host(device)] = self._steps.pop(host(device), {})

@@ -53,7 +53,7 @@ class Job:
         names: Sequence[str],
         batches: Iterable[FrameBatch],
         publish: Publish,
-        keep: Keep | None,
+        keep: Keep | None = None,
     ) -> Totals:
         """`keep` is given the history of the devices. Without it, none is gathered."""
         strangest, traffic = Strangest(STRANGEST), self.new_traffic()

@@ -25,7 +25,7 @@ def test_an_anomaly_is_drawn_has_evidence_and_can_be_allowed(baseline, tmp_path,
     day.call(day.start + 80000, day.leased(CAMERA), day.router, 53, (30, 60))
     path = written(day, tmp_path)
     job = Job(load_model(), SMALL, for_report=True, with_evidence=True, baseline=baseline)
-    job.run([], CaptureStream([path]), lambda *pair: found.append(pair), None)
+    job.run([], CaptureStream([path]), lambda *pair: found.append(pair))
     assert [event for event, _ in found] == replayed(path, baseline)
     assert found[0][1]
 
