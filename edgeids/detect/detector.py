@@ -146,15 +146,16 @@ class Detector:
         if self.model.scores_rows_only:
             observations = only_rows(observations)
         flows, values = observations
-        if self._relationships and self._tests_scores:
-            self._relationships.score(values, flows["time"])
+        has_related = flows["is_related"].any()
+        if has_related:
+            self._stories.note_warnings(observations)
+            if self._relationships and self._tests_scores:
+                self._relationships.score(values, flows["time"])
         judged = self._judge(observations)
-        self._stories.note_warnings(observations)
         self._correlate(judged, int(flows["time"][-1]) if len(flows) else 0, closing_all=False)
-        if self._relationships:
-            self._relationships.learn(
-                values, flows["time"], judged.explained | (judged.verdicts > 0)
-            )
+        if has_related and self._relationships:
+            is_suspect = judged.explained | (judged.verdicts > 0)
+            self._relationships.learn(values, flows["time"], is_suspect)
         wanted = flows["measured"] & ~judged.explained
         wanted = wanted if also_measure is None else wanted | also_measure
         if not self._site:

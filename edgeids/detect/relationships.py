@@ -1,5 +1,7 @@
 """LOF and LDOF of each relationship among ordinary ones: the model's, and in time the site's."""
 
+import functools
+
 import numpy as np
 
 from edgeids.detect.reference import Reference, Scorer, new_scorer, score_flows, to_grid
@@ -34,10 +36,16 @@ TRUSTED_AFTER = DAY_SECONDS  # of a relationship that was never part of an incid
 SETTLING = 6 * HOUR  # from then until it may join the reference, which is renewed once a day
 
 
-def in_units(values: Array, features: tuple[str, ...] = tuple(UNITS)) -> Array:
-    """The features of relationships, from rows of the catalogue's values."""
-    units = [UNITS.get(name, 1.0) for name in features]
-    return np.ascontiguousarray(values[:, [COLUMNS[name] for name in features]] / units)
+@functools.cache
+def _projection(features: tuple[str, ...]) -> tuple[Array, Array]:
+    columns, units = zip(*((COLUMNS[n], UNITS.get(n, 1.0)) for n in features), strict=True)
+    return np.array(columns), np.array(units)
+
+
+def in_units(values: Array, rows: Array, features: tuple[str, ...] = tuple(UNITS)) -> Array:
+    """The features of relationships, from some rows of the catalogue's values."""
+    columns, units = _projection(features)
+    return np.ascontiguousarray(values[rows[:, None], columns] / units)
 
 
 class RelationshipScorer:
@@ -62,7 +70,7 @@ class RelationshipScorer:
         rows = np.flatnonzero((values[:, SPAN] >= TRUSTED_AFTER) & ~is_suspect)
         if not len(rows):
             return
-        points = in_units(values[rows], self._shipped.features)
+        points = in_units(values, rows, self._shipped.features)
         for cell, point, time in zip(to_grid(points), points, times[rows].tolist(), strict=True):
             if len(self._own) < len(self._shipped.values):
                 self._own.setdefault(cell.tobytes(), (time, point))
@@ -83,7 +91,7 @@ class RelationshipScorer:
 
     def _fill(self, values: Array, rows: Array) -> None:
         if len(rows):
-            points = in_units(values[rows], self._shipped.features)
+            points = in_units(values, rows, self._shipped.features)
             lof, ldof = np.empty(len(rows)), np.empty(len(rows))
             self._scorer = self._scorer or self._new_scorer()
             score_flows(self._scorer, points, np.ones(len(rows), np.bool_), lof, ldof)

@@ -65,6 +65,7 @@ OBSERVATION = record(
     is_unclear="?",  # it may have been a failed login
     is_estimated="?",  # its logins are encrypted, so judged by their sizes
     is_turned_away="?",  # a client that was served before keeps trying, and is not let in
+    is_related="?",  # it is a call, a miss or a download: see `relationships`
     took_control="?",  # see `control.takes_control`
     reversed="?",  # the flow's first packet came from `server`
     first="?",

@@ -42,6 +42,7 @@ def write_relationship(
 ) -> None:
     """Those of an observation that is not scored are all 0."""
     clear(values)
+    seen.is_related = False
     if not seen.scored:
         return
     if flow.course.read:
@@ -52,5 +53,6 @@ def write_relationship(
             warn(table, seen.client, RANDOM_LOOKUPS, seen.time // SECOND)
     if is_outward(seen) and flow.service != services.DNS:
         relate(table, naming, flow, seen, values)
+    seen.is_related = values.is_call + values.is_miss + values.is_bare_download > 0
     flow.course.new_bursts = 0
     flow.course.has_missed = flow.course.took_control = False

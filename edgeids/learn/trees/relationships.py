@@ -15,8 +15,8 @@ NEIGHBOURS, FOLDS = 10, 4
 
 def fit_relationships(examples: Sequence[Examples]) -> Reference | None:
     """None if the benign captures hold too few."""
-    rows = np.concatenate([each.related[each.related[:, IS_CALL] > 0] for each in examples])
-    points = one_for_each_cell(in_units(rows).astype(np.float32), to_grid)
+    found = [in_units(e.related, np.flatnonzero(e.related[:, IS_CALL])) for e in examples]
+    points = one_for_each_cell(np.concatenate(found, dtype=np.float32), to_grid)
     return Reference(tuple(UNITS), points, NEIGHBOURS) if len(points) > NEIGHBOURS else None
 
 
