@@ -26,6 +26,7 @@ from msgspec.structs import replace
 from tiny_model import model_of
 
 from edgeids.config import Config
+from edgeids.detect.baseline import Behaviour
 from edgeids.detect.model import TableFit, load_model
 
 
@@ -186,6 +187,20 @@ def test_lof_finds_an_attack_that_no_tree_knows(baseline, tmp_path):
     assert context(alert)["lof"] > baseline.facts.lof_threshold
     blind = dataclasses.replace(baseline, facts=replace(baseline.facts, lof_threshold=1e9))
     assert replayed(written(day, tmp_path), blind, model=untaught) == []
+
+
+def test_the_rule_bases_decide_how_soon_strange_activity_is_an_incident(baseline, tmp_path):
+    day, model = later_day(), load_model()
+    scan(day, day.inside(), ports=60)
+    untaught = dataclasses.replace(model, trees=model.trees[:1])
+    anything = Behaviour(dict.fromkeys(baseline.facts.features, (0, 1e9)), 1, (), ())
+    flows = []
+    for normal, anomalous in (((anything,), ()), ((), ()), ((), (anything,))):
+        facts = replace(baseline.facts, normal=normal, anomalous=anomalous)
+        ruled = dataclasses.replace(baseline, facts=facts)
+        (alert,) = opened(replayed(written(day, tmp_path), ruled, model=untaught))
+        flows.append(context(alert)["flows"])
+    assert flows[0] < flows[1] < flows[2]
 
 
 @pytest.mark.parametrize(
