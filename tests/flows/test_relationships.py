@@ -105,3 +105,11 @@ def test_the_sites_own_relationships_join_the_reference_unless_they_are_suspect(
         scorer.score(row, np.array([3 * DAY]))
         scores.append(row[0, LOF])
     assert scores[0] > 1.25 > scores[1]
+
+
+def test_neighbours_that_call_neighbouring_ports_have_a_relationship_each(site, rows):
+    server = site.outside()
+    for number, port in ((10, 8081), (11, 8080)):
+        peer = calls.Peer("", [server], port, calls.BINARY)
+        calls.keep_calling(site, site.numbered(number), peer, range(20 * number, 2000, 200))
+    assert highest(rows())["beats"] == 9

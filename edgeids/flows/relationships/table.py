@@ -154,7 +154,7 @@ def relate(
         warn(table, seen.client, BARE_DOWNLOAD, second)
     is_new = seen.first and not flow.is_retry
     peer = seen.peer.domain or address_id(seen.server)
-    digest = combine(key, address_id(seen.client) + seen.server.port, peer)
+    digest = combine(key, combine(key, address_id(seen.client), peer), seen.server.port + 0)
     if not is_new and not course.new_bursts and find(table.directory, digest) == ABSENT:
         return
     slot = find_or_add(table.directory, table.records, digest)
