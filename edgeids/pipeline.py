@@ -19,9 +19,9 @@ from edgeids.capture.stream import CaptureStream
 from edgeids.config import Config
 from edgeids.detect.baseline import Baseline
 from edgeids.detect.detector import Detector, Scores
+from edgeids.detect.forest import keep_attack_verdicts
 from edgeids.detect.model import Model, load_model
 from edgeids.detect.report import Report
-from edgeids.detect.trees import keep_attack_verdicts
 from edgeids.export.flow_rows import FlowRows
 from edgeids.flows.meter import FlowMeter
 from edgeids.flows.observation import ONGOING, Observations

@@ -30,9 +30,12 @@ from edgeids.capture.stream import CaptureStream
 from edgeids.cli.main import main
 from edgeids.service.daemon import Daemon
 
-def run(self, run=Daemon.run):
+def feed_week(pipeline):
     for batch in CaptureStream([{capture!r}], batch_frames=512):
-        self.sensor.pipeline.feed(batch)
+        pipeline.feed(batch)
+
+def run(self, run=Daemon.run):
+    feed_week(self.sensor.pipeline)
     run(self)
 
 Daemon.run = run
@@ -77,9 +80,9 @@ def on_a_site(server: Host, folder: Path) -> Iterator[Row]:
     program = "-c", AFTER_A_WEEK.format(capture=str(capture))
     daemon = Daemon(server, folder, "-i", "eth0", settings=settings, program=program)
     wait_for(lambda: baseline()["fits"]["success"])
-    yield "The same after a week, at its peak", memory("VmHWM"), "80 MB"
     daemon.page("/metrics")
-    yield "The same once Prometheus scrapes it", memory("VmRSS"), ""
+    yield "The same after a week and a scrape", memory("VmRSS"), "80 MB"
+    yield "Its peak, while it takes up a new baseline", memory("VmHWM"), "80 MB"
     daemon.stop()
     fit = cost_of(refit(state, folder / "fitted.npz"))
     yield "Its daily fit, on top", f"{fit.megabytes:.0f} MB", "64 MB"

@@ -142,7 +142,6 @@ def when_quiet(client: Host, server: Host, folder: Path, seconds: int) -> Iterat
     with hook:
         daemon = Daemon(server, folder, "-i", "eth0", settings=SINKS)
         sender = replay(client, capture, QUIET_RATE, seconds + 10)
-        daemon.page("/metrics")  # the first scrape loads a library
         time.sleep(10)  # for the first flows to touch their tables
 
         def totals() -> tuple[float, int]:

@@ -5,8 +5,6 @@ import ipaddress
 import sys
 from pathlib import Path
 
-import ifaddr
-
 from edgeids.decode.addresses import mac_text
 from edgeids.decode.packet import TCP
 from edgeids.detect.incidents.record import HIGH
@@ -58,6 +56,8 @@ def _is_known_router(client: Record) -> bool:
 
 def _this_box_and_its_routers() -> set[str]:
     """The addresses of this box and of its routers, and the routers' MAC addresses."""
+    import ifaddr  # slow to import, and a replay never needs it
+
     routers = {
         str(ipaddress.ip_address(int(route[2], 16).to_bytes(4, sys.byteorder)))
         for route in _kernel_table("route")[1:]
@@ -72,5 +72,7 @@ def _this_box_and_its_routers() -> set[str]:
 
 def _kernel_table(name: str) -> list[list[str]]:
     with contextlib.suppress(OSError):
-        return [*map(str.split, Path("/proc/net", name).read_text(errors="replace").splitlines())]
+        return [
+            *map(str.split, Path("/proc/self/net", name).read_text(errors="replace").splitlines())
+        ]
     return []

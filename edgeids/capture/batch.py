@@ -5,7 +5,7 @@ from typing import NamedTuple
 from edgeids.kernels import Array, record
 from edgeids.units import SECOND
 
-BATCH_FRAMES = 4096
+BATCH_FRAMES = 8192
 LATEST_TIME = 253_370_764_800 * SECOND  # the year 9999; later dates cannot be written
 NO_TIME = -1
 

@@ -84,7 +84,7 @@ class Sides(NamedTuple):
 def gateway_sides() -> Sides:
     uplinks, forwards = [], False
     with contextlib.suppress(OSError):
-        routes = [line.split() for line in Path("/proc/net/route").read_text().splitlines()]
+        routes = [line.split() for line in Path("/proc/self/net/route").read_text().splitlines()]
         uplinks = [*dict.fromkeys(route[0] for route in routes if route[7] == "00000000")]
         forwards = Path("/proc/sys/net/ipv4/ip_forward").read_text().strip() == "1"
     inside = [

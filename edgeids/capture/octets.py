@@ -14,8 +14,7 @@ signed: Any = np.int64
 
 @inline
 def u8(data: Array, at: int) -> int:
-    # An unsigned index spares the check for counting from the end.
-    return signed(data[np.uint64(at)])
+    return signed(data[at])
 
 
 @inline

@@ -61,9 +61,10 @@ class LazyGroup(click.Group):
         if cmd_name in ENGINE_COMMANDS:
             trim_libraries()
         # Importing makes many lasting objects, not worth searching for cycles now or at exit.
-        gc.set_threshold(100_000)
+        gc.disable()
         module = importlib.import_module(f"edgeids.cli.{path.parent.name}.{path.stem}")
         gc.freeze()
+        gc.enable()
         atexit.register(gc.freeze)
         return module.command
 

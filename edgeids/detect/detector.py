@@ -9,11 +9,12 @@ from edgeids.detect.allow import hits_by_rule, pack_rules
 from edgeids.detect.anomaly.announcing import Announcer
 from edgeids.detect.anomaly.cases import new_watch
 from edgeids.detect.anomaly.contacts import CONTACT, identify
-from edgeids.detect.anomaly.habits import index_habits
+from edgeids.detect.anomaly.habits import NO_HABITS, index_habits
 from edgeids.detect.anomaly.scoring import SiteScorer
 from edgeids.detect.anomaly.signs import MARK, OUTLIER, Compared, new_pulses, pulses_for
 from edgeids.detect.baseline import Baseline
 from edgeids.detect.correlation import Judged, correlate
+from edgeids.detect.forest import judge, plant
 from edgeids.detect.incidents.record import KIND_RULES
 from edgeids.detect.incidents.table import Policy, new_incident_table
 from edgeids.detect.model import Model
@@ -22,7 +23,6 @@ from edgeids.detect.relationships import IS_CALL, LDOF, LOF, RelationshipScorer
 from edgeids.detect.report import Report
 from edgeids.detect.rows import only_rows
 from edgeids.detect.stories import Stories
-from edgeids.detect.trees import judge, plant
 from edgeids.errors import InputError
 from edgeids.flows.catalogue import COLUMNS, FEATURES
 from edgeids.flows.observation import OBSERVATION, Observations
@@ -105,8 +105,10 @@ class Detector:
 
     def use_baseline(self, baseline: Baseline | None) -> None:
         """Raise anomalies against this baseline from now on. Open incidents stay."""
-        self._site, watch = SiteScorer(baseline) if baseline else None, self._watch
+        # The old one is freed first, which lowers the daemon's peak memory.
+        self._site, self._watch = None, self._watch._replace(habits=NO_HABITS)
         if baseline:
+            self._site, watch = SiteScorer(baseline), self._watch
             slots = pulses_for(baseline.facts.rhythms)
             is_cramped = slots > len(watch.pulses.records)
             self._watch = watch._replace(
@@ -118,7 +120,7 @@ class Detector:
     @property
     def habits(self) -> Array:
         """Those of the baseline in use, in another order."""
-        return self._watch.habits.rows[:-1]
+        return self._watch.habits.rows[1:]
 
     def reload(self, model: Model, config: Config) -> None:
         """Change model and settings, keeping the open incidents. If it raises, nothing changed."""
@@ -146,16 +148,16 @@ class Detector:
         if self.model.scores_rows_only:
             observations = only_rows(observations)
         flows, values = observations
-        has_related = flows["is_related"].any()
-        if has_related:
+        if np.count_nonzero(flows["is_warning"]):
             self._stories.note_warnings(observations)
-            if self._relationships and self._tests_scores:
-                self._relationships.score(values, flows["time"])
+        relationships = self._relationships if np.count_nonzero(flows["is_call"]) else None
+        if relationships and self._tests_scores:
+            relationships.score(values, flows["time"])
         judged = self._judge(observations)
         self._correlate(judged, int(flows["time"][-1]) if len(flows) else 0, closing_all=False)
-        if has_related and self._relationships:
+        if relationships:
             is_suspect = judged.explained | (judged.verdicts > 0)
-            self._relationships.learn(values, flows["time"], is_suspect)
+            relationships.learn(values, flows["time"], is_suspect)
         wanted = flows["measured"] & ~judged.explained
         wanted = wanted if also_measure is None else wanted | also_measure
         if not self._site:
@@ -222,9 +224,9 @@ class Detector:
         """One that rests on a relationship is compared with relationships, and not with flows."""
         values = incidents["values"].copy()
         lof, ldof = self._measure(values, np.ones(len(values), np.bool_))
-        if self._relationships:
+        is_call = values[:, IS_CALL] > 0
+        if self._relationships and is_call.any():
             self._relationships.score(values, incidents["time"])
-            is_call = values[:, IS_CALL] > 0
             lof[is_call], ldof[is_call] = values[is_call, LOF], values[is_call, LDOF]
         return lof, ldof
 

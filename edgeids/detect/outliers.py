@@ -71,7 +71,7 @@ def _gather(density: Density) -> int:
             feature = first + lanes.lowest_bit(varying)
             varying &= varying - 1
             for at in range(len(found)):
-                gathered[np.uint32(kept), at] = rows[np.uint32(found[at]), np.uint32(feature)]
+                gathered[kept, at] = rows[found[at], feature]
             kept += 1
     return kept
 

@@ -42,6 +42,7 @@ def to_grid(values: Array) -> Array:
 # A float's exponent and first two bits place it within a factor of 1.25, so within one step.
 _COARSE_SHIFT = 50
 _COARSE = (np.arange(2047 << 2) << _COARSE_SHIFT).view(np.float64)
+_LARGEST = float(_COARSE[-1])
 _STEP_OF_COARSE = (to_grid(_COARSE) / GRID).astype(np.uint16)
 _STEP_ENDS = np.append(np.expm1((np.arange(_STEP_OF_COARSE[-1]) + 0.5) * GRID), np.inf)
 
@@ -49,7 +50,7 @@ _STEP_ENDS = np.append(np.expm1((np.arange(_STEP_OF_COARSE[-1]) + 0.5) * GRID), 
 @inline
 def grid_step(value: float) -> int:
     """`to_grid` in whole steps, from tables, which is several times faster than a logarithm."""
-    value = min(value, _COARSE[-1]) if value > 0 else 0.0
+    value = min(value, _LARGEST) if value > 0 else 0.0
     step = _STEP_OF_COARSE[np.float64(value).view(np.uint64) >> np.uint64(_COARSE_SHIFT)]
     return signed(step) + (value >= _STEP_ENDS[step])
 
@@ -75,17 +76,37 @@ class Reference:
 class Scorer(NamedTuple):
     density: Density
     columns: Annotated[Array, np.uint32]
+    units: Floats  # of each column
     query: Annotated[Array, np.float32]
     memo: Annotated[Array, MEMO]
 
 
 def new_scorer(
-    reference: Reference, columns: Mapping[str, int], memo_slots: int = MEMO_SLOTS
+    reference: Reference,
+    columns: Mapping[str, int],
+    units: Array | None = None,
+    memo_slots: int = MEMO_SLOTS,
 ) -> Scorer:
+    """A flow's values are divided by `units`, in which the reference already is."""
     density = fit_density(to_grid(reference.values), reference.neighbours, floor=GRID)
     projection = np.array([columns[name] for name in reference.features], np.uint32)
     query = np.zeros(len(projection), np.float32)
-    return Scorer(density, projection, query, table_of(memo_slots, MEMO))
+    units = np.ones(len(projection)) if units is None else units
+    return Scorer(density, projection, units, query, table_of(memo_slots, MEMO))
+
+
+@inline
+def score_flow(scorer: Scorer, values: Array) -> tuple[float, float]:
+    query, cell = scorer.query, 1
+    for at in range(len(query)):
+        step = grid_step(values[scorer.columns[at]] / scorer.units[at])
+        query[at] = step * GRID
+        cell = mix(cell + step + 1, ODD_CONSTANT)
+    memo = scorer.memo[cell & (len(scorer.memo) - 1)]
+    if memo.cell != cell:
+        memo.cell = cell
+        memo.lof, memo.ldof = score_point(scorer.density, query, NOBODY)
+    return memo.lof, memo.ldof
 
 
 @kernel
@@ -93,18 +114,7 @@ def score_flows(
     scorer: Scorer, values: FloatRows, wanted: Flags, lof: Floats, ldof: Floats
 ) -> None:
     """Write LOF and LDOF for the wanted rows, and NaN for the rest."""
-    query = scorer.query
     for row in range(len(values)):
         lof[row] = ldof[row] = np.nan
-        if not wanted[row]:
-            continue
-        cell = 1
-        for at in range(len(query)):
-            step = grid_step(values[row, scorer.columns[at]])
-            query[at] = step * GRID
-            cell = mix(cell + step + 1, ODD_CONSTANT)
-        memo = scorer.memo[cell & (len(scorer.memo) - 1)]
-        if memo.cell != cell:
-            memo.cell = cell
-            memo.lof, memo.ldof = score_point(scorer.density, query, NOBODY)
-        lof[row], ldof[row] = memo.lof, memo.ldof
+        if wanted[row]:
+            lof[row], ldof[row] = score_flow(scorer, values[row])

@@ -1,12 +1,13 @@
 """LOF and LDOF of each relationship among ordinary ones: the model's, and in time the site's."""
 
 import functools
+from typing import Annotated
 
 import numpy as np
 
-from edgeids.detect.reference import Reference, Scorer, new_scorer, score_flows, to_grid
+from edgeids.detect.reference import Reference, Scorer, new_scorer, score_flow, to_grid
 from edgeids.flows.catalogue import COLUMNS
-from edgeids.kernels import Array
+from edgeids.kernels import Array, kernel
 from edgeids.units import DAY, DAY_SECONDS, HOUR
 
 # Each feature's unit, below which differences do not matter. A flag weighs as a twentyfold change.
@@ -48,6 +49,13 @@ def in_units(values: Array, rows: Array, features: tuple[str, ...] = tuple(UNITS
     return np.ascontiguousarray(values[rows[:, None], columns] / units)
 
 
+@kernel
+def _score_calls(scorer: Scorer, values: Annotated[Array, np.float64, 2]) -> None:
+    for row in values:
+        if row[IS_CALL]:
+            row[LOF], row[LDOF] = score_flow(scorer, row)
+
+
 class RelationshipScorer:
     def __init__(self, reference: Reference) -> None:
         self._shipped = reference
@@ -58,13 +66,13 @@ class RelationshipScorer:
 
     def score(self, values: Array, times: Array | None = None) -> None:
         """Fill in LOF and LDOF, in the rows that have a relationship."""
-        rows = np.flatnonzero(values[:, IS_CALL])
-        if len(rows) and times is not None and times[rows[-1]] >= self._renewed_at + DAY:
-            renewal = int(times[rows[-1]]) // DAY * DAY
-            self._fill(values, rows[times[rows] < renewal])
+        if times is not None and times[-1] >= self._renewed_at + DAY:
+            renewal = int(times[-1]) // DAY * DAY
+            first_later = int(np.argmax(times >= renewal))
+            self._fill(values[:first_later])
             self._renew(renewal)
-            rows = rows[times[rows] >= renewal]
-        self._fill(values, rows)
+            values = values[first_later:]
+        self._fill(values)
 
     def learn(self, values: Array, times: Array, is_suspect: Array) -> None:
         rows = np.flatnonzero((values[:, SPAN] >= TRUSTED_AFTER) & ~is_suspect)
@@ -83,16 +91,9 @@ class RelationshipScorer:
             self._points = np.concatenate([own, self._shipped.values[: -len(own)]])
             self._scorer = None
 
-    def _new_scorer(self) -> Scorer:
-        features = self._shipped.features
-        columns = {name: at for at, name in enumerate(features)}
-        reference = Reference(features, self._points, self._shipped.neighbours)
-        return new_scorer(reference, columns, memo_slots=1 << 12)
-
-    def _fill(self, values: Array, rows: Array) -> None:
-        if len(rows):
-            points = in_units(values, rows, self._shipped.features)
-            lof, ldof = np.empty(len(rows)), np.empty(len(rows))
-            self._scorer = self._scorer or self._new_scorer()
-            score_flows(self._scorer, points, np.ones(len(rows), np.bool_), lof, ldof)
-            values[rows, LOF], values[rows, LDOF] = lof, ldof
+    def _fill(self, values: Array) -> None:
+        if not self._scorer:
+            features = self._shipped.features
+            reference = Reference(features, self._points, self._shipped.neighbours)
+            self._scorer = new_scorer(reference, COLUMNS, _projection(features)[1], 1 << 12)
+        _score_calls(self._scorer, values)

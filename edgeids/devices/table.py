@@ -18,6 +18,7 @@ from edgeids.structures.directory import (
     SET,
     WAYS,
     claim,
+    expect,
     find,
     new_directory,
     rank_of,
@@ -103,6 +104,14 @@ def has_own_mac(host: Record) -> bool:
 @inline
 def device_at(devices: Devices, host: Record) -> int:
     return find_device(devices, host.mac) if has_own_mac(host) else owner_of(devices, host)
+
+
+@inline
+def expect_host(devices: Devices, host: Record) -> None:
+    """Start fetching what `device_at` will need first."""
+    if has_own_mac(host):
+        expect(devices.directory, combine(devices.key, host.mac, 0))
+    expect(devices.by_address, combine(devices.key, address_id(host), 0))
 
 
 @routine

@@ -22,7 +22,7 @@ def _length(whole: int) -> int:
 
 @inline
 def _put(text: Array, at: int, character: int) -> int:
-    text[np.uint32(at)] = character
+    text[at] = character
     return at + 1
 
 

@@ -12,14 +12,15 @@ from edgeids.flows.catalogue import (
     CONTEXT_FEATURES,
     COUNT_SOURCES,
     GAUGE_SOURCES,
+    PER_SOURCES,
     RATIO_SOURCES,
     ROW_FEATURES,
 )
 from edgeids.flows.context.activity import one_sided_packets
-from edgeids.flows.context.tally import Gauge
+from edgeids.flows.context.events import Gauge
 from edgeids.flows.outcome import ANSWERED, REFUSED, STRAY
 from edgeids.flows.relationships.catalogue import DECLARED
-from edgeids.kernels import Array, Record, inline, routine
+from edgeids.kernels import Array, Record, inline, lanes, routine
 from edgeids.units import SECOND
 
 SPREAD = np.dtype([(name, "f8") for name in ("mean", "std", "least", "most")])
@@ -162,10 +163,13 @@ def write_context(values: Record, snapshot: Array, words: Array) -> None:
     for index in range(len(GAUGE_SOURCES)):
         context[at + index] = snapshot[GAUGE_SOURCES[index, 0]].gauges[GAUGE_SOURCES[index, 1]]
     at += len(GAUGE_SOURCES)
-    for index in range(len(COUNT_SOURCES)):
-        context[at + index] = words[COUNT_SOURCES[index]]
+    # The last vector of each group overlaps the one before it.
+    for start in range(0, len(COUNT_SOURCES), lanes.WIDTH):
+        first = min(start, len(COUNT_SOURCES) - lanes.WIDTH)
+        lanes.store_doubles(context, at + first, lanes.pick(words, COUNT_SOURCES, first))
     at += len(COUNT_SOURCES)
-    for index in range(len(RATIO_SOURCES)):
-        amount, per = words[RATIO_SOURCES[index, 0]], words[RATIO_SOURCES[index, 1]]
+    for start in range(0, len(RATIO_SOURCES), lanes.WIDTH):
+        first = min(start, len(RATIO_SOURCES) - lanes.WIDTH)
         # A ratio of two counts that have faded to almost nothing is noise, so divide by 1 or more.
-        context[at + index] = amount / max(per, np.float32(1))
+        per = lanes.larger(lanes.pick(words, PER_SOURCES, first), lanes.repeat(1))
+        lanes.store_doubles(context, at + first, lanes.pick(words, RATIO_SOURCES, first) / per)

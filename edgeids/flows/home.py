@@ -11,10 +11,10 @@ import numpy as np
 
 from edgeids.config import Config, parse_network
 from edgeids.config.settings import MOST_HOME_NETWORKS, PRIVATE_NETWORKS
-from edgeids.decode.packet import HINT_REPLY, NEIGHBOUR_LOOKUP
+from edgeids.decode.packet import HINT_REPLY, IPV4_PREFIX, NEIGHBOUR_LOOKUP
 from edgeids.flows.connection import is_answered
 from edgeids.flows.networks import PREFIX, contains, network_hash, pack_networks
-from edgeids.flows.outcome import is_group
+from edgeids.flows.outcome import is_group, is_ipv4
 from edgeids.kernels import Array, Record, inline, record, routine
 from edgeids.structures.directory import SET, new_directory, remember, unseen_for
 from edgeids.structures.hashing import HashKey
@@ -23,18 +23,22 @@ LEARNED_NETWORKS = 4096
 LEARNED_FOR = 7 * 86400  # seconds: a provider may hand the prefix to someone else
 SITE_HOPS, FURTHER_HOPS = 2, 4  # routers within a site, and how many more lie before the Internet
 
-HOME_STATE = record(listed="i8", learns="?", has_learned="?")
+OTHER_ADDRESSES = 256  # the group of all but IPv4's, which are grouped by their first byte
+
+SPAN = record(start="i2", end="i2")
+HOME_STATE = record(learns="?", has_learned="?")
 
 
 class Home(NamedTuple):
-    listed: Annotated[Array, PREFIX]
+    listed: Annotated[Array, PREFIX]  # sorted
+    spans: Annotated[Array, SPAN]  # for each group of addresses, the listed ones to try
     learned: Annotated[Array, SET]
     state: Annotated[Array, HOME_STATE]
 
 
 def new_home() -> Home:
-    listed = np.zeros(MOST_HOME_NETWORKS, PREFIX)
-    return Home(listed, new_directory(LEARNED_NETWORKS), np.zeros(1, HOME_STATE))
+    listed, spans = np.zeros(MOST_HOME_NETWORKS, PREFIX), np.zeros(OTHER_ADDRESSES + 1, SPAN)
+    return Home(listed, spans, new_directory(LEARNED_NETWORKS), np.zeros(1, HOME_STATE))
 
 
 def list_networks(home: Home, config: Config, own_prefixes: Sequence[str]) -> None:
@@ -43,17 +47,26 @@ def list_networks(home: Home, config: Config, own_prefixes: Sequence[str]) -> No
     home.state["learns"] = texts is None
     if texts is None:
         texts = (*PRIVATE_NETWORKS, *own_prefixes)[:MOST_HOME_NETWORKS]
-    home.listed[: len(texts)] = pack_networks([*map(parse_network, texts)])
-    home.state["listed"] = len(texts)
+    home.listed[: len(texts)] = listed = np.sort(pack_networks([*map(parse_network, texts)]))
+    first_bytes = IPV4_PREFIX | np.arange(OTHER_ADDRESSES)[:, None] << 24
+    differing = (first_bytes ^ listed["low"]) & listed["low_mask"]
+    overlaps = (listed["high"] == 0) & (differing >> 24 == 0)
+    places = np.arange(len(listed))
+    for group, tried in enumerate([*map(places.compress, overlaps), places]):
+        home.spans[group] = (tried[0], tried[-1] + 1) if len(tried) else (0, 0)
 
 
 @inline
-def _is_inside(key: HashKey, home: Home, host: Record, second: int) -> bool:
-    state, found = home.state[0], False
-    for at in range(state.listed):
-        found |= contains(home.listed[at], host)
-    if found or not (state.learns and state.has_learned):
-        return found
+def is_inside(key: HashKey, home: Home, host: Record, second: int) -> bool:
+    state, span = (
+        home.state[0],
+        home.spans[host.low >> 24 & 0xFF if is_ipv4(host) else OTHER_ADDRESSES],
+    )
+    for at in range(span.start, span.end):
+        if contains(home.listed[at], host):
+            return True
+    if not (state.learns and state.has_learned):
+        return False
     return unseen_for(home.learned, network_hash(key, host), second) < LEARNED_FOR
 
 
@@ -91,8 +104,8 @@ def _learn(key: HashKey, home: Home, host: Record, second: int) -> None:
 @routine
 def place_hosts(key: HashKey, home: Home, flow: Record, second: int) -> None:
     """Set `inside` on both ends of a flow."""
-    flow.src.inside = _is_inside(key, home, flow.src, second)
-    flow.dst.inside = _is_inside(key, home, flow.dst, second)
+    flow.src.inside = is_inside(key, home, flow.src, second)
+    flow.dst.inside = is_inside(key, home, flow.dst, second)
     if home.state[0].learns and not (flow.src.inside and flow.dst.inside):
         src_is_shown, dst_is_shown = _shown_inside(key, flow)
         if src_is_shown and not flow.src.inside:

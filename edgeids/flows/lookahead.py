@@ -4,11 +4,13 @@ Each lookup leads to the next, so a flow passes through several stages, some tur
 here changes a result.
 """
 
-from edgeids.devices.table import NO_DEVICE, Devices, find_device, has_own_mac
+from edgeids.devices.table import NO_DEVICE, Devices, device_at, expect_host
 from edgeids.flows import table as flow_table
 from edgeids.flows.context.attempts import expect_attempt
-from edgeids.flows.context.tally import SCOPES, Scope, expect_tally
+from edgeids.flows.context.events import SCOPES, Scope
+from edgeids.flows.context.tally import expect_tally
 from edgeids.flows.context.update import Context, find_scopes, is_stranger
+from edgeids.flows.home import is_inside
 from edgeids.flows.observation import has_news
 from edgeids.flows.outcome import is_protected
 from edgeids.flows.table import FlowTable
@@ -16,6 +18,7 @@ from edgeids.flows.timers import NO_FLOW
 from edgeids.kernels import Array, Record, inline, record
 from edgeids.kernels.intrinsics import prefetch
 from edgeids.structures.directory import expect
+from edgeids.units import SECOND
 
 PACKET_AHEAD, INDEX_AHEAD, FLOW_AHEAD = 36, 24, 12  # packets
 STAGE_GAP = 3  # looks
@@ -35,7 +38,9 @@ def expect_packets(table: FlowTable, packets: Array, at: int) -> None:
 
 
 @inline
-def _expect_directories(table: FlowTable, context: Context, coming: Record) -> None:
+def _expect_directories(
+    table: FlowTable, context: Context, devices: Devices, coming: Record
+) -> None:
     flow = table.flows[coming.slot]
     flow_table.expect_flow(table, flow.hash)
     coming.is_due = has_news(flow) or flow.changed or flow.gauges != 0
@@ -43,11 +48,13 @@ def _expect_directories(table: FlowTable, context: Context, coming: Record) -> N
         find_scopes(context.key, flow, coming.digests)
         for scope in range(SCOPES):
             expect(context.tallies.directory, coming.digests[scope])
+        expect_host(devices, flow.src)
+        expect_host(devices, flow.dst)
 
 
 @inline
 def _expect_device(devices: Devices, host: Record) -> None:
-    slot = find_device(devices, host.mac) if has_own_mac(host) else NO_DEVICE
+    slot = device_at(devices, host) if host.inside or host.on_link else NO_DEVICE
     if slot != NO_DEVICE:
         prefetch(devices.records[slot])
 
@@ -59,8 +66,9 @@ def _expect_records(context: Context, devices: Devices, flow: Record, digests: A
         return  # it gets no tallies of its own, and those of its server are at hand
     if is_new:
         expect_attempt(context.key, context.seen, context.failed, digests, flow)
-    # Where a new flow's hosts lie is not known until it is observed, so go by the flow before.
-    protected = scratch.protected if is_new else is_protected(flow)
+    protected = is_protected(flow)
+    if is_new:  # where its hosts lie is not set until it is observed
+        protected = is_inside(context.key, context.home, flow.src, flow.last // SECOND)
     for scope in range(SCOPES):
         if digests[scope]:
             expect_tally(context.tallies, digests[scope], protected)
@@ -75,7 +83,7 @@ def expect_look(
     """Start prefetching for a flow whose timer is near, and advance the earlier ones a stage."""
     prefetch(table.flows[slot])
     coming[turn & (STAGED - 1)].slot = slot
-    _expect_directories(table, context, coming[(turn - STAGE_GAP) & (STAGED - 1)])
+    _expect_directories(table, context, devices, coming[(turn - STAGE_GAP) & (STAGED - 1)])
     nearest = coming[(turn - 2 * STAGE_GAP) & (STAGED - 1)]
     if nearest.is_due:
         _expect_records(context, devices, table.flows[nearest.slot], nearest.digests)

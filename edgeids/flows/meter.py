@@ -29,8 +29,7 @@ from edgeids.kernels.memory import use_huge_pages
 from edgeids.structures.hashing import derive_key
 from edgeids.units import MEGABYTE
 
-FLOW_TABLE_SHARE, CONTEXT_SHARE = 0.8, 0.2  # of `memory_mb`
-OBSERVATION_BATCH = 1024
+FLOW_TABLE_SHARE, CONTEXT_SHARE, OUTPUT_SHARE = 0.8, 0.12, 0.08  # of `memory_mb`
 BUSY_FLOWS = 8192  # open at once
 Tap = Callable[[FrameBatch, Array], None]  # is shown frames, and the packets decoded from them
 
@@ -72,7 +71,7 @@ class FlowMeter:
             new_context(self.key, int(memory * CONTEXT_SHARE)),
             new_naming(self.key),
             new_relationships(self.key),
-            new_output(OBSERVATION_BATCH),
+            new_output(int(memory * OUTPUT_SHARE)),
             np.zeros(1, TRACKER_STATE),
         )
         self.devices = self._tracker.naming.devices

@@ -11,35 +11,33 @@ from edgeids.devices.table import NO_DEVICE, Devices, device_at
 from edgeids.flows.catalogue import FEATURES
 from edgeids.flows.connection import sent
 from edgeids.flows.context.activity import one_sided_packets
-from edgeids.flows.context.tally import SHORT, Event, Scope
+from edgeids.flows.context.events import Event, Scope
+from edgeids.flows.context.layout import word_of
+from edgeids.flows.context.tally import amount
 from edgeids.flows.context.update import Context, update_context, view_context
 from edgeids.flows.features import VALUES, write_connection, write_context, write_row
 from edgeids.flows.naming import Naming, name_hosts
 from edgeids.flows.outcome import client_and_server, is_protected, outcome_of
 from edgeids.flows.relationships.features import write_relationship
 from edgeids.flows.relationships.table import Relationships
-from edgeids.kernels import Array, Ints, Record, inline, record, routine, table_of
+from edgeids.kernels import Array, Ints, Record, extended, inline, record, routine, table_of
+from edgeids.kernels.intrinsics import copy_bytes
 
 END_REASONS = ("", "closed", "idle", "evicted", "shutdown", "row_limit")
 ONGOING, CLOSED, IDLE, EVICTED, SHUTDOWN, ROW_LIMIT = range(len(END_REASONS))
+LARGEST_BATCH = 2048
 PATIENT_ATTEMPTS = 15  # in ten seconds
+_ATTEMPTS = word_of(Scope.CHANNEL, "10s", Event.ATTEMPTS)
 
-OBSERVATION = record(
+# All that an incident needs to count a flow, and so what is remembered of recent ones.
+BRIEF = record(
     time="i8",  # all three on the engine's clock
     start="i8",
     last="i8",
-    clock_offset="i8",
-    row_start="i8",  # since 1970
     serial="i8",
     client=ENDPOINT,
     server=ENDPOINT,
-    client_name=NAME,
-    server_name=NAME,  # through a proxy, that of the server beyond it
     peer=PEER_RECORD,
-    rule="u1",  # of `lan`, if this is a breach of one and no flow
-    truth=ENDPOINT,  # what a breach contradicts
-    fwd_ip_bytes="i8",
-    bwd_ip_bytes="i8",
     packets="i8",  # these two from the client; like the next three, since the flow began
     bytes="i8",
     replies="i4",  # packets from the server
@@ -49,32 +47,46 @@ OBSERVATION = record(
     new_bytes="i8",
     new_packets="i4",
     new_one_sided="i4",
-    new_turns="i4",
-    new_rejections="i4",
-    new_reply_bytes="i8",  # and from the server
-    slot="i4",
-    source="i4",
     protocol="i2",
-    icmp_code="i2",
-    vlan="i2",
-    inner_vlan="i2",
     outcome="u1",
-    end_reason="u1",  # anything but ONGOING completes a row
-    crowd="u1",  # see `tally.MANY_SENDERS`
+    twins="u1",  # further flows that it stands for: see `twins`
+    crowd="u1",  # see `events.MANY_SENDERS`
     is_guessed="?",  # a login worked after many had failed
-    is_unclear="?",  # it may have been a failed login
     is_estimated="?",  # its logins are encrypted, so judged by their sizes
-    is_turned_away="?",  # a client that was served before keeps trying, and is not let in
-    is_related="?",  # it is a call, a miss or a download: see `relationships`
-    took_control="?",  # see `control.takes_control`
-    reversed="?",  # the flow's first packet came from `server`
     first="?",
     is_retry="?",
     is_proven="?",
+    domain=("u1", (DOMAIN_BYTES,)),
+)
+OBSERVATION = extended(
+    BRIEF,
+    clock_offset="i8",
+    row_start="i8",  # since 1970
+    client_name=NAME,
+    server_name=NAME,  # through a proxy, that of the server beyond it
+    rule="u1",  # of `lan`, if this is a breach of one and no flow
+    truth=ENDPOINT,  # what a breach contradicts
+    fwd_ip_bytes="i8",
+    bwd_ip_bytes="i8",
+    # Since the flow was last observed:
+    new_turns="i4",
+    new_rejections="i4",
+    new_reply_bytes="i8",
+    slot="i4",
+    source="i4",
+    icmp_code="i2",
+    vlan="i2",
+    inner_vlan="i2",
+    end_reason="u1",  # anything but ONGOING completes a row
+    is_unclear="?",  # it may have been a failed login
+    is_turned_away="?",  # a client that was served before keeps trying, and is not let in
+    is_call="?",  # these two: see `relationships`
+    is_warning="?",
+    took_control="?",  # see `control.takes_control`
+    reversed="?",  # the flow's first packet came from `server`
     protected="?",  # see `outcome.is_protected`
     scored="?",  # there is news for the trees; otherwise it is only a row to export
     measured="?",  # LOF and LDOF are due too
-    domain=("u1", (DOMAIN_BYTES,)),
 )
 
 
@@ -97,7 +109,8 @@ class Output(NamedTuple):
         return Observations(self.flows[:count], values[:count])
 
 
-def new_output(size: int) -> Output:
+def new_output(memory: int) -> Output:
+    size = min(memory // (OBSERVATION.itemsize + VALUES.itemsize), LARGEST_BATCH)
     return Output(table_of(size, OBSERVATION), table_of(size, VALUES), np.zeros(1, np.int64))
 
 
@@ -127,14 +140,13 @@ def _describe(seen: Record, flow: Record, outcome: int) -> None:
     seen.protocol, seen.icmp_code, seen.source = flow.protocol, flow.icmp_code, flow.source
     seen.vlan, seen.inner_vlan = flow.vlan, flow.inner_vlan
     seen.outcome, seen.reversed, seen.first = outcome, flow.reversed, flow.observed == 0
-    for index in range(DOMAIN_BYTES):
-        seen.domain[index] = flow.domain[index]
+    copy_bytes(seen.domain, flow.domain, DOMAIN_BYTES)
 
 
 @inline
 def _is_turned_away(flow: Record, snapshot: Array) -> bool:
     """An attacker that a firewall has blocked fails too, but tries far more often."""
-    attempts = snapshot[Scope.CHANNEL.value].counts[SHORT, Event.ATTEMPTS.value]
+    attempts = amount(snapshot[Scope.CHANNEL.value], _ATTEMPTS)
     is_retried = flow.protocol == TCP and flow.fwd.packets > 1
     return flow.observed == 0 and flow.has_lapsed and is_retried and attempts < PATIENT_ATTEMPTS
 
@@ -186,7 +198,7 @@ def observe(
         seen.end_reason = ONGOING
     scratch = context.scratch[0]
     seen.crowd, seen.is_guessed = scratch.crowd, scratch.is_guessed
-    seen.is_unclear = scratch.is_unclear
+    seen.is_unclear, seen.twins, scratch.twins = scratch.is_unclear, scratch.twins, 0
     seen.is_turned_away = _is_turned_away(flow, context.snapshot)
     write_connection(values, flow, outcome)
     values.is_login_failed = scratch.is_login_failed

@@ -29,11 +29,16 @@ def client_and_server(flow: Record) -> tuple[Record, Record]:
 
 
 @inline
+def is_ipv4(endpoint: Record) -> bool:
+    return endpoint.high == 0 and endpoint.low >> 32 == IPV4_PREFIX >> 32
+
+
+@inline
 def is_group(endpoint: Record) -> bool:
     """Multicast or broadcast."""
     if endpoint.mac & GROUP_BIT:
         return True
-    if endpoint.high == 0 and endpoint.low >> 32 == IPV4_PREFIX >> 32:
+    if is_ipv4(endpoint):
         address = endpoint.low & 0xFFFFFFFF
         # With no MAC address to go by, x.x.x.255 is taken for a subnet's broadcast.
         return address >> 28 == 14 or (endpoint.mac == 0 and address & 0xFF == 0xFF)

@@ -8,12 +8,14 @@ from edgeids.flows import timers
 from edgeids.flows.connection import FLOW
 from edgeids.flows.statistics import ROW
 from edgeids.flows.timers import NO_FLOW
-from edgeids.kernels import Array, Record, inline, record, table_of
+from edgeids.kernels import Array, Record, inline, record, routine, table_of
 from edgeids.kernels.intrinsics import clear, prefetch
 from edgeids.structures.hashing import same_host
 
 INDEX_ENTRY = record(tag="i4", slot="i4")  # a tag of 0 marks an empty entry
-POOL = record(used="i8", spare="i8")
+# The index uses `mask` + 1 entries: few at first, so that a quiet site touches few pages.
+POOL = record(used="i8", spare="i8", mask="i8")
+FIRST_ENTRIES = 4096
 
 
 class FlowTable(NamedTuple):
@@ -30,12 +32,14 @@ def capacity_of(memory: int) -> int:
 
 
 def new_table(capacity: int) -> FlowTable:
+    entries, pool = table_of(1 << (2 * capacity).bit_length(), INDEX_ENTRY), np.zeros(1, POOL)
+    pool["mask"] = min(FIRST_ENTRIES, len(entries)) - 1
     return FlowTable(
         flows=table_of(capacity, FLOW),
         rows=table_of(capacity, ROW),
-        entries=table_of(1 << (2 * capacity).bit_length(), INDEX_ENTRY),
+        entries=entries,
         spare_slots=table_of(capacity, np.int32),
-        pool=np.zeros(1, POOL),
+        pool=pool,
     )
 
 
@@ -46,13 +50,13 @@ def _tag(digest: int) -> int:
 
 @inline
 def expect_flow(table: FlowTable, digest: int) -> None:
-    prefetch(table.entries[digest & (len(table.entries) - 1)])
+    prefetch(table.entries[digest & (table.pool[0].mask)])
 
 
 @inline
 def likely_slot(table: FlowTable, digest: int) -> int:
     """The first flow with this hash's tag, without checking its addresses."""
-    entries, tag, mask = table.entries, _tag(digest), len(table.entries) - 1
+    entries, tag, mask = table.entries, _tag(digest), table.pool[0].mask
     at = tag & mask
     while entries[at].tag not in (0, tag):
         at = (at + 1) & mask
@@ -61,7 +65,7 @@ def likely_slot(table: FlowTable, digest: int) -> int:
 
 @inline
 def slot_by_hash(table: FlowTable, digest: int) -> int:
-    entries, tag, mask = table.entries, _tag(digest), len(table.entries) - 1
+    entries, tag, mask = table.entries, _tag(digest), table.pool[0].mask
     at = tag & mask
     while entries[at].tag:
         if entries[at].tag == tag and table.flows[entries[at].slot].hash == digest:
@@ -78,7 +82,7 @@ def _same_end(left: Record, right: Record) -> bool:
 @inline
 def find_flow(table: FlowTable, packet: Record) -> tuple[int, bool]:
     """The packet's flow or NO_FLOW, and whether the packet goes the way the first one did."""
-    entries, tag, mask = table.entries, _tag(packet.flow_hash), len(table.entries) - 1
+    entries, tag, mask = table.entries, _tag(packet.flow_hash), table.pool[0].mask
     at = tag & mask
     while entries[at].tag:
         if entries[at].tag == tag:
@@ -103,27 +107,46 @@ def is_cramped(table: FlowTable) -> bool:
 
 
 @inline
-def add_flow(table: FlowTable, digest: int) -> int:
-    """Index a cleared flow. Slots are reused before new ones, so a quiet site touches few pages."""
-    pool, entries, mask = table.pool[0], table.entries, len(table.entries) - 1
-    if pool.spare:
-        pool.spare -= 1
-        slot = table.spare_slots[pool.spare] + 0
-    else:
-        slot = pool.used
-        pool.used += 1
-    clear(table.flows[slot])
+def _index_flow(table: FlowTable, slot: int, digest: int) -> None:
+    entries, mask = table.entries, table.pool[0].mask
     at = digest & mask
     while entries[at].tag:
         at = (at + 1) & mask
     entries[at].tag, entries[at].slot = _tag(digest), slot
+
+
+@routine
+def _double_index(table: FlowTable) -> None:
+    pool = table.pool[0]
+    for entry in table.entries[: pool.mask + 1]:
+        entry.tag = 0
+    pool.mask = 2 * pool.mask + 1
+    for slot in range(pool.used):
+        if not table.flows[slot].superseded:
+            _index_flow(table, slot, table.flows[slot].hash)
+
+
+@inline
+def add_flow(table: FlowTable, digest: int) -> int:
+    """Index a cleared flow. Slots are reused before new ones, so a quiet site touches few pages."""
+    pool = table.pool[0]
+    if pool.spare:
+        pool.spare -= 1
+        slot = table.spare_slots[pool.spare] + 0
+    else:
+        if 4 * pool.used > pool.mask < len(table.entries) - 1:
+            _double_index(table)
+        slot = pool.used
+        pool.used += 1
+    clear(table.flows[slot])
+    _index_flow(table, slot, digest)
     return slot
 
 
 @inline
 def unindex_flow(table: FlowTable, slot: int) -> None:
     """Make a flow unfindable, moving later entries back so that no probe stops short of them."""
-    entries, mask = table.entries, len(table.entries) - 1
+    entries, mask = table.entries, table.pool[0].mask
     table.flows[slot].superseded = True
     hole = table.flows[slot].hash & mask
     while entries[hole].slot != slot or entries[hole].tag == 0:

@@ -2,8 +2,6 @@
 
 from typing import Annotated, NamedTuple
 
-import numpy as np
-
 from edgeids.decode.applications.facts import MISSING
 from edgeids.decode.applications.reading import may_tell
 from edgeids.decode.packet import (
@@ -53,6 +51,7 @@ from edgeids.flows.relationships.talk import follow_course
 from edgeids.flows.statistics import ROW_SPAN, add_to_row
 from edgeids.flows.table import FlowTable
 from edgeids.flows.timers import NEW, NO_FLOW, SETTLED, UNANSWERED, YOUNG, Timers
+from edgeids.flows.twins import MOST_TWINS, may_have_twins, take_as_twin
 from edgeids.kernels import Array, Octets, Record, inline, kernel, lasting, record, routine
 from edgeids.kernels.intrinsics import clear
 from edgeids.lan.crowds import watch_sender
@@ -255,20 +254,49 @@ def _look(tracker: Tracker, queue: int, slot: int, now: int, forced_end: int) ->
 
 
 @inline
-def _fire_timer(tracker: Tracker, queue: int, now: int, forced_end: int) -> None:
-    timers, state = tracker.timers, tracker.state[0]
-    slot, idle_rounds, is_spare = timing.dequeue(timers, queue)
-    is_cramped = flow_table.is_cramped(tracker.table)
-    forced_end = EVICTED if forced_end == ONGOING and is_spare and is_cramped else forced_end
-    coming = timing.coming_flow(timers, queue, is_cramped)
+def _look_ahead(tracker: Tracker, queue: int, is_cramped: bool) -> None:
+    state, coming = tracker.state[0], timing.coming_flow(tracker.timers, queue, is_cramped)
     if coming != NO_FLOW:
         state.looks_expected += 1
         devices, turn = tracker.naming.devices, state.looks_expected
         expect_look(tracker.table, tracker.context, devices, tracker.coming, turn, coming)
-    if idle_rounds > 0 and forced_end == ONGOING:
-        timing.enqueue(timers, queue, slot, now, idle_rounds - 1, is_spare)
-    else:
-        _look(tracker, queue, slot, now, forced_end)
+
+
+@routine
+def _end_twins(tracker: Tracker, flow: Record, second: int) -> None:
+    """End the twins of a new flow that is being evicted, and have its observation count them."""
+    table, context, state, twins = tracker.table, tracker.context, tracker.state[0], 0
+    most = MOST_TWINS if may_have_twins(context, flow, second) else 0
+    while twins < most:
+        slot = timing.next_flow(tracker.timers, NEW)
+        if slot == NO_FLOW or not take_as_twin(context, flow, table.flows[slot], second):
+            break
+        timing.dequeue(tracker.timers, NEW)
+        _look_ahead(tracker, NEW, True)
+        flow_table.remove_flow(table, slot)
+        twins += 1
+    context.scratch[0].twins = twins
+    state.ended += twins
+    state.evicted += twins
+
+
+@inline
+def _fire_timers(tracker: Tracker, queue: int, now: int, forced_end: int) -> None:
+    """Take a queue's timers that are due, up to the first whose flow needs a look."""
+    timers, state, is_done = tracker.timers, tracker.state[0], False
+    is_cramped = flow_table.is_cramped(tracker.table)
+    while not is_done:
+        slot, idle_rounds, is_spare = timing.dequeue(timers, queue)
+        end = EVICTED if forced_end == ONGOING and is_spare and is_cramped else forced_end
+        _look_ahead(tracker, queue, is_cramped)
+        if idle_rounds > 0 and end == ONGOING:
+            timing.enqueue(timers, queue, slot, now, idle_rounds - 1, is_spare)
+            is_done = timers.queues[queue].due > now
+        else:
+            if end == EVICTED and queue == NEW and not _keeps_rows(state):
+                _end_twins(tracker, tracker.table.flows[slot], now // SECOND)
+            _look(tracker, queue, slot, now, end)
+            is_done = True
     timing.find_earliest(timers)
 
 
@@ -295,11 +323,11 @@ def track(
                 return at, True
             forced_end = SHUTDOWN
         elif flow_table.is_full(table):
-            queue, forced_end = np.uint32(timing.queue_to_evict(tracker.timers)), EVICTED
+            queue, forced_end = timing.queue_to_evict(tracker.timers), EVICTED
         else:
             expect_packets(table, packets, at)
             _take_packet(tracker, packets[at], data, held)
             at += 1
             continue
-        _fire_timer(tracker, queue, until, forced_end)
+        _fire_timers(tracker, queue, until, forced_end)
     return at, False

@@ -21,7 +21,7 @@ from edgeids.kernels.intrinsics import clear
 from edgeids.structures.hashing import address_id, combine
 from edgeids.units import HOUR
 
-ROWS = 8192
+ROWS = 4096
 ROWS_A_FLOW = 6  # for each of its ends: its own, the one for the rest, and the strangers' count
 # Attempts went unanswered or were part of an attack.
 OUTBOUND, INBOUND, ATTEMPT, BROADCAST = range(4)

@@ -9,6 +9,7 @@ from edgeids.kernels.arrays import (
     Ints,
     Octets,
     Record,
+    extended,
     record,
 )
 from edgeids.kernels.decorators import inline, kernel, lasting, routine

@@ -23,3 +23,9 @@ def record(**fields: Any) -> np.dtype[np.void]:
     """A record type, its fields laid out widest first so that none needs padding."""
     widest_first = sorted(fields.items(), key=lambda field: -np.dtype(field[1]).alignment)
     return np.dtype(widest_first, align=True)
+
+
+def extended(base: np.dtype[np.void], **fields: Any) -> np.dtype[np.void]:
+    """A record type that begins with `base`, so that `overwrite` can copy that part from it."""
+    parts = (base, record(**fields))
+    return np.dtype([(name, part[name]) for part in parts for name in part.names or ()], align=True)

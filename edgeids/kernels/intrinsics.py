@@ -25,6 +25,16 @@ def clear(target: Record) -> None:
 
 
 @intrinsic
+def overwrite(target: Record, source: Record) -> None:
+    """Fill a record from another of its type, or of a type that is `extended` from it."""
+
+
+@intrinsic
+def copy_bytes(target: Array, source: Array, count: int) -> None:
+    """With a constant `count`, this is a few instructions and no loop."""
+
+
+@intrinsic
 def prefetch(target: Record) -> None:
     """Start loading a record into the processor's cache."""
 

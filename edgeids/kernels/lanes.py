@@ -1,4 +1,4 @@
-"""Vectors for kernels: WIDTH float32 values that stay in registers, with +, - and *.
+"""Vectors for kernels: WIDTH float32 values that stay in registers, with +, -, * and /.
 
 Numba vectorises long loops well, but ours are a few turns each. LLVM splits these vectors to fit
 each processor. Arrays are contiguous, and `at` counts elements from their start. No index is
@@ -20,6 +20,8 @@ def load(array: Array, at: int) -> Lanes: ...
 @intrinsic
 def store(array: Array, at: int, values: Lanes) -> None: ...
 @intrinsic
+def store_doubles(array: Array, at: int, values: Lanes) -> None: ...
+@intrinsic
 def repeat(value: float) -> Lanes: ...
 @intrinsic
 def larger(left: Lanes, right: Lanes) -> Lanes: ...
@@ -34,6 +36,11 @@ def lowest_bit(bits: int) -> int: ...
 @intrinsic
 def at_most(values: Lanes, limit: float) -> int:
     """One bit for each lane."""
+
+
+@intrinsic
+def pick(array: Array, places: Array, at: int) -> Lanes:
+    """The elements of `array` at `places[at:]`. It is fast if those are constants."""
 
 
 @intrinsic

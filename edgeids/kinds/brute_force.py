@@ -1,6 +1,6 @@
 """Many logins are tried."""
 
-from edgeids.flows.context.tally import MANY_SENDERS
+from edgeids.flows.context.events import MANY_SENDERS
 from edgeids.kernels import Record
 from edgeids.kinds.kind import BY_LOGIN, LOGIN, SAME_PORT, SAME_PROTOCOL, Kind, Onset
 from edgeids.kinds.phrases import host, senders, took, victim_service

@@ -1,7 +1,7 @@
 """A host gets a mass of packets that are part of no conversation."""
 
 from edgeids.decode.addresses import protocol_name
-from edgeids.flows.context.tally import MANY_VICTIMS
+from edgeids.flows.context.events import MANY_VICTIMS
 from edgeids.kernels import Record
 from edgeids.kinds.kind import (
     BY_DENIAL,

@@ -1,38 +1,18 @@
 """The Prometheus metrics, worked out from the status at scrape time."""
 
-import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+import os
+import resource
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
-from prometheus_client import ProcessCollector
-from prometheus_client.core import CounterMetricFamily as Counter
-from prometheus_client.core import GaugeMetricFamily as Gauge
-from prometheus_client.core import HistogramMetricFamily, Metric
-from prometheus_client.exposition import choose_encoder
-from prometheus_client.registry import Collector
-
 from edgeids.capture.interfaces import UP
-from edgeids.service.status import BASELINE_STATES, Distribution, Status
+from edgeids.service.exposition import Metric, counter, gauge, histogram, lines_of
+from edgeids.service.status import BASELINE_STATES, Status
 
-
-def _family(
-    kind: type[Counter | Gauge], name: str, meaning: str, values: Any, *labels: str
-) -> Metric:
-    """With labels, `values` maps each label value, or tuple of them, to a number."""
-    family = kind(f"edgeids_{name}", meaning, labels=labels)
-    for key, value in (values if labels else {(): values}).items():
-        family.add_metric(key if isinstance(key, tuple) else [str(key)], float(value))
-    return family
-
-
-_counter, _gauge = functools.partial(_family, Counter), functools.partial(_family, Gauge)
-
-
-def _histogram(name: str, meaning: str, values: Distribution) -> Metric:
-    bounds = [*map(str, values.bounds), "+Inf"]
-    buckets = [*zip(bounds, itertools.accumulate(values.counts), strict=True)]
-    return HistogramMetricFamily(f"edgeids_{name}", meaning, buckets, values.total)
+STARTED = time.time()
 
 
 def _each(items: Mapping[str, object], field: str) -> dict[str, Any]:
@@ -43,38 +23,38 @@ def _capture(status: Status) -> Iterator[Metric]:
     interfaces = status.interfaces
     is_up = {name: interface.state == UP for name, interface in interfaces.items()}
     silence = _each(interfaces, "silent_seconds")
-    yield _counter("packets", "Packets read.", _each(interfaces, "packets"), "interface")
-    yield _counter("bytes", "Their length on the wire.", _each(interfaces, "bytes"), "interface")
-    yield _gauge("interface_up", "1 while it has a link and is captured on.", is_up, "interface")
-    yield _gauge("interface_silence_seconds", "Time since its last packet.", silence, "interface")
+    yield counter("packets", "Packets read.", _each(interfaces, "packets"), "interface")
+    yield counter("bytes", "Their length on the wire.", _each(interfaces, "bytes"), "interface")
+    yield gauge("interface_up", "1 while it has a link and is captured on.", is_up, "interface")
+    yield gauge("interface_silence_seconds", "Time since its last packet.", silence, "interface")
     if (drops := status.kernel_drops) is not None:
-        yield _counter("kernel_drops", "Packets that found the ring full.", drops)
-    yield _counter("undecodable_frames", "Frames not fully decoded.", status.undecodable, "cause")
-    yield _counter("duplicate_packets", "Packets seen a second time.", status.duplicates)
-    yield _gauge("feed_fault", "1 while the feed has it.", status.feed_faults, "fault")
+        yield counter("kernel_drops", "Packets that found the ring full.", drops)
+    yield counter("undecodable_frames", "Frames not fully decoded.", status.undecodable, "cause")
+    yield counter("duplicate_packets", "Packets seen a second time.", status.duplicates)
+    yield gauge("feed_fault", "1 while the feed has it.", status.feed_faults, "fault")
     meaning = "From capturing a batch's first packet to its alerts."
-    yield _histogram("latency_seconds", meaning, status.latency)
+    yield histogram("latency_seconds", meaning, status.latency)
 
 
 def _detection(status: Status) -> Iterator[Metric]:
-    yield _gauge("flows_active", "Flows in the table.", status.flows_active)
-    yield _gauge("flows_capacity", "Flows that the table holds.", status.flow_capacity)
-    yield _counter("flows_ended", "Flows ended, evicted ones too.", status.flows_ended)
-    yield _counter("flows_evicted", "Flows ended to make room.", status.flows_evicted)
-    yield _counter("activity_forgotten", "Recent records that gave way.", status.forgotten, "side")
-    yield _counter("verdicts", "The trees' verdicts on flows.", status.verdicts, "kind")
+    yield gauge("flows_active", "Flows in the table.", status.flows_active)
+    yield gauge("flows_capacity", "Flows that the table holds.", status.flow_capacity)
+    yield counter("flows_ended", "Flows ended, evicted ones too.", status.flows_ended)
+    yield counter("flows_evicted", "Flows ended to make room.", status.flows_evicted)
+    yield counter("activity_forgotten", "Recent records that gave way.", status.forgotten, "side")
+    yield counter("verdicts", "The trees' verdicts on flows.", status.verdicts, "kind")
     allowed = dict(enumerate(status.allowed, 1))
-    yield _counter("allowed_verdicts", "Verdicts hidden by an allow rule.", allowed, "rule")
-    yield _counter("alerts", "Incidents opened.", status.alerts, "kind")
-    yield _gauge("incidents_open", "Incidents not closed.", status.open_incidents, "kind")
-    yield _histogram("lof_score", "Local outlier factors of flows.", status.lof)
-    yield _histogram("ldof_score", "Local distance-based outlier factors of flows.", status.ldof)
+    yield counter("allowed_verdicts", "Verdicts hidden by an allow rule.", allowed, "rule")
+    yield counter("alerts", "Incidents opened.", status.alerts, "kind")
+    yield gauge("incidents_open", "Incidents not closed.", status.open_incidents, "kind")
+    yield histogram("lof_score", "Local outlier factors of flows.", status.lof)
+    yield histogram("ldof_score", "Local distance-based outlier factors of flows.", status.ldof)
 
 
 def _baseline(status: Status) -> Iterator[Metric]:
     baseline = status.baseline
     states = {state: state == baseline.state for state in BASELINE_STATES}
-    yield _gauge("baseline_state", "1 for the state that it is in.", states, "state")
+    yield gauge("baseline_state", "1 for the state that it is in.", states, "state")
     for name, meaning, value in (
         ("frozen", "1 while it does not follow the site.", baseline.is_frozen),
         ("observed_seconds", "Traffic seen, over all restarts.", baseline.observed_seconds),
@@ -82,51 +62,51 @@ def _baseline(status: Status) -> Iterator[Metric]:
         ("devices", "Devices that it knows.", baseline.devices),
         ("up", "0 if it could not be read, fitted or saved.", not baseline.error),
     ):
-        yield _gauge(f"baseline_{name}", meaning, value)
-    yield _counter("baseline_fits", "Fits of a baseline.", baseline.fits, "result")
+        yield gauge(f"baseline_{name}", meaning, value)
+    yield counter("baseline_fits", "Fits of a baseline.", baseline.fits, "result")
 
 
 def _delivery(status: Status) -> Iterator[Metric]:
     sinks = status.sinks
     is_up = {name: not (sink.error or sink.spool_error) for name, sink in sinks.items()}
-    yield _counter("sink_delivered", "Alert events delivered.", _each(sinks, "delivered"), "sink")
-    yield _counter("sink_failures", "Failed attempts to deliver.", _each(sinks, "failures"), "sink")
-    yield _gauge("sink_backlog", "Alert events that wait.", _each(sinks, "waiting"), "sink")
-    yield _gauge("sink_up", "0 if the last attempt to deliver or to spool failed.", is_up, "sink")
+    yield counter("sink_delivered", "Alert events delivered.", _each(sinks, "delivered"), "sink")
+    yield counter("sink_failures", "Failed attempts to deliver.", _each(sinks, "failures"), "sink")
+    yield gauge("sink_backlog", "Alert events that wait.", _each(sinks, "waiting"), "sink")
+    yield gauge("sink_up", "0 if the last attempt to deliver or to spool failed.", is_up, "sink")
     dropped = {(name, cause): n for name in sinks for cause, n in sinks[name].dropped.items()}
-    yield _counter("sink_dropped", "Alert events given up.", dropped, "sink", "cause")
+    yield counter("sink_dropped", "Alert events given up.", dropped, "sink", "cause")
     held = sum(status.held_alerts.values())
-    yield _gauge("spool_held", "Alert events that no sink will deliver.", held)
+    yield gauge("spool_held", "Alert events that no sink will deliver.", held)
 
 
 def _service(status: Status) -> Iterator[Metric]:
     build = {(status.version, status.capture_method): 1}
-    yield _gauge("build_info", "What is running.", build, "version", "capture")
-    yield _gauge("model_info", "The model in use.", {status.model: 1}, "identity")
-    yield _counter("reloads", "Reloads of settings and model.", status.reloads, "result")
+    yield gauge("build_info", "What is running.", build, "version", "capture")
+    yield gauge("model_info", "The model in use.", {status.model: 1}, "identity")
+    yield counter("reloads", "Reloads of settings and model.", status.reloads, "result")
     is_current = not status.reload_failed
-    yield _gauge("last_reload_successful", "0 if old settings are in use.", is_current)
-    yield _counter("clock_steps", "Times the system clock was set.", status.clock_steps)
-    yield _gauge("loop_age_seconds", "Time since the loop ran.", status.loop_age_seconds)
+    yield gauge("last_reload_successful", "0 if old settings are in use.", is_current)
+    yield counter("clock_steps", "Times the system clock was set.", status.clock_steps)
+    yield gauge("loop_age_seconds", "Time since the loop ran.", status.loop_age_seconds)
 
 
-class StatusCollector(Collector):
-    def __init__(self, status: Callable[[], Status]) -> None:
-        self._status = status
-        self._process = ProcessCollector(registry=None)
-
-    def collect(self) -> Iterator[Metric]:
-        status = self._status()
-        groups = (_capture, _detection, _baseline, _delivery, _service)
-        for family in itertools.chain(self._process.collect(), *(each(status) for each in groups)):
-            family.samples = [
-                sample._replace(labels=sample.labels | {"sensor": status.sensor})
-                for sample in family.samples
-            ]
-            yield family
+def _process() -> Iterator[Metric]:
+    """Under the names that Prometheus's client libraries use."""
+    pages = map(int, Path("/proc/self/statm").read_text().split()[:2])
+    virtual, resident = (count * resource.getpagesize() for count in pages)
+    yield gauge("virtual_memory_bytes", "Address space in use.", virtual)
+    yield gauge("resident_memory_bytes", "Memory in use.", resident)
+    yield gauge("start_time_seconds", "When it started, since 1970.", STARTED)
+    yield counter("cpu_seconds", "User and system CPU time.", time.process_time())
+    yield gauge("open_fds", "Open files and sockets.", len(os.listdir("/proc/self/fd")))  # noqa: PTH208
+    yield gauge("max_fds", "The limit on those.", resource.getrlimit(resource.RLIMIT_NOFILE)[0])
 
 
-def encode_metrics(status: Callable[[], Status], accept: str) -> tuple[str, bytes]:
-    """The content type and the page, in a format that this Accept header allows."""
-    encode, content_type = choose_encoder(accept)
-    return content_type, encode(StatusCollector(status))
+def encode_metrics(status: Status) -> bytes:
+    groups, sensor = (
+        (_capture, _detection, _baseline, _delivery, _service),
+        {"sensor": status.sensor},
+    )
+    own = itertools.chain(*(each(status) for each in groups))
+    lines = [*lines_of("process", _process(), sensor), *lines_of("edgeids", own, sensor)]
+    return "".join(lines).encode(errors="replace")

@@ -14,6 +14,8 @@ import msgspec
 
 from edgeids.config.values import Address
 from edgeids.errors import InputError
+from edgeids.service.exposition import CONTENT_TYPE
+from edgeids.service.metrics import encode_metrics
 from edgeids.service.status import Status
 
 MOST_CONNECTIONS = 16
@@ -28,12 +30,11 @@ class _Handler(socketserver.StreamRequestHandler):
     timeout = 5
 
     def handle(self) -> None:
-        request, *headers = [*itertools.islice(iter(self._line, ""), MOST_LINES)] or [""]
+        request, *_ = [*itertools.islice(iter(self._line, ""), MOST_LINES)] or [""]
         method, _, target = request.partition(" ")
         if method in ("GET", "HEAD"):
-            accept = ",".join(line[7:] for line in headers if line.lower().startswith("accept:"))
             path = target.partition(" ")[0].partition("?")[0].rstrip("/")
-            code, content_type, body = self._answer(path, accept)
+            code, content_type, body = self._answer(path)
         else:
             code, content_type, body = HTTPStatus.NOT_IMPLEMENTED, TEXT, b"only GET and HEAD\n"
         head = (
@@ -45,9 +46,9 @@ class _Handler(socketserver.StreamRequestHandler):
     def _line(self) -> str:
         return self.rfile.readline(LONGEST_LINE).decode("latin-1").strip()
 
-    def _answer(self, path: str, accept: str) -> tuple[HTTPStatus, str, bytes]:
+    def _answer(self, path: str) -> tuple[HTTPStatus, str, bytes]:
         if path == "/metrics":
-            return HTTPStatus.OK, *self.server.metrics(accept)
+            return HTTPStatus.OK, CONTENT_TYPE, encode_metrics(self.server.status())
         if path == "/status":
             return HTTPStatus.OK, "application/json", msgspec.json.encode(self.server.status())
         if path in ("/healthz", "/health"):
@@ -83,12 +84,6 @@ class StatusServer(socketserver.ThreadingTCPServer):
     def start(self) -> None:
         # It lives as long as the process, so it need not wake up to ask whether to stop.
         threading.Thread(target=self.serve_forever, args=(None,), daemon=True).start()
-
-    def metrics(self, accept: str) -> tuple[str, bytes]:
-        """Prometheus's library is large, so a daemon that nobody scrapes never loads it."""
-        from edgeids.service.metrics import encode_metrics
-
-        return encode_metrics(self.status, accept)
 
     def process_request(self, request: Any, client_address: Any) -> None:
         """Past the limit the oldest connection goes, so idle ones cannot shut a scrape out."""

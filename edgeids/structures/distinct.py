@@ -16,6 +16,11 @@ def _value(digest: int) -> int:
 
 
 @inline
+def _is_sampled(distinct: Record, value: int) -> bool:
+    return value & ((1 << distinct.level) - 1) == 0
+
+
+@inline
 def _place(distinct: Record, value: int) -> int:
     at = value >> 19 & (SLOTS - 1)
     while distinct.hashes[at] not in (0, value):
@@ -26,7 +31,8 @@ def _place(distinct: Record, value: int) -> int:
 @inline
 def has_distinct(distinct: Record, digest: int) -> bool:
     """Past the limit, False for most that were added."""
-    return distinct.hashes[_place(distinct, _value(digest))] != 0
+    value = _value(digest)
+    return _is_sampled(distinct, value) and distinct.hashes[_place(distinct, value)] != 0
 
 
 @inline
@@ -51,7 +57,7 @@ def _thin(distinct: Record) -> None:
         if value:
             distinct.hashes[at] = 0
             distinct.kept -= 1
-            if value & ((1 << distinct.level) - 1) == 0:
+            if _is_sampled(distinct, value):
                 _insert(distinct, value)
 
 
@@ -59,7 +65,7 @@ def _thin(distinct: Record) -> None:
 def add_distinct(distinct: Record, digest: int) -> int:
     """Add a hash; return the count so far."""
     value = _value(digest)
-    if value & ((1 << distinct.level) - 1) == 0 and _insert(distinct, value):
+    if _is_sampled(distinct, value) and _insert(distinct, value):
         while distinct.kept > LIMIT:
             _thin(distinct)
     return distinct.kept << distinct.level

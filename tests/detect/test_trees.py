@@ -5,8 +5,9 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 from tiny_model import stump
 
+from edgeids.detect.forest import judge, plant, predict
 from edgeids.detect.rules import attack_rules
-from edgeids.detect.trees import LEAF, judge, plant, predict
+from edgeids.detect.trees import LEAF
 from edgeids.learn.ncmd import ncmd_terms
 from edgeids.learn.trees.from_sklearn import convert_tree
 

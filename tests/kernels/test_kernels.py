@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 from traffic import port_scan, write_pcap
 
+from edgeids.detect.forest import keep_attack_verdicts
 from edgeids.detect.outliers import fit_density, score_points
-from edgeids.detect.trees import keep_attack_verdicts
 from edgeids.flows.clock import CLOCK, move_clock
 from edgeids.flows.observation import OBSERVATION
 from edgeids.kernels import library

@@ -5,6 +5,7 @@ import signal
 import click
 
 from edgeids.cli.daemon import options as service_options
+from edgeids.footprint import keep_heap_small
 from edgeids.kernels import library
 from edgeids.service.daemon import Daemon
 from edgeids.service.logs import logging_to_stderr
@@ -28,6 +29,7 @@ def command(setup: Setup) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     setup.read()  # a slip in the file is named before anything is touched
     lock_state_directory(setup.state_directory())
+    keep_heap_small()
     library.load()  # a damaged one is named before any work starts
     with logging_to_stderr():
         Daemon(setup).run()

@@ -7,7 +7,7 @@ import numpy as np
 from edgeids.capture.octets import be32, be64, u8
 from edgeids.decode.packet import ENDPOINT, IPV4_PREFIX
 from edgeids.kernels import Array, Record, inline, record, routine
-from edgeids.kernels.intrinsics import clear
+from edgeids.kernels.intrinsics import clear, copy_bytes
 
 # HOST: a name or role of the host with this MAC or IP address; with neither, of the sender.
 # ANSWER: the receiver looked a name up and got this address. PEER: a client's name for its server.
@@ -129,8 +129,7 @@ def set_name(facts: Facts, fact: Record, source: int) -> None:
 
 @inline
 def copy_name(name: Array, other: Array) -> None:
-    for at in range(NAME_BYTES):
-        name[at] = other[at]
+    copy_bytes(name, other, NAME_BYTES)
 
 
 @inline

@@ -11,7 +11,7 @@ import numpy as np
 from edgeids.decode.applications.facts import copy_name
 from edgeids.detect.allow import NO_RULE, allowing_rule, comes_with_allowed_attack
 from edgeids.detect.anomaly.contacts import NOBODY, OUTWARD, SERVED, contact_hash
-from edgeids.detect.anomaly.habits import HABIT, Habits, index_habits
+from edgeids.detect.anomaly.habits import NO_HABITS, Habits
 from edgeids.detect.anomaly.signs import (
     ACTIVITY,
     BEACON,
@@ -75,8 +75,8 @@ def new_reported() -> Array:
 
 
 def new_watch(key: HashKey) -> Watch:
-    habits, signs = index_habits(np.zeros(0, HABIT)), np.zeros(len(SIGNS), SIGN)
-    return Watch(new_pulses(key), habits, signs, new_directory(REMEMBERED), new_reported())
+    signs = np.zeros(len(SIGNS), SIGN)
+    return Watch(new_pulses(key), NO_HABITS, signs, new_directory(REMEMBERED), new_reported())
 
 
 @routine

@@ -11,7 +11,7 @@ from edgeids.structures.hashing import derive_key
 
 # Stand-ins for a device: all devices together, which judge a new one; and what several share.
 ANYONE, SEVERAL = -1, -2
-UNKNOWN = -1
+UNKNOWN = 0
 RHYTHM_STEP = math.log(1.3)
 
 # With no peer, a habit holds for any peer. With no service either, it describes the device.
@@ -37,11 +37,14 @@ _KEY = derive_key(0)  # it may be known, since lookups bisect and have no slots 
 
 @lasting
 class Habits(NamedTuple):
-    """Sorted by hash. The last row is all zeros, so that UNKNOWN can be read like any other."""
+    """Sorted by hash. An extra first row is all zeros, so UNKNOWN can be read like any other."""
 
     hashes: Ints
     rows: Annotated[Array, HABIT]
     forgotten: Octets
+
+
+NO_HABITS = Habits(np.zeros(0, np.int64), np.zeros(1, HABIT), NO_FILTER)
 
 
 @inline
@@ -67,11 +70,11 @@ def hash_habits(rows: Array) -> Array:
     return hashes
 
 
-def index_habits(rows: Array, forgotten: Array = NO_FILTER) -> Habits:
+def index_habits(rows: Array, forgotten: Array) -> Habits:
     hashes = hash_habits(rows)
     order = np.argsort(hashes, kind="stable")
     indexed = np.zeros(len(rows) + 1, HABIT)
-    rows.take(order, out=indexed[:-1], mode="clip")  # in any other mode NumPy makes a copy first
+    rows.take(order, out=indexed[1:], mode="clip")  # in any other mode NumPy makes a copy first
     return Habits(hashes[order], indexed, forgotten)
 
 
@@ -98,4 +101,4 @@ def find_habit(habits: Habits, device: int, peer: int, service: int) -> int:
     while low < high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if habits.hashes[middle] < wanted else (low, middle)
-    return low if low < len(habits.hashes) and habits.hashes[low] == wanted else UNKNOWN
+    return low + 1 if low < len(habits.hashes) and habits.hashes[low] == wanted else UNKNOWN

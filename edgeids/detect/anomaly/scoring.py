@@ -38,7 +38,7 @@ class SiteScorer:
         self._is_activity = np.array([*map(is_activity, features)])
         self._is_about_server = np.array([name.startswith("serv") for name in features])
         in_units = Reference(features, self._values / self._units, reference.neighbours)
-        self._scorer = new_scorer(in_units, {name: at for at, name in enumerate(features)})
+        self._scorer = new_scorer(in_units, COLUMNS, self._units)
         self._points = to_points(self._values, features)
         self._index = build_index(self._points)
         self._normal = RuleBase(self.facts.normal, features)
@@ -46,8 +46,7 @@ class SiteScorer:
 
     def measure(self, values: Array, wanted: Array) -> tuple[Array, Array]:
         lof, ldof = np.empty(len(values)), np.empty(len(values))
-        in_units = np.ascontiguousarray(values[:, self._columns] / self._units)
-        score_flows(self._scorer, in_units, wanted, lof, ldof)
+        score_flows(self._scorer, values, wanted, lof, ldof)
         return lof, ldof
 
     def judge(self, values: Array, wanted: Array) -> Array:

@@ -131,8 +131,10 @@ def _add_amounts(key: HashKey, counted: Counted, incident: Record, flow: Record)
     if not flow.is_retry or incident.observations == 1:
         _count_outcome(incident, held.outcome, -1 if is_held else 0)
         _count_outcome(incident, flow.outcome, 1)
-    incident.packets += flow.packets - held.packets
-    incident.bytes += flow.bytes - held.bytes
+    twins = 0 if is_held else flow.twins
+    _count_outcome(incident, flow.outcome, twins)
+    incident.packets += (1 + twins) * flow.packets - held.packets
+    incident.bytes += (1 + twins) * flow.bytes - held.bytes
     incident.replies += flow.replies - held.replies
     incident.requests += flow.requests - held.requests
     incident.rejections += flow.rejections - held.rejections
@@ -201,22 +203,13 @@ def _add_service(incident: Record, members: Record, flow: Record) -> bool:
 
 
 @inline
-def _add_names(incident: Record, flow: Record) -> None:
+def add_names(incident: Record, flow: Record) -> None:
     """A name may be heard only after the incident has opened."""
     example = incident.example
-    if (
-        flow.client_name[0]
-        and not example.client_name[0]
-        and same_host(example.client, flow.client)
-    ):
+    if not example.client_name[0] and same_host(example.client, flow.client):
         copy_name(example.client_name, flow.client_name)
-    if (
-        flow.server_name[0]
-        and not example.server_name[0]
-        and same_host(example.server, flow.server)
-    ):
+    if not example.server_name[0] and same_host(example.server, flow.server):
         copy_name(example.server_name, flow.server_name)
-    incident.has_other_peer |= flow.peer.name != example.peer.name
 
 
 @routine
@@ -228,7 +221,7 @@ def add_flow(
     incident.to_inside += flow.server.inside
     incident.last, incident.has_news = max(incident.last, flow.last), True
     _add_amounts(key, counted, incident, flow)
-    _add_names(incident, flow)
+    incident.has_other_peer |= flow.peer.name != incident.example.peer.name
     incident.is_estimated |= flow.is_estimated
     if flow.is_guessed:
         incident.guessed += 1

@@ -9,6 +9,7 @@ from edgeids.detect.incidents.members import (
     MEMBERS,
     Counted,
     add_flow,
+    add_names,
     is_another_service,
     is_newcomer,
     new_counted,
@@ -30,11 +31,11 @@ from edgeids.detect.incidents.record import (
     reach,
     severity_of,
 )
-from edgeids.flows.context.tally import MANY_SENDERS, MANY_VICTIMS
+from edgeids.flows.context.events import MANY_SENDERS, MANY_VICTIMS
 from edgeids.flows.networks import network_hash
-from edgeids.flows.observation import OBSERVATION
+from edgeids.flows.observation import BRIEF
 from edgeids.kernels import Array, Record, inline, lasting, record, routine, table_of
-from edgeids.kernels.intrinsics import clear
+from edgeids.kernels.intrinsics import clear, overwrite
 from edgeids.kinds.kind import BY_LOGIN, BY_SOURCE, SAME_CLIENT, SAME_PORT, SAME_SERVER
 from edgeids.structures.directory import SET, WAYS, new_directory
 from edgeids.structures.hashing import HashKey, combine, host_hash
@@ -63,13 +64,14 @@ SUSPECT = record(
 KIND_STATE = record(open="i8", verdicts="i8", outsiders="i8", outsiders_since="i8")
 TABLE_STATE = record(
     serial="i8",
+    open="i8",
     slots_used="i8",
     next_due="i8",
     remembered=("i8", (2,)),
     reports="i8",
     joined="i8",  # the serial of the incident that the latest flow joined, or 0
 )
-REMEMBERED = record(flow=OBSERVATION, verdict="i4", taken_as="i4")  # both are kinds
+REMEMBERED = record(flow=BRIEF, verdict="i4", taken_as="i4")  # both are kinds
 
 
 @lasting
@@ -164,7 +166,8 @@ def _add_to(table: IncidentTable, slot: int, flow: Record) -> None:
 def remember_flow(table: IncidentTable, flow: Record, verdict: int, taken_as: int) -> None:
     remembered, side = table.state[0].remembered, int(flow.protected)
     entry = table.history[side, remembered[side] % HISTORY]
-    entry.flow, entry.verdict, entry.taken_as = flow, verdict, taken_as
+    overwrite(entry.flow, flow)
+    entry.verdict, entry.taken_as = verdict, taken_as
     remembered[side] += 1
 
 
@@ -179,6 +182,7 @@ def _report(table: IncidentTable, slot: int, phase: int, now: int) -> None:
     if phase == CLOSE:
         incident.serial = 0
         table.kinds[incident.kind].open -= 1
+        state.open -= 1
 
 
 @inline
@@ -263,6 +267,7 @@ def open_incident(
         state.serial += 1
         state.slots_used = max(state.slots_used, slot + 1)
         table.kinds[kind].open += 1
+        state.open += 1
         incident.serial, incident.kind, incident.example = state.serial, kind, flow
         incident.is_digest, incident.began_inside = is_digest, inside
         incident.opened = incident.first = incident.last_flagged = flow.time
@@ -307,6 +312,7 @@ def join(table: IncidentTable, policy: Policy, slot: int, flow: Record, flagged:
     if flagged:
         note_flagged(incident, flow)
     _add_to(table, slot, flow)
+    add_names(incident, flow)
     table.state[0].joined = incident.serial
     has_widened = _breadth(incident, rules.shares) > breadth
     if rules.shares and (opening or has_paused or has_widened):

@@ -151,7 +151,8 @@ def take_verdict(
     verdict = verdict if policy.kinds[verdict].enabled else 0
     table.kinds[verdict].verdicts += 1
     is_accused = verdict != 0 and _accuse(table, policy, verdict, flow, values, confidence)
-    joined = _join_alike(table, policy, flow, verdict)
+    has_other_kinds = table.state[0].open > table.kinds[verdict].open
+    joined = _join_alike(table, policy, flow, verdict) if has_other_kinds else 0
     if flow.is_turned_away:
         _note_harm(table, policy, flow)
     if not is_accused:

@@ -2,7 +2,8 @@
 
 from edgeids.decode.packet import HINT_PING, NEIGHBOUR_LOOKUP, SYN, TCP
 from edgeids.flows.connection import is_open
-from edgeids.flows.context.tally import GAUGES, Event, Gauge, count
+from edgeids.flows.context.events import GAUGES, Event, Gauge
+from edgeids.flows.context.tally import count
 from edgeids.flows.outcome import ANSWERED, UNADDRESSED
 from edgeids.kernels import Record, inline
 from edgeids.units import SECOND

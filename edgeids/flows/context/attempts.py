@@ -3,7 +3,8 @@
 from edgeids.decode.packet import NEIGHBOUR_LOOKUP, TCP, UDP
 from edgeids.flows import services
 from edgeids.flows.connection import is_answered
-from edgeids.flows.context.tally import SCOPES, Event, Scope, count, count_distinct
+from edgeids.flows.context.events import SCOPES, Event, Scope
+from edgeids.flows.context.tally import count, count_distinct
 from edgeids.flows.outcome import (
     ABANDONED,
     ANSWERED,

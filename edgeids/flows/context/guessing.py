@@ -8,17 +8,8 @@ import math
 
 from edgeids.decode.applications.logins import ACCEPTED
 from edgeids.decode.applications.web_logins import SERVED
-from edgeids.flows.context.tally import (
-    HORIZON_SECONDS,
-    LONG,
-    MANY_SENDERS,
-    LoginEvent,
-    Scope,
-    Tallies,
-    count,
-    open_tally,
-    rank_tally,
-)
+from edgeids.flows.context.events import HORIZON_SECONDS, LONG, MANY_SENDERS, LoginEvent, Scope
+from edgeids.flows.context.tally import Tallies, count, open_tally, rank_tally
 from edgeids.kernels import Array, Record, inline, routine
 from edgeids.structures.hashing import HashKey, combine
 

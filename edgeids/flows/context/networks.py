@@ -2,14 +2,11 @@
 
 from edgeids.decode.packet import NEIGHBOUR_LOOKUP
 from edgeids.flows.context.attempts import FLOODED, ROUTES, fact
+from edgeids.flows.context.events import MANY_VICTIMS, SHORT, Event, NetworkEvent, Scope
+from edgeids.flows.context.layout import word_of
 from edgeids.flows.context.tally import (
-    MANY_VICTIMS,
-    MEDIUM,
-    SHORT,
-    Event,
-    NetworkEvent,
-    Scope,
     Tallies,
+    amount,
     count,
     count_distinct,
     open_tally,
@@ -27,6 +24,8 @@ HIT_FROM = 3.5  # one-sided packets at a host in ten seconds: more than the Inte
 SPREAD_OVER = 5.5  # hosts
 UNEVEN = 5  # keeps a flood at one host apart from its neighbours' noise
 SWEEPS_FROM = 2.5  # hosts that one sender tried
+_HITS = word_of(Scope.SERVER, "10s", Event.ONE_SIDED_PACKETS)
+_HOSTS_TRIED = word_of(Scope.FAN, "5m", Event.DISTINCT)
 
 
 @inline
@@ -35,8 +34,8 @@ def hits_network(snapshot: Array, flow: Record, change: Record) -> bool:
     return (
         change.counts[SHORT, Event.ONE_SIDED_PACKETS.value] > 0
         and not client_and_server(flow)[0].inside
-        and snapshot[Scope.SERVER.value].counts[SHORT, Event.ONE_SIDED_PACKETS.value] > HIT_FROM
-        and snapshot[Scope.FAN.value].counts[MEDIUM, Event.DISTINCT.value] < SWEEPS_FROM
+        and amount(snapshot[Scope.SERVER.value], _HITS) > HIT_FROM
+        and amount(snapshot[Scope.FAN.value], _HOSTS_TRIED) < SWEEPS_FROM
     )
 
 
@@ -54,17 +53,18 @@ def count_hit(
     network = network_hash(key, client_and_server(flow)[1])
     slot = open_tally(tallies, combine(key, network, flow.protocol + 1), second, False)
     tally, change = tallies.records[slot], scratch.change
-    packets = change.counts[SHORT, Event.ONE_SIDED_PACKETS.value]
+    packets = change.counts[SHORT, Event.ONE_SIDED_PACKETS.value] + scratch.twins
+    sources = change.counts[SHORT, Event.DISTINCT_PAIRS.value] + scratch.twins
     gap = remember(seen, fact(key, FLOODED, scratch.digests[Scope.SERVER.value]), second, False)
     count_distinct(tally, NetworkEvent.HOSTS.value, gap, 1.0)
     count(tally, NetworkEvent.PACKETS.value, packets)
-    count(tally, NetworkEvent.SOURCES.value, change.counts[SHORT, Event.DISTINCT_PAIRS.value])
+    count(tally, NetworkEvent.SOURCES.value, sources)
     rank_tally(
         tallies, slot, second + int(min(tally.counts[SHORT, NetworkEvent.PACKETS.value], 600))
     )
     hosts = tally.counts[SHORT, NetworkEvent.HOSTS.value]
     mean = tally.counts[SHORT, NetworkEvent.PACKETS.value] / max(hosts, 1)
-    own = snapshot[Scope.SERVER.value].counts[SHORT, Event.ONE_SIDED_PACKETS.value]
+    own = amount(snapshot[Scope.SERVER.value], _HITS)
     if hosts > SPREAD_OVER and mean / UNEVEN < own < mean * UNEVEN:
         snapshot[Scope.NETWORK.value] = tallies.records[slot]
         scratch.crowd |= MANY_VICTIMS

@@ -1,18 +1,12 @@
 """What each DNS question adds to the tally of its client and domain."""
 
-from edgeids.flows.context.tally import (
-    LONG,
-    MEDIUM,
-    NameEvent,
-    Scope,
-    copy_tally,
-    count_distinct,
-    open_tally,
-    rank_tally,
-)
+from edgeids.decode.packet import DOMAIN_BYTES
+from edgeids.flows.context.events import LONG, MEDIUM, NameEvent, Scope
+from edgeids.flows.context.tally import copy_tally, count_distinct, open_tally, rank_tally
 from edgeids.flows.context.update import Context
 from edgeids.flows.home import place_hosts
 from edgeids.kernels import Record, inline, routine
+from edgeids.kernels.intrinsics import copy_bytes
 from edgeids.structures.directory import remember
 from edgeids.structures.hashing import combine, host_hash, same_host
 from edgeids.units import SECOND
@@ -59,5 +53,4 @@ def count_question(context: Context, flow: Record, packet: Record) -> None:
         if current.counts[MEDIUM, recently] > tally.counts[MEDIUM, recently]:
             return
     flow.domain_hash, flow.name_length = domain, question.name_length
-    for index in range(len(flow.domain)):
-        flow.domain[index] = question.domain[index]
+    copy_bytes(flow.domain, question.domain, DOMAIN_BYTES)

@@ -8,23 +8,22 @@ from edgeids.decode.applications.logins import ACCEPTED
 from edgeids.decode.packet import NEIGHBOUR_LOOKUP, RST, SYN, TCP
 from edgeids.flows import services
 from edgeids.flows.connection import is_answered, is_open
+from edgeids.flows.context import layout
 from edgeids.flows.context.activity import count_states, count_traffic
 from edgeids.flows.context.attempts import REPLIER, count_attempt, count_newcomer, fact
+from edgeids.flows.context.events import EVENTS, HORIZON_SECONDS, MEDIUM, SCOPES, Event, Scope
 from edgeids.flows.context.guessing import count_logins
 from edgeids.flows.context.networks import count_hit, hits_network, is_router, note_router
 from edgeids.flows.context.tally import (
-    LONG,
-    MEDIUM,
-    SCOPES,
-    SHORT,
+    CHANGE,
     TALLY,
-    Event,
-    Scope,
     Tallies,
-    add_tally,
+    add_change,
+    amount,
     copy_tally,
     count,
     new_tallies,
+    open_summed,
     open_tally,
     rank_tally,
 )
@@ -32,28 +31,35 @@ from edgeids.flows.home import Home, new_home, place_hosts
 from edgeids.flows.logins import settle_login
 from edgeids.flows.outcome import began_with_reply, client_and_server, is_protected, outcome_of
 from edgeids.kernels import Array, Record, inline, record, routine, table_of
-from edgeids.kernels.intrinsics import clear
+from edgeids.kernels.intrinsics import clear, overwrite
 from edgeids.structures.directory import ABSENT, SET, find, new_directory, set_rank
 from edgeids.structures.hashing import HashKey, combine, host_hash
 from edgeids.units import DAY_SECONDS, SECOND
 
 CROWD = 2000  # more clients than this of one server in ten seconds are mostly forged
+THRONG = 50_000  # and beyond this, their flows may be counted together: see `twins`
 NEWCOMERS = 1 << 13
 # A rank so high that one of a flow's tallies cannot push out another of the same flow.
 HELD = 2 * DAY_SECONDS
 PERSISTENT_REPLIER = 10
+REPLIES = 0  # what the tally of a replier counts
+_SOURCES_NOW, _SOURCES_LATELY = (
+    layout.word_of(Scope.SERVER, horizon, Event.DISTINCT_PAIRS) for horizon in ("10s", "5m")
+)
 
 SCRATCH = record(
     slots=("i8", (SCOPES,)),
     digests=("i8", (SCOPES,)),
-    change=TALLY,
+    change=CHANGE,
     other=TALLY,
     counted_for="i8",  # the age of the older of the two tallies that count a client's failures
+    thronged="i8",  # the digest of the latest server to have had a THRONG, while it has
     met_crowd="?",
     met_newcomer="?",
     protected="?",
     has_extras="?",  # `snapshot` holds a tally past the first SCOPES
     # Of the flow being observed:
+    twins="u1",
     crowd="u1",  # MANY_SENDERS and MANY_VICTIMS
     is_unclear="?",  # it may have been a failed login
     is_login_failed="?",
@@ -75,7 +81,7 @@ class Context(NamedTuple):
 
 
 def new_context(key: HashKey, memory: int) -> Context:
-    seen, failed = new_directory(memory // 8 // 8), new_directory(memory // 24 // 8)
+    seen, failed = new_directory(memory * 5 // 24 // 8), new_directory(memory * 5 // 72 // 8)
     tallies = new_tallies(memory - seen.nbytes - failed.nbytes)
     newcomers, snapshot = np.zeros(NEWCOMERS, np.int32), table_of(len(Scope), TALLY)
     words, scratch = snapshot.view(np.float32), np.zeros(1, SCRATCH)
@@ -83,7 +89,7 @@ def new_context(key: HashKey, memory: int) -> Context:
 
 
 @inline
-def _server_digest(key: HashKey, server_hash: int, protocol: int) -> int:
+def server_digest(key: HashKey, server_hash: int, protocol: int) -> int:
     """Protocols are kept apart, or a ping to a host that receives video would look like a flood."""
     return combine(key, server_hash, (protocol + 1) << 20 | 3)
 
@@ -100,7 +106,7 @@ def find_scopes(key: HashKey, flow: Record, digests: Array) -> None:
     digests[Scope.PAIR.value] = pair
     digests[Scope.FAN.value] = combine(key, client_hash, service | 1)
     digests[Scope.SERVICE.value] = combine(key, server_hash, service | 2)
-    digests[Scope.SERVER.value] = _server_digest(key, server_hash, flow.protocol)
+    digests[Scope.SERVER.value] = server_digest(key, server_hash, flow.protocol)
     digests[Scope.DOMAIN.value] = flow.domain_hash
 
 
@@ -111,11 +117,11 @@ def _is_persistent_replier(context: Context, flow: Record, second: int) -> bool:
     sender = fact(key, REPLIER, host_hash(key, flow.src))
     slot = open_tally(context.tallies, sender, second, False)
     set_rank(context.tallies.directory, slot, second - 60)
-    count(context.tallies.records[slot], Event.STRAYS.value, 1.0)
-    replies = context.tallies.records[slot].counts[MEDIUM, Event.STRAYS.value]
-    digest = _server_digest(key, host_hash(key, flow.dst), flow.protocol)
+    count(context.tallies.records[slot], REPLIES, 1.0)
+    replies = context.tallies.records[slot].counts[MEDIUM, REPLIES]
+    digest = server_digest(key, host_hash(key, flow.dst), flow.protocol)
     copy_tally(context.tallies, digest, second, receiver)
-    senders = receiver.counts[MEDIUM, Event.DISTINCT_PAIRS.value]
+    senders = amount(receiver, _SOURCES_LATELY)
     if flow.first_flags & SYN and senders >= PERSISTENT_REPLIER:
         return False
     return replies >= max(PERSISTENT_REPLIER, senders)
@@ -138,25 +144,30 @@ def is_stranger(context: Context, pair: int) -> bool:
 
 
 @inline
+def note_stranger(context: Context, pair: int) -> None:
+    context.newcomers[pair & (NEWCOMERS - 1)] = pair >> 32
+
+
+@inline
 def _is_newcomer(context: Context, pair: int) -> bool:
     """A flood from forged addresses must not push every other host out of the tallies.
 
     So while a server has a crowd, a client gets tallies of its own only when it comes again.
     """
     is_newcomer = is_stranger(context, pair)
-    context.newcomers[pair & (NEWCOMERS - 1)] = pair >> 32
+    note_stranger(context, pair)
     return is_newcomer
 
 
 @inline
 def _rank(tallies: Tallies, slot: int, flow: Record, crowded: bool, second: int) -> None:
     """Keep busy and failing hosts longer. A crowd's clients push out only each other."""
-    counts = tallies.records[slot].counts
-    attempts = counts[LONG, Event.ATTEMPTS.value] + counts[LONG, Event.STRAYS.value]
+    tally = tallies.records[slot]
+    attempts = amount(tally, layout.ATTEMPTS) + amount(tally, layout.STRAYS)
     if crowded and attempts < 3.5 and not flow.established:
         set_rank(tallies.directory, slot, second - DAY_SECONDS + int(60 * attempts))
         return
-    trouble = counts[LONG, Event.FAILURES.value] + counts[LONG, Event.REJECTIONS.value]
+    trouble = amount(tally, layout.FAILURES) + amount(tally, layout.REJECTIONS)
     if flow.established and flow.service in (services.LOGIN, services.ACCOUNT):
         trouble += 3 * attempts  # each may be a guess, and unlike a probe it cannot be forged
     rank_tally(tallies, slot, second + int(min(20 * attempts + 100 * trouble, 3600)))
@@ -165,10 +176,11 @@ def _rank(tallies: Tallies, slot: int, flow: Record, crowded: bool, second: int)
 @inline
 def _locate(tallies: Tallies, scratch: Record, first_scope: int, second: int) -> None:
     scratch.counted_for = 0
-    for scope in range(first_scope):
-        scratch.slots[scope] = ABSENT
-    for scope in range(first_scope, Scope.DOMAIN.value):
-        slot = open_tally(tallies, scratch.digests[scope], second, scratch.protected)
+    for scope in range(Scope.SERVER.value):
+        if scope < first_scope:
+            scratch.slots[scope] = ABSENT
+            continue
+        slot = open_summed(tallies, scope, scratch.digests[scope], second, scratch.protected)
         scratch.slots[scope] = slot
         set_rank(tallies.directory, slot, second + HELD)
         if scope in (Scope.PAIR.value, Scope.FAN.value):
@@ -182,6 +194,44 @@ def _usual_size(tallies: Tallies, slots: Array) -> float:
         if slots[scope] != ABSENT and tallies.records[slots[scope]].usual_size:
             return tallies.records[slots[scope]].usual_size
     return 0.0
+
+
+@inline
+def _add_to_scope(context: Context, scope: int, flow: Record, size: float, second: int) -> None:
+    tallies, scratch = context.tallies, context.scratch[0]
+    slot, copy = scratch.slots[scope], context.snapshot[scope]
+    if slot == ABSENT:
+        clear(copy)
+        add_change(copy, scope, scratch.change)
+        return
+    tally = tallies.records[slot]
+    add_change(tally, scope, scratch.change)
+    overwrite(copy, tally)
+    tally.usual_size = size or tally.usual_size
+    _rank(tallies, slot, flow, scratch.met_crowd, second)
+
+
+@inline
+def _is_crowded(scratch: Record, server: Record) -> bool:
+    sources, digest = amount(server, _SOURCES_NOW), scratch.digests[Scope.SERVER.value]
+    if sources > THRONG or digest == scratch.thronged:
+        scratch.thronged = digest if sources > THRONG else 0
+    return sources > CROWD
+
+
+@routine
+def _count_twins(context: Context, flow: Record, outcome: int, second: int) -> None:
+    """Each is a newcomer, so adds only to the tallies of its server."""
+    scratch, records = context.scratch[0], context.tallies.records
+    change = scratch.change
+    clear(change)
+    count_newcomer(context.key, context.seen, scratch, flow, outcome, second)
+    count_traffic(flow, outcome, 0.0, change)
+    for horizon in range(len(HORIZON_SECONDS)):
+        for event in range(EVENTS):
+            change.counts[horizon, event] *= scratch.twins
+    add_change(records[scratch.slots[Scope.SERVICE.value]], Scope.SERVICE.value, change)
+    add_change(records[scratch.slots[Scope.SERVER.value]], Scope.SERVER.value, change)
 
 
 @inline
@@ -233,15 +283,18 @@ def update_context(context: Context, flow: Record, now: int, ended: bool) -> Non
     scratch.protected = is_protected(flow)
     flow.service = services.classify(flow.protocol, client_and_server(flow)[1].port, flow.hints)
     find_scopes(key, flow, digests)
-    slot = open_tally(tallies, digests[Scope.SERVER.value], second, scratch.protected)
-    server, outcome = tallies.records[slot], outcome_of(flow)
-    crowded = server.counts[SHORT, Event.DISTINCT_PAIRS.value] > CROWD
+    server = Scope.SERVER.value
+    slot = open_summed(tallies, server, digests[server], second, scratch.protected)
+    scratch.slots[server], outcome = slot, outcome_of(flow)
+    crowded = _is_crowded(scratch, tallies.records[slot])
     set_rank(tallies.directory, slot, second + HELD)
     is_newcomer = is_new and crowded and _is_newcomer(context, digests[Scope.PAIR.value])
     first_scope = Scope.SERVICE.value if is_newcomer else 0
     scratch.met_crowd, scratch.met_newcomer = crowded, is_newcomer
     _locate(tallies, scratch, first_scope, second)
 
+    if scratch.twins:
+        _count_twins(context, flow, outcome, second)
     clear(change)
     if is_newcomer:
         count_newcomer(key, context.seen, scratch, flow, outcome, second)
@@ -250,16 +303,12 @@ def update_context(context: Context, flow: Record, now: int, ended: bool) -> Non
     size = count_traffic(flow, outcome, _usual_size(tallies, scratch.slots), change)
     count_states(flow, now, ended, change)
 
-    for scope in range(first_scope):
-        snapshot[scope] = change
-    for scope in range(first_scope, Scope.DOMAIN.value):
-        slot = scratch.slots[scope]
-        tally = tallies.records[slot]
-        add_tally(tally, change)
-        tally.usual_size = size or tally.usual_size
-        _rank(tallies, slot, flow, crowded, second)
-    for scope in range(first_scope, Scope.DOMAIN.value):
-        snapshot[scope] = tallies.records[scratch.slots[scope]]
+    # Not a loop: with its scope as a constant, each addition is a few vector instructions.
+    _add_to_scope(context, Scope.CHANNEL.value, flow, size, second)
+    _add_to_scope(context, Scope.PAIR.value, flow, size, second)
+    _add_to_scope(context, Scope.FAN.value, flow, size, second)
+    _add_to_scope(context, Scope.SERVICE.value, flow, size, second)
+    _add_to_scope(context, Scope.SERVER.value, flow, size, second)
     copy_tally(tallies, flow.domain_hash, second, snapshot[Scope.DOMAIN.value])
     _update_extras(context, flow, second, ended)
 

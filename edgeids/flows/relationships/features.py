@@ -42,7 +42,7 @@ def write_relationship(
 ) -> None:
     """Those of an observation that is not scored are all 0."""
     clear(values)
-    seen.is_related = False
+    seen.is_call = seen.is_warning = False
     if not seen.scored:
         return
     if flow.course.read:
@@ -50,9 +50,9 @@ def write_relationship(
     if flow.course.has_missed:
         write_misses(context, flow, seen.time // SECOND, values)
         if values.random_misses > RANDOM_ENOUGH:
-            warn(table, seen.client, RANDOM_LOOKUPS, seen.time // SECOND)
+            warn(table, seen, RANDOM_LOOKUPS)
     if is_outward(seen) and flow.service != services.DNS:
         relate(table, naming, flow, seen, values)
-    seen.is_related = values.is_call + values.is_miss + values.is_bare_download > 0
+    seen.is_call = values.is_call > 0
     flow.course.new_bursts = 0
     flow.course.has_missed = flow.course.took_control = False

@@ -3,16 +3,9 @@
 from edgeids.capture.octets import be32
 from edgeids.decode.applications.facts import name_length
 from edgeids.devices.suffixes import domain_id, registered_label_end
-from edgeids.flows.context.tally import (
-    LONG,
-    MEDIUM,
-    Event,
-    Scope,
-    copy_tally,
-    count_distinct,
-    open_tally,
-    rank_tally,
-)
+from edgeids.flows.context.events import LONG, MEDIUM, Event, Scope
+from edgeids.flows.context.layout import word_of
+from edgeids.flows.context.tally import amount, copy_tally, count_distinct, open_tally, rank_tally
 from edgeids.flows.context.update import Context
 from edgeids.kernels import Array, Record, inline, routine
 from edgeids.structures.directory import remember
@@ -22,6 +15,7 @@ MISSED, RANDOM = range(2)  # what a tally of misses counts
 MISSES = len(Scope)  # keeps its digest apart from those of the scopes
 SHORTEST_RANDOM = 6
 WWW = int.from_bytes(b"www.")
+_REQUESTS = word_of(Scope.CHANNEL, "5m", Event.REQUESTS)
 _VOWELS = sum(1 << ord(letter) - ord("a") for letter in "aeiouy")
 _RARE = sum(1 << ord(letter) - ord("a") for letter in "fjkqvwxyz")
 
@@ -78,8 +72,8 @@ def count_missing_name(
 def write_misses(context: Context, flow: Record, second: int, values: Record) -> None:
     tally = context.scratch[0].other
     copy_tally(context.tallies, _digest(context, flow), second, tally)
-    channel, counts = context.snapshot[Scope.CHANNEL.value].counts, tally.counts
-    asked = max(channel[MEDIUM, Event.REQUESTS.value], counts[MEDIUM, MISSED], 1.0)
+    channel, counts = context.snapshot[Scope.CHANNEL.value], tally.counts
+    asked = max(amount(channel, _REQUESTS), counts[MEDIUM, MISSED], 1.0)
     values.is_miss, values.misses = True, counts[MEDIUM, MISSED]
     values.miss_share = counts[MEDIUM, MISSED] / asked
     values.random_misses = counts[LONG, RANDOM]

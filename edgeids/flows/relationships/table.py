@@ -67,8 +67,9 @@ def new_relationships(key: HashKey) -> Relationships:
 
 
 @inline
-def warn(table: Relationships, device: Record, warning: int, second: int) -> None:
-    remember(table.warnings, combine(table.key, address_id(device), warning), second)
+def warn(table: Relationships, seen: Record, warning: int) -> None:
+    digest, seen.is_warning = combine(table.key, address_id(seen.client), warning), True
+    remember(table.warnings, digest, seen.time // SECOND)
 
 
 @inline
@@ -151,7 +152,7 @@ def relate(
     is_fetch = 0 < flow.requests <= 2 and seen.peer.is_bare and not seen.peer.name
     if is_fetch and server.bytes - server.new_bytes < LEAST_DOWNLOAD <= server.bytes:
         values.is_bare_download = True
-        warn(table, seen.client, BARE_DOWNLOAD, second)
+        warn(table, seen, BARE_DOWNLOAD)
     is_new = seen.first and not flow.is_retry
     peer = seen.peer.domain or address_id(seen.server)
     digest = combine(key, combine(key, address_id(seen.client), peer), seen.server.port + 0)

@@ -1,7 +1,5 @@
 """From a kernel's Python to LLVM bitcode that suits any processor."""
 
-import itertools
-from collections.abc import Iterator
 from typing import Any
 
 import numba
@@ -9,15 +7,15 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, codegen
 from numba.extending import register_jitable
+from numba.np import arrayobj
 
 from edgeids.kernels.compiler import intrinsics, lanes  # noqa: F401  # which register themselves
+from edgeids.kernels.compiler.arguments import numba_type, read_arguments
 from edgeids.kernels.compiler.lowering import LONG, address
 from edgeids.kernels.decorators import HELPERS, Kernel
-from edgeids.kernels.signatures import ArrayType, Declared, NumberType
 
 # Kernels never allocate, so they need neither Numba's runtime nor its reference counting.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_NUMBERS = {int: types.int64, float: types.float64, bool: types.boolean}
 
 # Numba would optimise every helper for this processor and make machine code of it, and again
 # within each of its callers. That is done once, for each target, in `backend`.
@@ -25,35 +23,12 @@ for _step in ("_optimize_functions", "_optimize_final_module", "_finalize_specif
     setattr(codegen.JITCodeLibrary, _step, lambda *_: None)
 codegen.JITCodeLibrary.get_pointer_to_function = lambda self, _: self._ensure_finalized() or 0
 codegen.JITCPUCodegen.set_env = lambda *_: None
+# No kernel counts from an array's end, so no index is tested for that. Bounds checks refuse one.
+arrayobj.fix_integer_index = lambda context, builder, kind, index, _: context.cast(
+    builder, index, kind, types.intp
+)
 for _helper, _is_inlined in HELPERS.items():
     register_jitable(forceinline=_is_inlined, **_OPTIONS)(_helper)
-
-
-def _numba_type(declared: Declared) -> Any:
-    if isinstance(declared, NumberType):
-        return _NUMBERS[declared.kind]
-    if isinstance(declared, ArrayType):
-        element = numba.from_dtype(declared.dtype)
-        return types.Array(element, declared.ndim, "C", readonly=declared.is_read_only)
-    return types.BaseTuple.from_types([*map(_numba_type, declared.fields)], declared.kind)
-
-
-def _read(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
-    """Make a value of the next words, which `signatures` has packed."""
-    if isinstance(kind, types.BaseTuple):
-        return context.make_tuple(builder, kind, [_read(context, builder, k, words) for k in kind])
-    if not isinstance(kind, types.Array):
-        place = builder.bitcast(next(words), context.get_data_type(kind).as_pointer())
-        return context.unpack_value(builder, kind, place)
-    array = context.make_array(kind)(context, builder)
-    data = builder.load(builder.bitcast(next(words), array.data.type.as_pointer()))
-    shape = [builder.load(next(words)) for _ in range(kind.ndim)]
-    size = LONG(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
-    strides = [*itertools.accumulate(shape[:0:-1], builder.mul, initial=size)][::-1]
-    context.populate_array(
-        array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None
-    )
-    return array._getvalue()
 
 
 def _entry(kernel: Kernel, compiled: Any) -> Any:
@@ -63,15 +38,14 @@ def _entry(kernel: Kernel, compiled: Any) -> Any:
     shape = ir.FunctionType(cgutils.voidptr_t, [LONG.as_pointer()] * 2)
     function = ir.Function(module, shape, kernel.signature.symbol)
     builder, (given, results) = ir.IRBuilder(function.append_basic_block()), function.args
-    words = (builder.gep(given, [LONG(at)]) for at in itertools.count())
-    arguments = [_read(context, builder, kind, words) for kind in signature.args]
+    arguments = read_arguments(context, builder, signature.args, given)
     callee = context.declare_function(module, compiled.fndesc)
     status, returned = context.call_conv.call_function(
         builder, callee, signature.return_type, signature.args, arguments
     )
     with builder.if_then(status.is_error, likely=False):
         builder.ret(builder.bitcast(status.excinfoptr, cgutils.voidptr_t))
-    kinds = [*map(_numba_type, kernel.signature.results)]
+    kinds = [*map(numba_type, kernel.signature.results)]
     for at, kind in enumerate(kinds):
         value = builder.extract_value(returned, at) if len(kinds) > 1 else returned
         place = address(builder, results, LONG(at), context.get_data_type(kind))
@@ -81,9 +55,9 @@ def _entry(kernel: Kernel, compiled: Any) -> Any:
 
 
 def bitcode_of(kernel: Kernel) -> bytes:
-    results = [*map(_numba_type, kernel.signature.results)]
+    results = [*map(numba_type, kernel.signature.results)]
     returned = types.Tuple(results) if len(results) > 1 else [*results, types.void][0]
-    signature = returned(*map(_numba_type, kernel.signature.parameters))
+    signature = returned(*map(numba_type, kernel.signature.parameters))
     dispatcher = numba.njit(signature, no_cpython_wrapper=True, **_OPTIONS)(kernel.function)
     (compiled,) = dispatcher.overloads.values()
     if compiled.library.has_dynamic_globals:

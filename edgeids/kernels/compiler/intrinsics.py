@@ -51,6 +51,16 @@ def _clear(builder: Any, record: Any) -> None:
     cgutils.memset(builder, record, LONG(_size(record)), 0)
 
 
+@implements(intrinsics.overwrite)
+def _overwrite(builder: Any, target: Any, source: Any) -> None:
+    _copy_bytes(builder, target, source, LONG(_size(target)))
+
+
+@implements(intrinsics.copy_bytes)
+def _copy_bytes(builder: Any, target: Any, source: Any, count: Any) -> None:
+    cgutils.raw_memmove(builder, target, source, count, 1)
+
+
 @implements(intrinsics.prefetch)
 def _prefetch(builder: Any, record: Any) -> None:
     shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, WORD, WORD, WORD])

@@ -19,7 +19,7 @@ from edgeids.kernels.compiler.lowering import (
 )
 from edgeids.kernels.lanes import KEY_WIDTH, WIDTH
 
-_KEYS = ir.VectorType(LONG, 8)
+_KEYS, _DOUBLES = ir.VectorType(LONG, 8), ir.VectorType(ir.DoubleType(), WIDTH)
 
 
 def _call(builder: Any, name: str, result: Any, values: Any) -> Any:
@@ -36,6 +36,7 @@ def _define(symbol: Any, instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 implements(lanes.load)(lambda b, data, at: b.load(address(b, data, at, VECTOR), align=4))
 implements(lanes.store)(lambda b, data, at, new: b.store(new, address(b, data, at, VECTOR), 4))
 implements(lanes.repeat)(lambda b, value: repeated(b, value, VECTOR))
@@ -43,6 +44,21 @@ implements(lanes.larger)(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, 
 implements(lanes.roots)(lambda b, values: _call(b, "sqrt", VECTOR, values))
 implements(lanes.least)(lambda b, values: _call(b, "vector.reduce.fmin", VECTOR.element, values))
 implements(lanes.lowest_bit)(lambda b, bits: b.cttz(bits, cgutils.false_bit))
+
+
+@implements(lanes.store_doubles)
+def _store_doubles(builder: Any, data: Any, at: Any, values: Any) -> None:
+    builder.store(builder.fpext(values, _DOUBLES), address(builder, data, at, _DOUBLES), 8)
+
+
+@implements(lanes.pick)
+def _pick(builder: Any, data: Any, places: Any, at: Any) -> Any:
+    picked = VECTOR(None)
+    for lane in range(WIDTH):
+        place = builder.load(builder.gep(places, [builder.add(at, LONG(lane))]))
+        value = builder.load(builder.gep(data, [place]))
+        picked = builder.insert_element(picked, value, WORD(lane))
+    return picked
 
 
 @implements(lanes.at_most)

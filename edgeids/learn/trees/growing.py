@@ -15,7 +15,7 @@ import numpy as np
 
 from edgeids.detect.trees import LEAF, NODE, Tree
 from edgeids.flows.catalogue import COLUMNS, FEATURES
-from edgeids.flows.context.tally import HORIZONS
+from edgeids.flows.context.events import HORIZONS
 from edgeids.kernels import Array, Flags, Ints, kernel, record
 from edgeids.learn.ncmd import class_means, ncmd_terms
 

@@ -35,4 +35,6 @@ def score_relationships(examples: Sequence[Examples]) -> None:
             scorer = RelationshipScorer(reference)
             for each in (each for each in examples if _fold(each) == fold):
                 for rows in (each.related, each.attack, each.first, each.unclear):
-                    scorer.score(rows)
+                    scored = rows.astype(np.float64)
+                    scorer.score(scored)
+                    rows[:] = scored

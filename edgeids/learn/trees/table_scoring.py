@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeids.detect.forest import plant, predict
 from edgeids.detect.model import ENGINE_DIALECT, TABLE_PREFIX, Model
 from edgeids.detect.outliers import fit_density, score_points
 from edgeids.detect.reference import GRID, to_grid
-from edgeids.detect.trees import plant, predict
 from edgeids.errors import InputError
 from edgeids.kernels import Array
 from edgeids.learn.tables.cic import Equivalent

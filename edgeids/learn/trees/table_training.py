@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
+from edgeids.detect.forest import plant, predict
 from edgeids.detect.model import Model, TableFit
 from edgeids.detect.reference import Reference
-from edgeids.detect.trees import Tree, plant, predict
+from edgeids.detect.trees import Tree
 from edgeids.errors import InputError
 from edgeids.kernels import Array
 from edgeids.learn.selection import Scaling, best_first, score_features

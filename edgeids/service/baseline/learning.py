@@ -172,7 +172,7 @@ class Learning:
             self._unreadable.remove(path)
 
     def _use(self, baseline: Baseline | None) -> None:
-        reported = self._notebook.reported
+        reported, self._baseline = self._notebook.reported, None
         self._detector.use_baseline(baseline and dataclasses.replace(baseline, reported=reported))
         # One copy of its habits is enough.
         self._baseline = baseline and dataclasses.replace(baseline, habits=self._detector.habits)
