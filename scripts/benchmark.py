@@ -27,7 +27,8 @@ from generated import abuse
 import edgeids
 from edgeids.capture.pcap import LAYOUTS
 from edgeids.capture.stream import CaptureStream
-from edgeids.capture.unpacking import WINDOW_BITS, zstd
+from edgeids.capture.unpacking import WINDOW_BITS
+from edgeids.capture.zstandard import zstd
 from edgeids.decode.packet import NEIGHBOUR_LOOKUP
 from edgeids.detect.model import load_model
 from edgeids.detect.outliers import fit_density, score_points

@@ -10,7 +10,7 @@ import pytest
 from generated import abuse
 from traffic import CLIENT, SERVER, batch, metered, packets_in, pcap, port_scan, tcp, write_pcap
 
-from edgeids.capture.unpacking import zstd
+from edgeids.capture.zstandard import zstd
 from edgeids.config import Config, parse_network
 from edgeids.detect.model import load_model
 from edgeids.flows.catalogue import COLUMNS

@@ -5,15 +5,9 @@ import gzip
 import io
 import lzma
 import re
-import sys
 import zlib
 from collections.abc import Callable
 from typing import Any
-
-if sys.version_info >= (3, 14):
-    from compression import zstd as zstd
-else:
-    from backports import zstd as zstd
 
 WINDOW_BITS = 26  # 64 MiB: what `xz -9` and `zstd --ultra -21` use
 # Packets full of zeros pack about 2,000 times, and each real one takes some bits for its time.
@@ -24,7 +18,7 @@ CHUNK = 1 << 14
 XZ_MAGIC, GZIP_MAGIC = b"\xfd7zXZ", b"\x1f\x8b"
 BZIP2_MAGIC = re.compile(rb"BZh\d1AY")
 ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # pzstd starts with a skippable frame
-STREAM_ERRORS = (EOFError, OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
+STREAM_ERRORS = (EOFError, OSError, zlib.error, lzma.LZMAError)
 ADVICE = "if you trust it, unpack it first"
 
 
@@ -94,8 +88,9 @@ class Unpacked(io.RawIOBase):
         elif head.startswith(XZ_MAGIC):
             self._read = _Xz(self.stored).readinto
         elif head.startswith(ZSTD_MAGICS):
-            limit = {int(zstd.DecompressionParameter.window_log_max): WINDOW_BITS}
-            self._read = zstd.ZstdFile(self.stored, options=limit).readinto1
+            from edgeids.capture.zstandard import zstd_reader
+
+            self._read = zstd_reader(self.stored, WINDOW_BITS)
 
     def readable(self) -> bool:
         return True

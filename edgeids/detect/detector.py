@@ -18,7 +18,7 @@ from edgeids.detect.forest import judge, plant
 from edgeids.detect.incidents.record import KIND_RULES
 from edgeids.detect.incidents.table import Policy, new_incident_table
 from edgeids.detect.model import Model
-from edgeids.detect.reference import new_scorer, score_flows
+from edgeids.detect.reference import Scorer, new_scorer, score_flows
 from edgeids.detect.relationships import IS_CALL, LDOF, LOF, RelationshipScorer
 from edgeids.detect.report import Report
 from edgeids.detect.rows import only_rows
@@ -195,7 +195,7 @@ class Detector:
         # Any probe of a flooded host looks like part of the flood, which must not hide a scan.
         probing = [at for at, name in enumerate(kinds) if kind_named(name).is_probing]
         forest = plant(model.trees, COLUMNS, [*map(kinds.index, model.kinds)], probing)
-        self._scorer = new_scorer(model.reference, COLUMNS)
+        self._scorer: Scorer | None = None  # with a baseline it is never needed
         self._relationships = model.relationships and RelationshipScorer(model.relationships)
         self._tests_scores = not {"peer_lof", "peer_ldof"}.isdisjoint(model.tested)
         self.model, self._forest = model, forest
@@ -217,6 +217,7 @@ class Detector:
         if self._site:
             return self._site.measure(values, wanted)
         lof, ldof = np.empty(len(values)), np.empty(len(values))
+        self._scorer = self._scorer or new_scorer(self.model.reference, COLUMNS)
         score_flows(self._scorer, values, wanted, lof, ldof)
         return lof, ldof
 

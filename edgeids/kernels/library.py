@@ -1,7 +1,7 @@
 """Finding, checking and loading the native library. A checkout first rebuilds a stale one.
 
 The file is a shared object, then a line of JSON that says what it was built from and for, then
-the SHA-256 of both: damaged machine code would load, and then crash or give wrong results.
+the CRC-32 of both: damaged machine code would load, and then crash or give wrong results.
 """
 
 import ctypes
@@ -10,6 +10,7 @@ import hashlib
 import json
 import os
 import sys
+import zlib
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ FOLDER = Path(__file__).parent
 PACKAGE = FOLDER.parent
 IN_CHECKOUT = (FOLDER / "compiler" / "build.py").exists()  # wheels leave the compiler out
 KERNEL_MARK = b"\n@kernel"
+CHECKSUM_BYTES = 4
 _REMEDY = "run the command again" if IN_CHECKOUT else "install edgeids again on this machine"
 
 
@@ -46,7 +48,7 @@ def digest_of(sources: dict[str, bytes], imported: Collection[str]) -> str:
 def sealed(code: bytes, target: str, sources: dict[str, bytes], imported: list[str]) -> bytes:
     label = {"target": target, "imported": imported, "sources": digest_of(sources, imported)}
     content = code + b"\n" + json.dumps(label).encode()
-    return content + hashlib.sha256(content).digest()
+    return content + zlib.crc32(content).to_bytes(CHECKSUM_BYTES)
 
 
 def fault_of(path: Path, target: str) -> str | None:
@@ -54,9 +56,10 @@ def fault_of(path: Path, target: str) -> str | None:
         content = path.read_bytes()
     except OSError as error:
         return f"cannot be read ({error.strerror})"
-    if hashlib.sha256(content[:-32]).digest() != content[-32:]:
+    content, checksum = content[:-CHECKSUM_BYTES], content[-CHECKSUM_BYTES:]
+    if not content or zlib.crc32(content) != int.from_bytes(checksum):
         return "is damaged"
-    label: dict[str, Any] = json.loads(content[:-32].rpartition(b"\n")[2])
+    label: dict[str, Any] = json.loads(content.rpartition(b"\n")[2])
     if label["target"] != target:
         return f"is for another processor ({label['target']})"
     if IN_CHECKOUT and label["sources"] != digest_of(read_sources(), set(label["imported"])):

@@ -17,8 +17,8 @@ from traffic import START, microseconds, pcap, spaced, udp, write_pcap
 from edgeids.capture.batch import NO_TIME
 from edgeids.capture.files import CaptureFile
 from edgeids.capture.stream import CaptureStream
-from edgeids.capture.unpacking import zstd
 from edgeids.capture.window import MAX_RECORD
+from edgeids.capture.zstandard import zstd
 from edgeids.errors import InputError
 
 pytestmark = pytest.mark.parsing

@@ -191,7 +191,7 @@ def changed_in_the_middle(path):
 
 
 def for_another_processor(path):
-    code = path.read_bytes()[:-32].rpartition(b"\n")[0]
+    code = path.read_bytes()[: -library.CHECKSUM_BYTES].rpartition(b"\n")[0]
     path.write_bytes(library.sealed(code, "riscv64", {}, []))
 
 

@@ -12,7 +12,7 @@ import pyarrow.parquet
 import pytest
 from sample_tables import cicids2017, plain, save, text
 
-from edgeids.capture.unpacking import zstd
+from edgeids.capture.zstandard import zstd
 from edgeids.cli.tables import tabular
 from edgeids.errors import InputError
 from edgeids.learn.selection import METHODS
