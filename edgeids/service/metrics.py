@@ -103,10 +103,8 @@ def _process() -> Iterator[Metric]:
 
 
 def encode_metrics(status: Status) -> bytes:
-    groups, sensor = (
-        (_capture, _detection, _baseline, _delivery, _service),
-        {"sensor": status.sensor},
-    )
+    groups = _capture, _detection, _baseline, _delivery, _service
+    sensor = {"sensor": status.sensor}
     own = itertools.chain(*(each(status) for each in groups))
     lines = [*lines_of("process", _process(), sensor), *lines_of("edgeids", own, sensor)]
     return "".join(lines).encode(errors="replace")

@@ -70,3 +70,18 @@ def test_finished_exchanges_give_way_before_a_slow_one_way_stream():
     rows, counts = metered([batch(merged(look_ups, stream))], CRAMPED)
     assert counts.flows_evicted > 1000
     assert counts.flows_started == len(rows) == 2401
+
+
+def test_the_index_and_the_timers_grow_while_flows_come_and_go():
+    """Ever more flows a second, so that each grows several times with entries all round it."""
+    starts = [200 * (port / 8000) ** 0.25 for port in range(8000)]
+    capture = [
+        (start + delay, udp(bytes([delay]), sport=2000 + port))
+        for port, start in enumerate(starts)
+        for delay in (0, 1)
+    ]
+    meter, ages = FlowMeter(Config(memory_mb=16)), []
+    for flows, _ in meter.run([batch(merged(capture, [(210, udp(b"x", sport=1))]))]):
+        ages += (flows["time"] - flows["start"])[flows["first"] & (flows["packets"] == 2)].tolist()
+    assert len(ages) == 8000 == meter.counts().flows_started - 1
+    assert 1.5e6 <= min(ages) <= max(ages) <= 1.6e6

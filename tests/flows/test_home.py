@@ -1,10 +1,14 @@
 """Working out the home networks from the traffic."""
 
+import ipaddress
+
 import pytest
 from tiny_model import alerts, contexts
-from traffic import SMALL, connection, host, merged, port_scan, sent_by, spaced
+from traffic import SMALL, batch, connection, host, merged, port_scan, sent_by, spaced, tcp
 
 from edgeids.config import Config
+from edgeids.decode.addresses import address_text
+from edgeids.flows.meter import FlowMeter
 from edgeids.scenarios.packets import arp_frame
 
 ROUTER = "02:00:00:00:00:fe"
@@ -55,3 +59,25 @@ def test_a_forged_hop_limit_brings_nobody_inside():
 def test_home_networks_in_the_settings_are_the_whole_list():
     capture = port_scan(20, src=PC4, dst="198.51.100.8")
     assert direction(capture, Config(memory_mb=8, home_networks=("10.0.0.0/8",))) == "external"
+
+
+def test_listed_networks_hold_what_ipaddress_says():
+    listed = (
+        "8.0.0.0/7",
+        "10.1.0.0/16",
+        "10.0.0.0/9",
+        "10.200.0.7",
+        "192.0.0.0/3",
+        "2001:db8::/33",
+    )
+    networks = [*map(ipaddress.ip_network, listed)]
+    hosts = [each[end] + step for each in networks for end, step in ((0, -1), (0, 0), (-1, 0))]
+    hosts += [each[-1] + 1 for each in networks]
+    capture = spaced([tcp("S", src=str(each), dst=str(each)) for each in hosts])
+    meter = FlowMeter(Config(memory_mb=8, home_networks=listed))
+    found = {
+        address_text(client["high"], client["low"]): client["inside"]
+        for seen in meter.run([batch(capture)])
+        for client in seen.flows["client"]
+    }
+    assert found == {str(each): any(each in network for network in networks) for each in hosts}

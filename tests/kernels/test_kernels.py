@@ -180,8 +180,9 @@ def test_a_checkout_rebuilds_what_an_edit_changes_and_no_more(tmp_path):
 def test_the_checked_build_reports_an_index_out_of_range(tmp_path):
     checkout = Checkout(tmp_path)
     assert checkout.call(kernels="checked")[0] == "6.0 False 2\n"
-    log = checkout.call(at=1, kernels="checked")[1]
-    assert log.endswith("IndexError: in edgeids.deep.down.sample.scaled: index is out of bounds\n")
+    for at in (1, -1):
+        log = checkout.call(at=at, kernels="checked")[1]
+        assert "IndexError: in edgeids.deep.down.sample.scaled: index is out of bounds\n" in log
 
 
 def changed_in_the_middle(path):
