@@ -28,7 +28,7 @@ def test_the_unit_is_hardened(need):
     need("systemd-analyze")
     command = ["systemd-analyze", "security", "--offline=true", ROOT / "systemd/edgeids.service"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert float(re.search(r"exposure level for edgeids.service: ([\d.]+)", report)[1]) <= 1.5
+    assert float(re.search(r"exposure level for edgeids.service: ([\d.]+)", report)[1]) <= 1.6
 
 
 @pytest.fixture

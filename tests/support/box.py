@@ -15,6 +15,7 @@ from edgeids.kernels.compiler.build import CACHE
 
 PACKAGES = "apt,systemd,systemd-sysv,dbus,python3-venv,libpcap0.8,ca-certificates"
 FIRST_RELEASE = "6425f68"
+ONLY_FIRST_RELEASE = ("prometheus-client", "scipy")
 # These save minutes, at the cost of a slower release 0.1.0 and a larger package.
 HASTE = ("NUMBA_OPT=0", "PIP_NO_COMPILE=0", "DPKG_DEB_COMPRESSOR_LEVEL=0")
 NSPAWN = (
@@ -32,7 +33,7 @@ def build_root(root):
     subprocess.run([*bootstrap, "", root, *mirrors], check=True, timeout=400)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     wanted = project["project"]["dependencies"] + project["build-system"]["requires"]
-    wanted += [*project["project"]["optional-dependencies"]["build"], "scipy"]
+    wanted += [*project["project"]["optional-dependencies"]["build"], *ONLY_FIRST_RELEASE]
     version = (root / "usr/bin/python3").readlink().name.removeprefix("python")
     download = [sys.executable, "-m", "pip", "download", "-qq", "--only-binary=:all:"]
     subprocess.run(
