@@ -17,14 +17,14 @@ WHOLLY, PERHAPS_PARTLY = "hidden", "perhaps in part"
 Span = tuple[Any, Any]  # the first and the last, of addresses, ports or names
 
 
-class Silencer(NamedTuple):
-    """An allow rule. A part of its scope that is empty matches anything."""
+class ScopedRule(NamedTuple):
+    """An allow rule for one kind within a scope. An empty part of the scope matches anything."""
 
     kind: str
     scope: Scope
 
     @classmethod
-    def of(cls, alert: Alert) -> "Silencer":
+    def of(cls, alert: Alert) -> "ScopedRule":
         context, senders = alert.context, plural(alert.context.sources, "sender")
         if context.digest and context.sources > 1:
             raise InputError(

@@ -32,7 +32,7 @@ def is_blockable(report: Report, *, is_live: bool) -> bool:
     return not (is_live and _is_known_router(client))
 
 
-def is_exposed(report: Report, *, is_live: bool) -> bool:
+def crowdsec_would_ban(report: Report, *, is_live: bool) -> bool:
     """Whether CrowdSec's stock Suricata scenario would ban the sender, if `proto` were "TCP".
 
     Sites remove the stock whitelist, so it is not relied on for a flood or a router.
@@ -72,7 +72,6 @@ def _this_box_and_its_routers() -> set[str]:
 
 def _kernel_table(name: str) -> list[list[str]]:
     with contextlib.suppress(OSError):
-        return [
-            *map(str.split, Path("/proc/self/net", name).read_text(errors="replace").splitlines())
-        ]
+        text = Path("/proc/self/net", name).read_text(errors="replace")
+        return [line.split() for line in text.splitlines()]
     return []

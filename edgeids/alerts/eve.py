@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from edgeids.alerts.blocking import is_blockable, is_exposed
+from edgeids.alerts.blocking import crowdsec_would_ban, is_blockable
 from edgeids.alerts.community_id import community_id
 from edgeids.alerts.scope import inside_sources, scope
 from edgeids.capture.batch import LATEST_TIME
@@ -33,7 +33,7 @@ DIRECTIONS = {
     (False, True): "inbound",
     (False, False): "external",
 }
-MANY_SOURCES = 4
+MANY_SOURCES = 4  # from this many on, the senders of a flood may be forged or misused
 COUNTS = ("flows", "packets", "bytes", "sources", "targets", "ports", "answered")
 
 
@@ -126,8 +126,8 @@ class AlertWriter:
             "context": self._context(report, clock_offset),
         }
         is_safe = event["alert"]["context"]["blockable"]
-        if not is_safe and is_exposed(report, is_live=self._origin.live):
-            event["proto"] = "tcp"
+        if not is_safe and crowdsec_would_ban(report, is_live=self._origin.live):
+            event["proto"] = "tcp"  # CrowdSec's scenario matches only "TCP"
         return event
 
     def _context(self, report: Report, offset: int) -> Event:
@@ -157,7 +157,7 @@ class AlertWriter:
             "lof": round(report.lof, 3),
             "ldof": round(report.ldof, 3),
             "confidence": round(float(incident["confidence"]), 3),
-            **(_grounds(report.case) if report.case else self._rule(report)),
+            **(_anomaly_context(report.case) if report.case else self._rule(report)),
         }
         return context | _story(report, context["reason"], offset)
 
@@ -204,7 +204,7 @@ def _source_role(report: Report) -> str:
     return "reflector" if 2 * incident["strays"] > incident["flows"] else "possibly_spoofed"
 
 
-def _grounds(case: Case) -> Event:
+def _anomaly_context(case: Case) -> Event:
     from edgeids.alerts.anomaly_reason import anomaly_context  # which imports all of the baseline
 
     return anomaly_context(case)

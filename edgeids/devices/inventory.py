@@ -29,6 +29,7 @@ from edgeids.units import MINUTE
 ROLES = {"gateway": facts.GATEWAY, "DHCP server": facts.DHCP_SERVER, "resolver": facts.RESOLVER}
 SERVER_CLIENTS = 3
 APPLIANCE_AFTER = 60 * MINUTE  # without browsing or serving
+_COPIED = ("clients", "sites", "first_seen", "last_seen", "is_established", "is_announced")
 Time = Annotated[int, msgspec.Meta(ge=0, le=2**58)]
 Bits = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
@@ -87,11 +88,18 @@ def _address_ids(addresses: Annotated[Array, ADDRESS], ids: Ints) -> None:
         ids[at] = address_id(addresses[at])
 
 
+def address_ids(hosts: Array) -> Array:
+    """The `address_id` of each record that has `high` and `low`."""
+    addresses, ids = np.zeros(len(hosts), ADDRESS), np.zeros(len(hosts), np.int64)
+    addresses["high"], addresses["low"] = hosts["high"], hosts["low"]
+    _address_ids(addresses, ids)
+    return ids
+
+
 def give_names(devices: Devices, settings: Sequence[DeviceSettings]) -> None:
     names = {mac_number(mac): each.name for each in settings for mac in each.mac}
     by_address = {address: each.name for each in settings for address in each.address}
-    ids = np.zeros(len(by_address), np.int64)
-    _address_ids(_pack_addresses(dict.fromkeys(by_address, 0)), ids)
+    ids = address_ids(_pack_addresses(dict.fromkeys(by_address, 0)))
     names |= dict(zip(ids.tolist(), by_address.values(), strict=True))
     for row, (host_id, name) in zip(devices.given, sorted(names.items()), strict=False):
         row["id"], row["name"] = host_id, pack_name(name)
@@ -108,9 +116,6 @@ def read_device(record: Record) -> Device:
         offices=[name for name, bit in ROLES.items() if record["roles"] & bit],
         **{name: record[name].item() for name in _COPIED},
     )
-
-
-_COPIED = ("clients", "sites", "first_seen", "last_seen", "is_established", "is_announced")
 
 
 def slots_in_use(devices: Devices) -> list[int]:
@@ -137,9 +142,8 @@ def _restore(devices: Devices, stored: Annotated[Array, DEVICE]) -> None:
 def restore_devices(devices: Devices, stored: Sequence[Device]) -> None:
     """Raises ValueError if one is not sound. Whoever was seen last gets an address that two had."""
     records = np.zeros(len(stored), DEVICE)
-    for record, device in zip(
-        records, sorted(stored, key=lambda each: each.last_seen), strict=True
-    ):
+    latest_last = sorted(stored, key=lambda each: each.last_seen)
+    for record, device in zip(records, latest_last, strict=True):
         record["mac"], record["name"] = mac_number(device.mac or "0"), pack_name(device.name)
         record["addresses"][: len(device.addresses)] = _pack_addresses(device.addresses)
         record["source"] = SOURCES.index(device.named_by)

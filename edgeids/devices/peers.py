@@ -47,10 +47,8 @@ class Peers(NamedTuple):
 
 def new_peers(key: HashKey) -> Peers:
     names, answers = new_directory(NAMES), new_directory(ANSWERS)
-    texts, found = (
-        table_of(len(names) * WAYS, KNOWN_NAME),
-        table_of(len(answers) * WAYS, KNOWN_ANSWER),
-    )
+    texts = table_of(len(names) * WAYS, KNOWN_NAME)
+    found = table_of(len(answers) * WAYS, KNOWN_ANSWER)
     return Peers(key, load_suffixes(), names, texts, answers, found)
 
 
@@ -60,7 +58,7 @@ def is_address_text(name: Array) -> bool:
     length, has_dot = name_length(name), False
     for at in range(length):
         has_dot |= name[at] == DOT
-    return length == 0 or (has_dot and 0x30 <= name[length - 1] <= 0x39)
+    return length == 0 or (has_dot and ord("0") <= name[length - 1] <= ord("9"))
 
 
 @routine
@@ -87,15 +85,12 @@ def write_peer_name(peers: Peers, peer: Record, second: int, name: Array) -> Non
 
 @routine
 def note_answer(peers: Peers, asker: int, fact: Record, second: int) -> None:
-    own = find_or_add(
-        peers.answer_directory, peers.answers, combine(peers.key, asker, address_id(fact))
-    )
-    set_rank(peers.answer_directory, own, second + 1)
+    directory, address = peers.answer_directory, address_id(fact)
+    own = find_or_add(directory, peers.answers, combine(peers.key, asker, address))
+    set_rank(directory, own, second + 1)
     learn_name(peers, fact.name, second, peers.answers[own])
-    shared = find_or_add(
-        peers.answer_directory, peers.answers, combine(peers.key, ANYONE, address_id(fact))
-    )
-    set_rank(peers.answer_directory, shared, second)
+    shared = find_or_add(directory, peers.answers, combine(peers.key, ANYONE, address))
+    set_rank(directory, shared, second)
     peers.answers[shared] = peers.answers[own]
 
 

@@ -42,10 +42,8 @@ def load_inventory(path: Path) -> StoredInventory:
 
 def save_inventory(path: Path, devices: list[Device], watched_seconds: float) -> int:
     """Returns the bytes written."""
-    content, draft = (
-        msgspec.json.encode(StoredInventory(1, watched_seconds, devices)),
-        path.with_suffix(".draft"),
-    )
+    content = msgspec.json.encode(StoredInventory(1, watched_seconds, devices))
+    draft = path.with_suffix(".draft")
     with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
         file.write(content)
     draft.replace(path)

@@ -107,6 +107,6 @@ def domain_id(rules: Array, name: Array, length: int) -> int:
             flags = rules[_slot(rules, digest)]
             is_suffix = (is_wild or flags & SUFFIX != 0) and not flags & EXCEPTION
             domain = digest if is_suffix or is_next else domain
-            is_address = 0x30 <= name[length - 1] <= 0x39  # which is its own domain
+            is_address = ord("0") <= name[length - 1] <= ord("9")  # which is its own domain
             is_next, is_wild = is_suffix, is_address or flags & WILDCARD != 0
     return domain & DOMAIN_BIT - 1 | DOMAIN_BIT

@@ -49,7 +49,7 @@ DEVICE = record(
     clients="i8",  # a bit for each host that it served, by a hash
     sites="i8",  # and for each that it visited on the web
     dns_since="i8",  # from when all its look-ups seem to have been seen, or 0
-    unexplained="f4",  # the share of the servers that it named lately, and had not looked up
+    unexplained="f4",  # the share of its recent named servers that it had not looked up
 )
 GIVEN_NAME = record(id="i8", name=NAME)
 DEVICES_STATE = record(changes="i8", given="i8")
@@ -159,10 +159,8 @@ def _absorb(devices: Devices, slot: int, earlier: int) -> None:
     device, other = devices.records[slot], devices.records[earlier]
     name_device(devices, slot, other.name, other.source + 0)
     device.first_seen = min(device.first_seen, other.first_seen)
-    device.roles, device.is_announced = (
-        device.roles | other.roles,
-        device.is_announced | other.is_announced,
-    )
+    device.roles |= other.roles
+    device.is_announced |= other.is_announced
     device.clients, device.sites = device.clients | other.clients, device.sites | other.sites
     release(devices.directory, earlier)
     other.id = 0

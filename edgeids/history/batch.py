@@ -12,7 +12,7 @@ from edgeids.devices.inventory import Device, as_listed, read_device, slots_in_u
 from edgeids.devices.table import Devices
 from edgeids.kernels import Array
 
-MOST_STRANGERS = 64
+MOST_UNESTABLISHED = 64
 
 
 @dataclass
@@ -25,10 +25,10 @@ class Batch:
 
 
 def devices_to_keep(devices: Devices, settings: Sequence[DeviceSettings]) -> list[Device]:
-    """Those not seen to converse are left out when they are many, as in a flood of addresses."""
+    """Unestablished devices are left out when they are many, as in a flood of addresses."""
     slots = np.array(slots_in_use(devices), np.int64)
     is_established = devices.records["is_established"][slots]
-    if (~is_established).sum() > MOST_STRANGERS:
+    if (~is_established).sum() > MOST_UNESTABLISHED:
         slots = slots[is_established]
     # One at a time, since each MAC address of a phone has traffic of its own.
     return [as_listed([read_device(devices.records[slot])], settings)[0] for slot in slots]

@@ -49,6 +49,6 @@ def _moment(text: str, now: datetime.datetime, is_end: bool) -> datetime.datetim
         day, clock = "today", text
     if day in days_back:
         day = str(now.date() - datetime.timedelta(days_back[day]))
-    if not is_end and clock in ("", "utc") and "t" not in day:
-        clock = f"00:00 {clock}"
+    if clock in ("", "utc") and "t" not in day:  # a date alone; ISO 8601 joins a time on with a T
+        clock = f"{'23:59:59.999999' if is_end else '00:00'} {clock}"
     return moment(f"{day} {clock}")

@@ -8,7 +8,7 @@ from edgeids.history.file import LOG_BYTES, PAGE_BYTES
 from edgeids.units import DAY, HOUR, MEGABYTE
 
 # Room is made in steps, since finding the peers that nobody uses any more reads all the traffic.
-FULL, ROOMY = 0.95, 0.88
+FULL, ROOMY = 0.95, 0.88  # of the cap: where making room begins, and where it stops
 INCIDENTS_SHARE = 0.25  # of the cap; past it, the least severe incidents give way
 KEPT_HOURLY = 48  # hours; before those, a day is summed into one row for each peer to make room
 DEVICES_A_STEP = 10

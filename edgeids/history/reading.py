@@ -12,6 +12,7 @@ from edgeids.alerts.reading.records import Alert
 from edgeids.decode.addresses import protocol_name
 from edgeids.devices.inventory import Device
 from edgeids.history.period import FOREVER, Period
+from edgeids.history.writing import as_json
 from edgeids.units import HOUR
 
 EVERYTHING = Period()
@@ -30,7 +31,7 @@ GROUP BY key, coalesce(nullif(name, ''), address), inbound, protocol, port"""
 
 
 class Contact(NamedTuple):
-    """One device's use of one service with one peer. With no peer, all those past its allowance."""
+    """One device's use of one service with one peer. With no peer, the sum of its further peers."""
 
     device: str  # its MAC address, or else its address
     name: str
@@ -51,10 +52,6 @@ class Contact(NamedTuple):
     @property
     def identity(self) -> tuple[str, bool, str]:
         return self.peer, self.is_inbound, self.service
-
-
-def _json(values: Collection[object]) -> str:
-    return msgspec.json.encode([*values]).decode()
 
 
 class History:
@@ -83,7 +80,7 @@ class History:
             yield Sample(start, end, packets, drops, msgspec.json.decode(notes or "{}", type=Notes))
 
     def watched(self) -> Period | None:
-        """From the first that it knows of its sensor to the last."""
+        """From the start of its earliest sample of health to the end of its latest."""
         since, until = self._database.execute("SELECT min(start), max(end) FROM health").fetchone()
         return None if since is None else Period(since, until)
 
@@ -127,7 +124,7 @@ class History:
 
     def _contacts(self, query: str, period: Period, wanted: Collection[object]) -> list[Contact]:
         found = []
-        for row in self._database.execute(query, (*period.hours, _json(wanted))):
+        for row in self._database.execute(query, (*period.hours, as_json([*wanted]))):
             key, name, addresses, is_inbound, protocol, port, first, last, *sums = row
             service = protocol_name(protocol) + (f" {port}" if port else "")
             found.append(

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 FILE_NAME = "history.request"
-PATIENCE, POLL = 3.0, 0.01
+WAIT_SECONDS, POLL_SECONDS = 3.0, 0.01
 
 
 class Requests:
@@ -46,9 +46,9 @@ def refresh(state_directory: Path) -> bool:
         os.lockf(handle, os.F_TEST, 0)
     except OSError:
         os.ftruncate(handle, 1)  # which needs no room on the disk
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + WAIT_SECONDS
         while os.fstat(handle).st_size and time.monotonic() < deadline:
-            time.sleep(POLL)
+            time.sleep(POLL_SECONDS)
         return True
     else:
         return False

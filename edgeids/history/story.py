@@ -69,9 +69,10 @@ def story_of(history: History, text: str, period: Period) -> Story:
         raise InputError("name a device or a peer, such as reception-pc or example.com")
     hosts, span = Hosts(history.devices, sensor=""), history.traffic_span() or Period(0, 0)
     new_since = period.since // HOUR * HOUR or max(0, min(span.until, period.until) - DAY)
-    for alert in () if devices_called(hosts, text) else history.incidents(of=word):
-        hosts.senders(alert)  # which may be of a device that did nothing else
-    if history.has_device(word):  # of which there is only traffic
+    if not devices_called(hosts, text):
+        for alert in history.incidents(of=word):
+            hosts.senders(alert)  # adds a device that is known only from its incidents
+    if history.has_device(word):  # it may be known only from its traffic
         hosts.with_key(word).is_inside = True
     if devices := devices_called(hosts, text):
         incidents = incidents_of(history, hosts, devices, period)

@@ -1,6 +1,6 @@
 """Summing each device's traffic by hour, peer and service, in a small table of fixed size.
 
-A device may add only so many rows of each class. The rest is summed in one row with no peer, so a
+A device may add only so many rows to each group. The rest is summed in one row with no peer, so a
 scan or a flood costs a few rows.
 """
 
@@ -22,10 +22,10 @@ from edgeids.structures.hashing import address_id, combine
 from edgeids.units import HOUR
 
 ROWS = 4096
-ROWS_A_FLOW = 6  # for each of its ends: its own, the one for the rest, and the strangers' count
-# Attempts went unanswered or were part of an attack.
+ROWS_A_FLOW = 6  # at most; each end may add its own, one for the rest and one to count strangers
+# The groups. An attempt is a flow that went unanswered or was part of an attack.
 OUTBOUND, INBOUND, ATTEMPT, BROADCAST = range(4)
-MOST_ROWS = np.array([400, 32, 8, 8])
+MOST_ROWS = np.array([400, 32, 8, 8])  # of each group, for one device in one hour
 MOST_STRANGERS = 16  # senders that have not been seen to converse, whose addresses may be forged
 
 SUM = record(
@@ -40,7 +40,7 @@ SUM = record(
     connections="i8",
     hour="i4",  # since 1970
     port="u2",
-    rows="u2",  # in a row for the rest: how many others its class has
+    rows="u2",  # in a row for the rest: how many others its group has
     protocol="u1",
     is_inbound="?",
     name=NAME,

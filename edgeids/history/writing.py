@@ -21,7 +21,7 @@ def key_of(device: Device) -> str:
     return device.mac or next(iter(device.addresses), "")
 
 
-def _json(value: object) -> str:
+def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
@@ -35,10 +35,10 @@ def write_batch(database: sqlite3.Connection, batch: Batch) -> None:
         )
         database.executemany(
             "INSERT INTO health VALUES (?, ?, ?, ?, nullif(?, '{}'))",
-            ((*sample[:4], _json(sample.notes)) for sample in batch.samples),
+            ((*sample[:4], as_json(sample.notes)) for sample in batch.samples),
         )
         if batch.sensor:
-            database.execute("REPLACE INTO sensor VALUES (1, ?)", [_json(batch.sensor)])
+            database.execute("REPLACE INTO sensor VALUES (1, ?)", [as_json(batch.sensor)])
         _write_devices(database, batch.devices)
         for sums in batch.sums:
             _write_sums(database, sums)
@@ -64,7 +64,7 @@ def _incident(alert: Alert) -> tuple[object, ...]:
         alert.alert.severity,
         context.phase == "close",
         " ".join(dict.fromkeys(filter(None, names))).lower(),
-        _json(alert),
+        as_json(alert),
     )
 
 
@@ -77,7 +77,7 @@ def _write_devices(database: sqlite3.Connection, devices: Iterable[Device]) -> N
             database.execute(
                 "INSERT INTO devices (key, about) VALUES (?1, ?2)"
                 " ON CONFLICT DO UPDATE SET about = ?2",
-                (key, _json(device)),
+                (key, as_json(device)),
             )
 
 
@@ -125,7 +125,7 @@ def _write_sums(database: sqlite3.Connection, sums: Array) -> None:
 def _number_peers(database: sqlite3.Connection, peers: dict[Peer, int]) -> None:
     """One pass over the table finds those that it has, and the others are added."""
     query = "SELECT id, name, address FROM peers WHERE address IN (SELECT value FROM json_each(?))"
-    for number, name, address in database.execute(query, [_json([at for _, at in peers])]):
+    for number, name, address in database.execute(query, [as_json([at for _, at in peers])]):
         if (name, address) in peers:
             peers[name, address] = number
     for peer, number in peers.items():

@@ -2,7 +2,7 @@
 
 from edgeids.kernels import Record
 from edgeids.kinds.kind import UNCLASSIFIED, Kind
-from edgeids.kinds.phrases import card, impostor, server_of, took
+from edgeids.kinds.phrases import impostor, mac_and_vendor, server_of, took
 from edgeids.lan.state import CONTESTED_CLAIM, PUSHED_CLAIM
 from edgeids.wording import how_often, plural
 
@@ -10,7 +10,7 @@ from edgeids.wording import how_often, plural
 def reason(incident: Record) -> str:
     flow, others = incident["example"], incident["targets"] - 1
     owner = (
-        f"which belongs to {card(flow['server'])}"
+        f"which belongs to {mac_and_vendor(flow['server'])}"
         if flow["server"]["mac"]
         else "whose owner was not heard"
     )

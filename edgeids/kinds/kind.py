@@ -38,12 +38,12 @@ class Kind(NamedTuple):
 
     # What makes one incident:
     keyed: int = BY_SOURCE
-    shares: int = SAME_CLIENT | SAME_SERVER | SAME_PORT  # joins a flow that no tree flagged
+    shares: int = SAME_CLIENT | SAME_SERVER | SAME_PORT  # an unflagged flow joins on these
     splits: int = 0  # a flagged flow that differs in this opens another
     gathers: int = 0  # MANY_SENDERS are kept by their victim, and MANY_VICTIMS by their network
     quiet_minutes: int = 30  # the least silence that closes it
     evidence_minutes: int = 30  # verdicts further apart than this do not add up
-    hold_seconds: int = 0  # before its first alert
+    hold_seconds: int = 0  # how long its first alert is held back
     packets_a_verdict: int = 100  # one long flow is as much evidence as several short ones
     is_probing: bool = False  # so of low severity from outside, unless something answers
     is_circumstantial: bool = False  # of high severity only after another step of the same device

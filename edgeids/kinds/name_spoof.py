@@ -3,7 +3,7 @@
 from edgeids.devices.inventory import name_text
 from edgeids.kernels import Record
 from edgeids.kinds.kind import UNCLASSIFIED, Kind
-from edgeids.kinds.phrases import card, host, impostor, took
+from edgeids.kinds.phrases import host, impostor, mac_and_vendor, took
 from edgeids.lan.state import MANY_NAMES, SECOND_ANSWER
 from edgeids.wording import plural
 
@@ -16,7 +16,7 @@ def reason(incident: Record) -> str:
         return f"{impostor(flow)} answered to {plural(count, 'name')} as its own {when}"
     return (
         f"{impostor(flow)} forged {plural(count, 'DNS answer')} {when}; they differ from those "
-        f"of {host(flow['truth'])}, which was asked by way of {card(flow['truth'])}"
+        f"of {host(flow['truth'])}, which was asked by way of {mac_and_vendor(flow['truth'])}"
     )
 
 

@@ -132,12 +132,11 @@ def like_training(incident: Record) -> str:
     )
 
 
-def card(endpoint: Record) -> str:
+def mac_and_vendor(endpoint: Record) -> str:
     """As in "3c:22:fb:70:9a:c1 (Apple, Inc.)"."""
     mac = int(endpoint["mac"])
     return mac_text(mac) + (f" ({maker})" if (maker := vendor(mac)) else "")
 
 
 def impostor(flow: Record) -> str:
-    name = name_text(flow["client_name"])
-    return f"{name} at {card(flow['client'])}" if name else f"the device at {card(flow['client'])}"
+    return f"{name_text(flow['client_name']) or 'the device'} at {mac_and_vendor(flow['client'])}"

@@ -2,7 +2,7 @@
 
 from edgeids.kernels import Record
 from edgeids.kinds.kind import UNCLASSIFIED, Kind
-from edgeids.kinds.phrases import card, host, impostor, server_of, took
+from edgeids.kinds.phrases import host, impostor, mac_and_vendor, server_of, took
 from edgeids.lan.state import SECOND_ADVERTISER, SECOND_DHCP
 from edgeids.wording import how_often
 
@@ -12,16 +12,16 @@ def reason(incident: Record) -> str:
     if flow["rule"] == SECOND_DHCP:
         return (
             f"{impostor(flow)} offered leases with {host(flow['server'])} as the gateway, {times}; "
-            f"the server at {card(flow['truth'])} names {host(flow['truth'])}"
+            f"the server at {mac_and_vendor(flow['truth'])} names {host(flow['truth'])}"
         )
     if flow["server"]["mac"]:
         return (
             f"{impostor(flow)} sent router advertisements in the name of {server_of(flow)}, "
-            f"which belongs to {card(flow['server'])}, {times}"
+            f"which belongs to {mac_and_vendor(flow['server'])}, {times}"
         )
     return (
         f"{impostor(flow)} advertised itself as an IPv6 router, {times}; "
-        f"the site's router is {card(flow['truth'])}"
+        f"the site's router is {mac_and_vendor(flow['truth'])}"
     )
 
 

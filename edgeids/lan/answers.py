@@ -1,22 +1,31 @@
 """Forged answers: to a DNS question that another device was asked, or to any name on the link."""
 
-from edgeids.decode.applications.facts import ANSWER, BY_MDNS, NAME_BYTES, Facts, copy_name
+from edgeids.decode.applications.facts import ANSWER, BY_MDNS, Facts, copy_name
 from edgeids.kernels import Record, inline, routine
-from edgeids.lan.state import EXCHANGES, MANY_NAMES, SECOND_ANSWER, Lan, breach, speaker_slot
+from edgeids.lan.state import (
+    COPY_WITHIN,
+    EXCHANGES,
+    MANY_NAMES,
+    SECOND_ANSWER,
+    Lan,
+    breach,
+    speaker_slot,
+)
 from edgeids.structures.hashing import address_id, combine, same_host
 from edgeids.units import MINUTE, SECOND
 
 ANSWERS_WITHIN, NAMES_WITHIN = 5 * SECOND, 10 * MINUTE
 FORGED_ANSWERS, NAMES = 2, 3
 MDNS_WEIGHT = 0.34  # a server may well have several names in mDNS
-RANDOM_NAME = 32  # characters: browsers make up such names for their own calls
+RANDOM_NAME = 32  # characters: browsers make up names this long for WebRTC
+NETBIOS_NAME = 15  # characters, so no more of a name is compared
 
 
 @inline
 def note_question(lan: Lan, flow: int, number: int, packet: Record) -> None:
     digest = combine(lan.key, flow, number)
     exchange = lan.exchanges[digest & EXCHANGES - 1]
-    if exchange.id != digest or packet.time - exchange.time > SECOND // 20:  # not a router's copy
+    if exchange.id != digest or packet.time - exchange.time > COPY_WITHIN:
         exchange.id, exchange.time, exchange.asked = digest, packet.time, packet.dst.mac
         exchange.answer = 0
 
@@ -25,11 +34,8 @@ def note_question(lan: Lan, flow: int, number: int, packet: Record) -> None:
 def watch_dns_answer(lan: Lan, facts: Facts, flow: int, packet: Record) -> None:
     digest, answer, named = combine(lan.key, flow, facts.state[0].message.number), 1, 0
     exchange, mac = lan.exchanges[digest & EXCHANGES - 1], packet.src.mac
-    if (
-        exchange.id != digest
-        or packet.time - exchange.time > ANSWERS_WITHIN
-        or facts.state[0].is_cut
-    ):
+    is_awaited = exchange.id == digest and packet.time - exchange.time <= ANSWERS_WITHIN
+    if not is_awaited or facts.state[0].is_cut:
         return
     for at in range(facts.state[0].count):
         if facts.rows[at].kind == ANSWER:
@@ -59,7 +65,7 @@ def watch_name_answer(lan: Lan, fact: Record, packet: Record) -> None:
     speaker, digest = lan.speakers[speaker_slot(lan, packet.src.mac, packet.time)], 0
     if packet.time - speaker.named_since > NAMES_WITHIN and speaker.name_weight < NAMES:
         speaker.names, speaker.name_weight, speaker.named_since = 0, 0, packet.time
-    for at in range(min(15, NAME_BYTES)):  # NetBIOS keeps no more, and only capitals
+    for at in range(NETBIOS_NAME):  # ignoring case, since NetBIOS has only capitals
         digest = combine(lan.key, digest, fact.name[at] | 0x20)
     if speaker.names >> (digest & 63) & 1:
         return

@@ -5,6 +5,7 @@ Real devices may arrive in hundreds too, as after a power cut, but they go on to
 
 import math
 
+from edgeids.decode.applications import dhcp
 from edgeids.decode.packet import GROUP_BIT
 from edgeids.devices.table import NO_DEVICE, Devices, find_device
 from edgeids.kernels import Record, inline, routine
@@ -13,14 +14,15 @@ from edgeids.structures.directory import NEVER, remember, unseen_for
 from edgeids.structures.hashing import combine
 from edgeids.units import SECOND
 
-# No card has a group address, but half of all random ones are that.
+# The crowds: senders with a group MAC address, which no real card has but half of all random ones
+# are; all new senders; and new DHCP clients. The tuples below have a value for each.
 IMPOSSIBLE, SENDERS, CLIENTS = range(3)
 HORIZON_SECONDS = (300.0, 10.0, 300.0)
 LEAST = (20, 1000, 50)
 LEAST_RUN = (0, 0, 10 * SECOND)  # real clients that get no lease have asked again by then
-MOST_HEARD = 0.1  # of the crowd
+MOST_HEARD = 0.1  # if a larger share of a crowd is heard again, its devices are real
 RETRY_SECONDS = 3
-AGAIN = 3  # beside the crowds, a mark for a MAC address that has been heard again
+AGAIN = 3  # added to a crowd's number, to remember a MAC address as heard again
 
 
 @inline
@@ -38,14 +40,11 @@ def _add_newcomer(lan: Lan, which: int, packet: Record) -> None:
     crowd.fresh += 1
     is_mass = crowd.fresh >= LEAST[which] and now - crowd.since >= LEAST_RUN[which]
     if is_mass and crowd.heard < MOST_HEARD * crowd.fresh:
-        is_dhcp = which == CLIENTS or packet.dst.port == 67
+        is_dhcp = which == CLIENTS or packet.dst.port == dhcp.SERVER_PORT
         breach(lan, NEW_CLIENTS if is_dhcp else NEW_MACS, 0, packet.dst, 0, crowd.since)
-        others = lan.state[0].crowds
-        is_known = (
-            others[IMPOSSIBLE].is_reported
-            or others[SENDERS].is_reported
-            or others[CLIENTS].is_reported
-        )
+        is_known = False
+        for other in (IMPOSSIBLE, SENDERS, CLIENTS):
+            is_known |= lan.state[0].crowds[other].is_reported
         lan.state[0].breach.count = 1 if is_known else int(crowd.fresh)
         crowd.is_reported = True
 
@@ -66,7 +65,7 @@ def _is_established(devices: Devices, mac: int) -> bool:
 @routine
 def watch_sender(lan: Lan, devices: Devices, packet: Record) -> None:
     """Take the first packet of a flow, or any DHCP request."""
-    mac, now, is_dhcp = packet.src.mac, packet.time, packet.dst.port == 67
+    mac, now, is_dhcp = packet.src.mac, packet.time, packet.dst.port == dhcp.SERVER_PORT
     if mac == 0 or (now // SECOND == lan.state[0].sender_second and mac == lan.state[0].sender):
         return
     lan.state[0].sender, lan.state[0].sender_second = mac, now // SECOND

@@ -10,6 +10,7 @@ from edgeids.devices.table import ADDRESSES, NO_DEVICE, Devices, find_device, ow
 from edgeids.kernels import Record, inline, routine
 from edgeids.lan.state import (
     CONTESTED_CLAIM,
+    COPY_WITHIN,
     PUSHED_CLAIM,
     Lan,
     breach,
@@ -21,8 +22,9 @@ from edgeids.structures.directory import ABSENT, find_or_add, set_rank
 from edgeids.structures.hashing import address_id, combine, same_host
 from edgeids.units import DAY, MINUTE, SECOND
 
-ANSWER_WITHIN, COPY_WITHIN = 2 * SECOND, SECOND // 20
-# The longest pause in a run of pushes. A host checks its neighbours by request every half minute.
+ANSWER_WITHIN = 2 * SECOND
+# A push is a claim sent to one host, unasked. These are the longest pauses in a run of pushes;
+# that of requests is short, since an honest host asks its neighbours every half minute.
 REPLY_PAUSE, REQUEST_PAUSE = 45 * SECOND, 15 * SECOND
 MOVED_AFTER, CONTEST_PAUSE = 2 * MINUTE, 5 * MINUTE
 PUSHES, PUSHES_WITH_NO_OWNER, TURNS = 3, 8, 3
@@ -77,9 +79,8 @@ def claim_slot(lan: Lan, devices: Devices, host: Record, now: int) -> int:
         known = devices.records[owner_of(devices, host)].mac
         if known not in (0, claim.rival):
             claim.owner, claim.owner_seen = known, now
-    is_kept = (
-        claim.owner != 0 or claim.rival != 0
-    )  # unlike the many addresses that a sweep asks for
+    # An address in use must outlast the many that a sweep asks for.
+    is_kept = claim.owner != 0 or claim.rival != 0
     set_rank(lan.claim_directory, slot, (now + DAY * is_kept) // SECOND)
     return slot
 

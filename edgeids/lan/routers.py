@@ -9,6 +9,7 @@ from edgeids.devices.table import NO_DEVICE, Devices, find_device, owner_of
 from edgeids.kernels import Record, inline, routine
 from edgeids.lan.neighbours import TURNS, are_partners, claim_slot, is_gateway, note_rival
 from edgeids.lan.state import (
+    COPY_WITHIN,
     EXCHANGES,
     SECOND_ADVERTISER,
     SECOND_DHCP,
@@ -23,8 +24,8 @@ from edgeids.units import MINUTE, SECOND
 
 OFFERS_WITHIN = 10 * SECOND
 SETTLED_AFTER = 30 * MINUTE  # the longest that a router may wait between advertisements
-ALIVE_FOR = 5 * SECOND  # beside its rival, so that a replacement's last packets do not count
-HURRIED, HURRIED_WITHIN = 5, MINUTE  # a router that starts up sends three
+ALIVE_FOR = 5 * SECOND  # a router must outlast its rival's start by this, or it was replaced
+HURRIED, HURRIED_WITHIN = 5, MINUTE  # advertisements; a router that starts up sends only three
 
 
 @inline
@@ -60,18 +61,17 @@ def watch_offer(lan: Lan, devices: Devices, offer: Record, packet: Record) -> No
     mac, now, gateway = packet.src.mac, packet.time, offer.gateway
     digest = combine(lan.key, offer.client, offer.number)
     first = lan.exchanges[digest & EXCHANGES - 1]
-    slot = find_or_add(
-        lan.subnet_directory, lan.subnets, combine(lan.key, offer.leased >> 8, packet.vlan)
-    )
+    subnet_id = combine(lan.key, offer.leased >> 8, packet.vlan)
+    slot = find_or_add(lan.subnet_directory, lan.subnets, subnet_id)
     set_rank(lan.subnet_directory, slot, now // SECOND)
     subnet = lan.subnets[slot]
     standing = _standing(lan, devices, mac, offer.is_relayed, packet) + (subnet.server == mac)
     if first.id != digest or now - first.time > OFFERS_WITHIN:
-        first.id, first.time, first.is_relayed = digest, now, offer.is_relayed
+        first.id, first.time = digest, now
         first.answerer, first.answerer.mac = gateway, mac
         first.answer = standing
     elif first.answerer.mac != mac and not same_host(first.answerer, gateway):
-        # With nothing else to go by, it is the rogue that hurries.
+        # Of two with equal standing, the first to answer is taken for the rogue.
         if first.answer > standing:
             breach(lan, SECOND_DHCP, mac, gateway, 0, first.time)
             lan.state[0].breach.truth = first.answerer
@@ -80,11 +80,8 @@ def watch_offer(lan: Lan, devices: Devices, offer: Record, packet: Record) -> No
             lan.state[0].breach.truth, lan.state[0].breach.truth.mac = gateway, mac
         _accuse(lan, devices, lan.state[0].breach.impostor, now)
         return
-    if (
-        subnet.server in (0, mac)
-        or same_host(subnet.gateway, gateway)
-        or is_impostor(lan, subnet.server)
-    ):
+    agrees = subnet.server in (0, mac) or same_host(subnet.gateway, gateway)
+    if agrees or is_impostor(lan, subnet.server):
         subnet.gateway, subnet.server = gateway, mac
         return
     if subnet.rival != mac:
@@ -120,7 +117,7 @@ def watch_advertisement(lan: Lan, devices: Devices, lifetime: int, packet: Recor
     speaker = lan.speakers[speaker_slot(lan, mac, now)]
     if speaker.advertised_since == 0:
         speaker.advertised_since, speaker.was_gateway = now, is_gateway(devices, mac)
-    speaker.advertisements += now - speaker.advertised > SECOND // 20
+    speaker.advertisements += now - speaker.advertised > COPY_WITHIN
     speaker.advertised = now
     if state.router == 0:
         state.router, state.router_since = mac, now

@@ -35,6 +35,7 @@ RULES = (
     MANY_NAMES,
 ) = range(len(RULES))
 CLAIMS, SPEAKERS, EXCHANGES, SUBNETS, RECENT_MACS = 4096, 1024, 1024, 256, 16384
+COPY_WITHIN = SECOND // 20  # a packet that comes again this soon is a copy, such as a router's
 
 BREACH = record(
     rule="u1",
@@ -75,8 +76,8 @@ SPEAKER = record(
     is_impostor="?",
 )
 # A DNS question or a DHCP client's request, and the first answer to it.
-EXCHANGE = record(id="i8", asked="i8", time="i8", answer="i8", answerer=ENDPOINT, is_relayed="?")
-SUBNET = record(gateway=ENDPOINT, server="i8", since="i8", rival="i8", rival_since="i8")
+EXCHANGE = record(id="i8", asked="i8", time="i8", answer="i8", answerer=ENDPOINT)
+SUBNET = record(gateway=ENDPOINT, server="i8", rival="i8", rival_since="i8")
 CROWD = record(fresh="f8", heard="f8", time="i8", since="i8", is_reported="?")
 LAN_STATE = record(
     breach=BREACH,

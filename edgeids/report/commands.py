@@ -36,7 +36,7 @@ class Commands(NamedTuple):
         return "sudo " * self.sudo + shlex.join(["edgeids", *words, *source])
 
 
-def _lasting(names: Sequence[str]) -> list[str] | None:
+def _reusable_paths(names: Sequence[str]) -> list[str] | None:
     """Whole paths, if these can be read again and shown as they are."""
     paths = [Path(name).resolve() for name in names if name != "-"]
     is_kept = len(paths) == len(names) <= MOST_FILES and all(
@@ -47,7 +47,7 @@ def _lasting(names: Sequence[str]) -> list[str] | None:
 
 def of_daemon(state_directory: Path | None) -> Commands:
     """None stands for the service's own."""
-    named = _lasting([str(state_directory)]) if state_directory else []
+    named = _reusable_paths([str(state_directory)]) if state_directory else []
     source = None if named is None else ["--state-dir", *named] if named else []
     is_copy = state_directory is not None and state_directory.is_file()
     is_root = state_directory is None or "SUDO_UID" in os.environ
@@ -55,13 +55,13 @@ def of_daemon(state_directory: Path | None) -> Commands:
 
 
 def of_logs(paths: Sequence[str]) -> Commands:
-    return Commands(allow_from=_lasting(paths), sudo="SUDO_UID" in os.environ)
+    return Commands(allow_from=_reusable_paths(paths), sudo="SUDO_UID" in os.environ)
 
 
 def of_captures(names: Sequence[str], files: Mapping[str, str | None]) -> Commands:
     """`files` are the replay's other inputs, by their options."""
     given = {option: path for option, path in files.items() if path}
-    captures, paths = _lasting(names), _lasting([*given.values()])
+    captures, paths = _reusable_paths(names), _reusable_paths([*given.values()])
     if captures is None or paths is None:
         return Commands()
     options = [word for pair in zip(given, paths, strict=True) for word in pair]

@@ -20,7 +20,7 @@ SHORTEST_GAP = 5 * MINUTE  # a restart takes less
 NOTABLE_SHARE = 0.01  # of the time, or of the packets
 HEAVY_LOSS = 0.1
 MOST_LISTED = 5
-UNSEEN = "so behaviour that is merely new for a device goes unreported"
+NO_ANOMALIES = "so behaviour that is merely new for a device goes unreported"
 NO_HEARTBEAT = (
     "These logs do not say whether the sensor was running and could see. They do if its sink has "
     "a heartbeat, and so does a report on the daemon's own history."
@@ -44,7 +44,9 @@ class _Watch:
         self.start, self.latest = first.start, first._replace(end=first.start)
         self.packets = self.drops = self.lossy = self.longest = 0
         self.gaps: list[Period] = []
-        self.troubles: Counter[tuple[str, str]] = Counter()  # and for how long each lasted
+        self.troubles: Counter[tuple[str, str]] = (
+            Counter()
+        )  # how long each lasted, by state and subject
         self.hidden: Counter[str] = Counter()
 
     def add(self, sample: Sample) -> None:
@@ -68,17 +70,17 @@ class _Watch:
             percent = min(round(100 * share), 99 if self.packets else 100)
             yield True, f"dropped {percent}% of the packets, unread. {remedy}"
         elif self.lossy:
-            lost = f"dropped over {HEAVY_LOSS:.0%} of the packets for {_long(self.lossy)}"
+            lost = f"dropped over {HEAVY_LOSS:.0%} of the packets for {_duration(self.lossy)}"
             yield self.lossy > notable, f"{lost}. {remedy}"
         if self.gaps:
             total = sum(gap.until - gap.since for gap in self.gaps)
             since, until = max(self.gaps, key=lambda gap: gap.until - gap.since)
             which = f" in {len(self.gaps):,} gaps, the longest" if len(self.gaps) > 1 else ","
             span = f"from {clock(since)[:16]} to {clock(until)[:16]}"
-            yield total > notable, f"was not running for {_long(total)}{which} {span}."
+            yield total > notable, f"was not running for {_duration(total)}{which} {span}."
         for trouble, length in self.troubles.most_common(2 * MOST_LISTED):
             (state, what), is_current = trouble, trouble in _troubles(self.latest)
-            lasted = f"for {_long(length)}{', up to the end' * is_current}"
+            lasted = f"for {_duration(length)}{', up to the end' * is_current}"
             if state == "fault":
                 yield is_current or length > notable, f"had a faulty feed {lasted}: {what}."
             elif state == "down":
@@ -94,7 +96,7 @@ def _troubles(sample: Sample) -> list[tuple[str, str]]:
     return [(state, what) for state, each in by_state.items() for what in each]
 
 
-def _long(length: int) -> str:
+def _duration(length: int) -> str:
     return duration(length / SECOND)
 
 
@@ -144,7 +146,9 @@ def of_daemon(
         found.warnings.append("The sensor was not running in this period.")
     elif asked.since and (late := found.period.since - asked.since) > SHORTEST_GAP:
         has_run_before = watched is not None and watched.since < asked.since
-        text = f"Nothing is recorded for the first {_long(late)} of the period that was asked for."
+        text = (
+            f"Nothing is recorded for the first {_duration(late)} of the period that was asked for."
+        )
         (found.warnings if has_run_before else found.notes).append(text)
     if not is_running and watched and watched.until < asked.until:
         found.has_stopped = True
@@ -154,9 +158,9 @@ def of_daemon(
             f"{clock(watched.until)[:16]}.",
         )
     elif found.period and (early := min(asked.until, _now()) - found.period.until) > SHORTEST_GAP:
-        found.warnings.append(f"Nothing is recorded for the last {_long(early)} of the period.")
+        found.warnings.append(f"Nothing is recorded for the last {_duration(early)} of the period.")
     if facts and facts.baseline == "off":
-        found.notes.append(f"There is no baseline and learning is off, {UNSEEN}.")
+        found.notes.append(f"There is no baseline and learning is off, {NO_ANOMALIES}.")
     elif facts and facts.baseline == "learning":
         found.notes.append(
             f"The baseline is still {facts.baseline_progress}. Until it is done, "
@@ -197,7 +201,7 @@ def of_captures(traffic: Traffic, complaints: Sequence[str], faults: Iterable[st
 
 def about_baseline(baseline: Baseline | None, settles_after: float) -> list[str]:
     if not baseline:
-        return [f"No baseline was given, {UNSEEN}."]
+        return [f"No baseline was given, {NO_ANOMALIES}."]
     observed = baseline.facts.observed_seconds
     young = (
         f"The baseline is from only {duration(observed)}, so anomalies have the lowest severity."

@@ -1,12 +1,12 @@
 """Incidents sorted by device, and the devices by how badly they need attention."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from edgeids.alerts.allow_rule import Silencer
+from edgeids.alerts.allow_rule import ScopedRule
 from edgeids.alerts.reading.records import Alert, Step, microseconds
 from edgeids.config.values import SEVERITIES
 from edgeids.errors import InputError
@@ -49,14 +49,14 @@ class Incident:
 
     @property
     def advice(self) -> str:
-        """Without a command at its end, which the page gives whole where it would work."""
+        """Without the command that it may end in, since the page offers that by itself."""
         advice = self.alert.context.advice or kind_named(self.alert.kind).advice
         return advice.rpartition(". ")[0] + "." if ", run: " in advice else advice
 
     @property
     def allow_rule(self) -> str:
         try:
-            return Silencer.of(self.alert).toml()
+            return ScopedRule.of(self.alert).toml()
         except InputError:  # no narrow rule holds it
             return ""
 
@@ -64,7 +64,7 @@ class Incident:
 class Chapter(NamedTuple):
     incident: Incident
     is_sender: bool
-    is_home: bool  # its details are here
+    is_home: bool  # the incident is told in full in this story, and only mentioned in others
 
     @property
     def reason(self) -> str:
@@ -94,7 +94,7 @@ class Chapter(NamedTuple):
 class Habits(NamedTuple):
     contacts: list[Contact]
     more: int
-    is_from_before: bool  # its first incident
+    is_from_before: bool  # the contacts are from before the device's first incident
 
 
 @dataclass
@@ -134,7 +134,7 @@ class Story:
 
     @property
     def advice(self) -> list[str]:
-        """The most pressing first. That of a kind of attack is mostly for its victim."""
+        """The most pressing first. A kind's advice is for victims, so an attacker gets ISOLATE."""
         ranked = sorted(self.chapters, key=lambda chapter: chapter.rank)
         is_attacker = (
             self.host.is_inside and self.worst.is_grave and self.trouble == ATTACKED_OTHERS
@@ -221,16 +221,11 @@ def gather_incidents(
 def _home(incident: Incident, hosts: Hosts) -> Host:
     """The one sender if it is inside, or else whichever host of the site it most concerns."""
     senders, targets = incident.senders, incident.targets
-    choices = [*senders[: incident.alert.has_one_sender], *targets, *senders]
     if _is_takeover(incident.alert) and senders:
         return senders[0]
+    choices = [*senders[: incident.alert.has_one_sender], *targets, *senders]
     inside = [host for host in choices if host.is_inside]
     return (inside or choices or [hosts.example_target(incident.alert)])[0]
-
-
-def _involved(incident: Incident, home: Host) -> Iterator[tuple[Host, bool]]:
-    for host in dict.fromkeys([home, *incident.senders, *incident.targets]):
-        yield host, host in incident.senders
 
 
 def tell(incidents: Sequence[Incident], hosts: Hosts) -> tuple[list[Story], dict[Host, Story]]:
@@ -239,9 +234,9 @@ def tell(incidents: Sequence[Incident], hosts: Hosts) -> tuple[list[Story], dict
     homes = set()
     for incident in incidents:
         homes.add(home := _home(incident, hosts))
-        for host, is_sender in _involved(incident, home):
+        for host in dict.fromkeys([home, *incident.senders, *incident.targets]):
             story = stories.setdefault(host, Story(host))
-            story.chapters.append(Chapter(incident, is_sender, host is home))
+            story.chapters.append(Chapter(incident, host in incident.senders, host is home))
     candidates = [
         story
         for story in stories.values()

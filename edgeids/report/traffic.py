@@ -31,10 +31,8 @@ class Traffic:
         for batch in batches:
             times = batch.frames["time"].clip(0, LATEST_TIME)
             self.timeline.add(times)
-            self.first, self.last = (
-                int(times.min(initial=self.first)),
-                int(times.max(initial=self.last)),
-            )
+            self.first = int(times.min(initial=self.first))
+            self.last = int(times.max(initial=self.last))
             yield batch
 
     def add(self, observations: Observations, scores: Scores) -> None:

@@ -9,7 +9,7 @@ from edgeids.scenarios.packets import Host
 from edgeids.scenarios.protocols import OK, TLS_DATA, TLS_HANDSHAKE
 from edgeids.scenarios.site import CLOSED, FILTERED, Connection, Site
 
-# What is spoken to a peer. A dead one lets nothing be spoken.
+# The protocol that is spoken to a peer. A dead peer accepts no connection.
 TLS, BARE_TLS, GET, POST, BINARY, TEXT, DEAD = range(7)
 SPEECHES = (TLS, BARE_TLS, GET, POST, BINARY, TEXT, DEAD)
 WINDOWS_HOP_LIMIT = 128

@@ -43,7 +43,7 @@ def udp_flood(site: Site, rate: float | None = None, count: int | None = None) -
     style = site.choice(("new_ports", "new_ports", "any_port", "one_flow", "one_flow"))
     refusals = site.choice((0, 0.02, 1, 1))
     served = 0.4 if style == "new_ports" and not refusals and site.chance(0.5) else 0
-    # A lone stream that nothing refuses is video, up to a point.
+    # A single stream that is not refused looks like video, so it must be far faster.
     slowest = {"new_ports": 40, "any_port": 200, "one_flow": 200 if refusals else 15000}[style]
     rate = rate or site.pace(slowest, 500000)
     count = count or max(_size(site, rate, None), 50000 if slowest > 1000 else 0)
@@ -122,10 +122,8 @@ def botnet_flood(site: Site, rate: float | None = None, count: int | None = None
 def network_flood(site: Site, rate: float | None = None, count: int | None = None) -> Attack:
     """Spread over a whole network, so that no one host gets much."""
     victims = [site.inside() for _ in range(site.some(16, 250))]
-    rate, style = (
-        rate or site.pace(700, 100000),
-        site.choice(("reflected", "reflected", "udp", "syn")),
-    )
+    rate = rate or site.pace(700, 100000)
+    style = site.choice(("reflected", "reflected", "udp", "syn"))
     amplifier, port, size = site.choice(AMPLIFIERS), site.choice((80, 443, 53)), site.some(60, 1450)
     for time in site.beats(rate, count or site.some(4000, 8000), 5):
         sender, victim = site.outside(), site.choice(victims)

@@ -122,7 +122,7 @@ def line_protocols(site: Site) -> None:
     for lead, follow in dialogues:
         talk = site.connect(5, site.inside(), site.anyone(), calls.odd_port(site))
         for _ in range(site.some(2, 60)):
-            # The last is a slow reply to the line before, and comes late only now and then.
+            # "ok" replies to the client's line before it, so comes at once; only the last is late.
             talk.wait(site.spread(1, 30) if lead != b"ok\n" else 0.01)
             talk.receive(len(lead), lead).send(len(follow), follow)
     talk.wait(2).receive(len(lead), lead).send(len(follow), follow)

@@ -49,9 +49,8 @@ def password_spray(site: Site, rate: float | None = None, count: int | None = No
     """A password or two on each of many servers."""
     service, attacker = site.choice(("ssh", "smb2", "rdp", "mssql", "ftp")), site.anyone()
     victims = [site.inside() for _ in range(count or site.some(20, 200))]
-    for victim, time in zip(
-        victims, site.beats(rate or site.pace(0.1, 30), len(victims), 5), strict=True
-    ):
+    times = site.beats(rate or site.pace(0.1, 30), len(victims), 5)
+    for victim, time in zip(victims, times, strict=True):
         _guess(site, time, (attacker, victim), service, outcomes=[False])
     return Attack([attacker], named(victims), time)
 
@@ -61,9 +60,8 @@ def spread_guessing(site: Site, rate: float | None = None, count: int | None = N
     service, victim = site.choice(("ssh", "smtp", "imap", "rdp", "web_form")), site.inside()
     bots = [site.outside() for _ in range(count or site.some(60, 400))]
     bots *= site.choice((1, 1, 2))
-    for bot, time in zip(
-        bots, site.moments(rate or site.pace(0.02, 10), len(bots), 5), strict=True
-    ):
+    times = site.moments(rate or site.pace(0.02, 10), len(bots), 5)
+    for bot, time in zip(bots, times, strict=True):
         _guess(site, time, (bot, victim), service, outcomes=[False])
     return Attack(named(bots), [victim], time)
 

@@ -279,7 +279,7 @@ def _web_form(client: int, server: int) -> Dialogue:
 class Service(NamedTuple):
     port: int
     most_attempts: int  # before the server hangs up
-    dialogue: Callable[[int, int], Dialogue]  # of a byte each that stands for the two programs
+    dialogue: Callable[[int, int], Dialogue]  # given a byte for each end, which varies sizes
 
 
 SERVICES = {

@@ -108,9 +108,8 @@ def range_sweep(site: Site, rate: float | None = None, count: int | None = None)
     scanner, port = site.numbered(300), site.choice((80, 443, 8080, 502, 102, 554, 9100))
     targets = [site.numbered(number) for number in range(1, count or site.some(50, 255))]
     alive = site.uniform(0, 0.3)
-    for target, time in zip(
-        targets, site.beats(rate or site.spread(0.05, 30), len(targets), 5), strict=True
-    ):
+    times = site.beats(rate or site.spread(0.05, 30), len(targets), 5)
+    for target, time in zip(targets, times, strict=True):
         state = site.choice((OPEN, CLOSED)) if site.chance(alive) else FILTERED
         _probe(site, time, (scanner, site.port(), target, port), "syn", state)
     return Attack([scanner], named(targets), time)
@@ -123,9 +122,8 @@ def neighbour_sweep(site: Site, rate: float | None = None, count: int | None = N
         site.numbered(number) for number in range(1, count or site.choice((128, 255, 255, 1023)))
     ]
     targets = site.sample(targets, len(targets)) if site.chance(0.3) else targets
-    for target, time in zip(
-        targets, site.beats(rate or site.spread(2, 3000), len(targets), 5), strict=True
-    ):
+    times = site.beats(rate or site.spread(2, 3000), len(targets), 5)
+    for target, time in zip(targets, times, strict=True):
         site.traffic.look_up(time, scanner, target, site.chance(alive))
     return Attack([scanner], named(targets), time)
 
@@ -139,16 +137,10 @@ def live_sweep(site: Site, rate: float | None = None, count: int | None = None) 
         site.traffic.look_up(4, scanner, host, answered=True)
     probes = [(host, port) for port in ports for host in hosts]
     probes = site.sample(probes, len(probes)) if site.chance(0.5) else probes
-    for (host, port), time in zip(
-        probes, site.beats(rate or site.spread(5, 2000), len(probes), 5), strict=True
-    ):
-        _probe(
-            site,
-            time,
-            (scanner, site.port(), host, port),
-            style,
-            OPEN if site.chance(opened) else CLOSED,
-        )
+    times = site.beats(rate or site.spread(5, 2000), len(probes), 5)
+    for (host, port), time in zip(probes, times, strict=True):
+        ends = (scanner, site.port(), host, port)
+        _probe(site, time, ends, style, OPEN if site.chance(opened) else CLOSED)
     return Attack([scanner], hosts, time)
 
 

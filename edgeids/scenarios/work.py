@@ -33,10 +33,8 @@ def mistyped_logins(site: Site) -> None:
 
 def stale_passwords(site: Site) -> None:
     """A phone or a mapped drive tries an old password every so often, for hours."""
-    server, service = (
-        site.anyone(),
-        site.choice(("imap", "pop3", "smtp", "smb2", "kerberos", "ldap")),
-    )
+    server = site.anyone()
+    service = site.choice(("imap", "pop3", "smtp", "smb2", "kerberos", "ldap"))
     for device in [site.anyone() for _ in range(site.randint(1, 4))]:
         period, start = site.choice((300, 300, 600, 900)), site.uniform(0, 300)
         for turn in range(site.some(20, 150)):
@@ -180,10 +178,8 @@ def policy_lookups(site: Site) -> None:
 def many_names(site: Site) -> None:
     """One domain with thousands of hosts, some machine-named, asked about from one port or many."""
     client, server, zone = site.anyone(), site.anyone(), protocols.domain(site)
-    own_port, delay = (
-        site.choice((0, site.port())),
-        site.choice((site.spread(0.001, 0.3), 0.03, None)),
-    )
+    own_port = site.choice((0, site.port()))
+    delay = site.choice((site.spread(0.001, 0.3), 0.03, None))
     hashed, length = site.choice((0, 0.3, 0.9)), site.randint(10, 32)
     for time in site.beats(site.spread(0.1, 50), round(site.load(60, 2000))):
         label = protocols.token(site, length) if site.chance(hashed) else protocols.word(site)
@@ -208,11 +204,9 @@ def crowded_server(site: Site) -> None:
 def acknowledged_streams(site: Site) -> None:
     """Telemetry, games and tunnels: a steady stream of datagrams, and now and then one back."""
     sender, receiver, port = site.anyone(), site.anyone(), site.randrange(1024, 60000)
-    ends, rate, size = (
-        (sender, site.port(), receiver, port),
-        site.spread(10, 300),
-        site.some(20, 1400),
-    )
+    ends = (sender, site.port(), receiver, port)
+    rate = site.spread(10, 300)
+    size = site.some(20, 1400)
     for time in site.beats(rate, int(min(120 * rate, 9000))):
         site.datagram(time, ends, size, OPEN if site.chance(0.05 / rate) or not time else FILTERED)
 

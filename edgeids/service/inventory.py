@@ -19,7 +19,8 @@ from edgeids.units import HOUR_SECONDS, SECOND
 
 NAME_WAIT = 15 * SECOND  # for a new device to say its name
 NOTICES_AN_HOUR = 30
-SAVED_AT_LEAST_EVERY = 600
+SAVED_AT_LEAST_EVERY = 600  # seconds
+MOST_WITH_UNESTABLISHED = 1000  # devices; a flood of forged addresses must not fill the disk
 # To spare an SD card: 5 MB a day, and 1 MB at once.
 BYTES_A_SECOND, MOST_BYTES = 60, 1_000_000
 
@@ -58,7 +59,7 @@ class Inventory:
         self._saved_at = time.monotonic()
         self._saved_changes = int(self._devices.state["changes"][0])
         found = inventory.read_devices(self._devices)
-        if len(found) > 1000:  # a flood of forged addresses must not fill the disk
+        if len(found) > MOST_WITH_UNESTABLISHED:
             found = [device for device in found if device.is_established]
         try:
             self._credit -= save_inventory(self._path, found, self._watched)
@@ -71,10 +72,8 @@ class Inventory:
     def _announce(self, config: Config, now: int) -> Iterator[Event]:
         if self._devices.state["changes"][0] == self._searched_changes:
             return
-        records, slots = (
-            self._devices.records,
-            np.array(inventory.slots_in_use(self._devices), np.int64),
-        )
+        records = self._devices.records
+        slots = np.array(inventory.slots_in_use(self._devices), np.int64)
         waiting = slots[records["is_established"][slots] & ~records["is_announced"][slots]]
         if not len(waiting):
             self._searched_changes = int(self._devices.state["changes"][0])

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from edgeids.alerts.allow_rule import Silencer
+from edgeids.alerts.allow_rule import ScopedRule
 from edgeids.alerts.eve import Event, timestamp
 from edgeids.alerts.reading.records import Alert
 from edgeids.detect.detector import Allowances, Detector
@@ -71,7 +71,7 @@ class Reported:
         is_resumed = alert.context.first_seen < self._started + quiet
         for earlier in self._interrupted if is_resumed else ():
             is_recent = self._started - earlier.timestamp < datetime.timedelta(days=1)
-            if is_recent and Silencer(earlier.kind, earlier.context.scope).effect_on(alert):
+            if is_recent and ScopedRule(earlier.kind, earlier.context.scope).effect_on(alert):
                 return earlier.context.incident_id
         return None
 

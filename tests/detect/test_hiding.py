@@ -25,7 +25,7 @@ from traffic import (
     write_pcap,
 )
 
-from edgeids.alerts.allow_rule import Silencer
+from edgeids.alerts.allow_rule import ScopedRule
 from edgeids.alerts.reading.records import Alert
 from edgeids.config import AllowRule, Config
 from edgeids.errors import InputError
@@ -54,7 +54,7 @@ def counters(seconds, start=0.0, gap=0.5, dport=8125, **ends):
 
 
 def rule_for(event):
-    text = Silencer.of(msgspec.convert(event, Alert)).toml()
+    text = ScopedRule.of(msgspec.convert(event, Alert)).toml()
     return Config.read(tomllib.loads("memory_mb = 8\n" + text))
 
 

@@ -178,6 +178,7 @@ def test_no_history_is_named_as_the_cause(edgeids, tmp_path):
         ("last week", False, "2031-03-24T16:00Z"),
         ("2031/3/1", False, "2031-02-28T23:00Z"),
         ("2031-03-01 UTC", False, "2031-03-01T00:00Z"),
+        ("2031-03-01 UTC", True, "2031-03-01T23:59:59.999999Z"),
         ("2031-03-01T10:00:00.000000+0000", False, "2031-03-01T10:00Z"),
     ],
 )

@@ -77,6 +77,10 @@ class Context(msgspec.Struct):
     features: dict[str, float] = {}
     excesses: list[Excess] = []
 
+    @property
+    def is_from_inside(self) -> bool:
+        return self.direction in ("internal", "outbound")
+
 
 class Metadata(msgspec.Struct):
     kind: tuple[KindName]
@@ -113,7 +117,6 @@ class Alert(msgspec.Struct):
     proto: str
     alert: Details
     dest_port: Annotated[int, Meta(ge=0, le=65535)] | None = None
-    icmp_type: int | None = None
     ether: Ether = msgspec.field(default_factory=Ether)
     host: str = ""
     in_iface: str = ""
@@ -173,11 +176,12 @@ class Alert(msgspec.Struct):
 
     @property
     def senders(self) -> list[Party]:
-        """Those that it names: of a crowd, only the site's own."""
+        """Those that it names. Of more than its scope can list, only the site's own."""
         context = self.context
-        is_inside = context.direction in ("internal", "outbound")
         if self.has_one_sender:
-            return [Party(self.src_ip, self.ether.src_mac, context.src_name, is_inside)]
+            return [
+                Party(self.src_ip, self.ether.src_mac, context.src_name, context.is_from_inside)
+            ]
         named = [
             Party(address, self.ether.src_mac, context.src_name, None)
             if address == self.src_ip

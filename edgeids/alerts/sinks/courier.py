@@ -28,7 +28,7 @@ class SinkCounts:
     dropped: dict[str, int] = field(default_factory=lambda: dict.fromkeys(DROP_CAUSES, 0))
     error: str | None = None  # of the latest attempt
     spool_error: str | None = None
-    rejection: str | None = None  # why the latest rejected alert was
+    rejection: str | None = None  # the reason for the latest one
 
 
 class Courier:
@@ -52,7 +52,7 @@ class Courier:
         self._sender.start()
 
     def post(self, message: Message) -> None:
-        if message.severity is None:  # a late heartbeat would be a lie, so it is never stored
+        if message.severity is None:  # a heartbeat: never stored, since a late one would mislead
             self._heartbeat = message
             self._has_work.set()
         elif self._inbox.qsize() < INBOX:
@@ -145,7 +145,7 @@ class Courier:
         counts, error = self._counts, self._attempt(sink, delivery.message)
         if error and not isinstance(error, RejectedError):
             return False
-        self.schedule.settle(delivery, has_arrived=not error)
+        self.schedule.settle(has_arrived=not error)
         for entry in delivery.entries:
             if error and self.rejects is not None and (message := self.backlog.read(entry)):
                 self.rejects.add(message)

@@ -90,7 +90,7 @@ class Dispatcher:
                 courier.schedule.phases = settings.phases
             if isinstance(settings, NetworkSettings) and courier.rejects is not None:
                 courier.backlog.capacity = courier.rejects.capacity = settings.spool_mb * MEGABYTE
-                # A start or a reload may follow a mend, so what was rejected gets another try.
+                # The receiver may have been mended, so what it rejected gets another try.
                 for folder in {f"{folders[name]}.rejected", *self.spool.left_to(settings)}:
                     courier.take_over(self.spool.backlog(folder))
                     taken.add(folder)
@@ -126,7 +126,7 @@ class Dispatcher:
         _close(self._routes)
 
     def _mark_rise(self, alert: dict[str, Any]) -> None:
-        """So that a rule with no memory can tell the one update that raises the severity."""
+        """Add `previous_severity` if it has risen, so that a filter need not remember alerts."""
         context, severity = alert["context"], alert["severity"]
         if (previous := self._severities.pop(context["incident_id"], severity)) > severity:
             context["previous_severity"] = previous
@@ -148,7 +148,7 @@ def _claim(
             if target(route.settings, route.folder) == target(settings, folders.get(name)):
                 kept[name] = previous.pop(old).courier
                 break
-    # What waits for a file that could not be written is only in memory, so follows a mended path.
+    # A file sink's backlog is only in memory, so it is kept when the sink's path changes.
     for name in sinks.keys() & previous.keys() - kept.keys():
         if type(sinks[name]) is type(previous[name].settings) is FileSettings:
             kept[name] = previous.pop(name).courier

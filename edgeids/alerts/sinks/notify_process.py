@@ -20,13 +20,13 @@ import msgspec
 import requests
 
 from edgeids.alerts.sinks.notify import Order, Receipt
-from edgeids.alerts.sinks.notify_text import Text, word
+from edgeids.alerts.sinks.notify_text import Text, compose
 from edgeids.alerts.sinks.refusals import Censor, refusal_text, seconds_to_wait
 from edgeids.alerts.sinks.sink import describe
 
 TYPES = (apprise.NotifyType.FAILURE, apprise.NotifyType.WARNING, apprise.NotifyType.INFO)
-# How services spell a high, medium and low priority. None of these overrides "do not disturb"
-# until it is acknowledged, or hides the message.
+# How services spell a high, medium and low priority. Their extremes are left out: the highest
+# rings until it is acknowledged, and the lowest hides the message.
 PRIORITIES = (
     ("high", "default", "low"),
     ("high", "normal", "low"),
@@ -37,7 +37,7 @@ PRIORITIES = (
     ("1", "0", "-1"),
     ("P2", "P3", "P4"),
 )
-# A chat that is not found gives a 400 too, and the operator can mend that.
+# Statuses that object to the message itself. Not 400, which a wrong chat id gets too.
 REJECTIONS = (413, 422)
 
 
@@ -156,7 +156,7 @@ def carry_out(order: Order, events: list[dict[str, Any]]) -> Receipt:
     if len(service) == 0:
         return Receipt(error="its url names no topic or recipient that Apprise can use")
     try:
-        text = word(events) if events else None
+        text = compose(events) if events else None
     except (ValueError, LookupError, TypeError, AttributeError):
         return Receipt(error="an event in the spool is damaged", is_rejected=True)
     if text and not _send(order, service, text):

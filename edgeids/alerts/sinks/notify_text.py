@@ -34,7 +34,7 @@ class Draft(NamedTuple):
     hosts_heading: str = ""
 
 
-def word(events: list[Event]) -> Text:
+def compose(events: list[Event]) -> Text:
     """One message for the events, which are all of one kind and severity."""
     latest = events[-1]
     if latest["event_type"] == "stats":

@@ -103,7 +103,7 @@ class Pacer:
     def seconds_until_due(self) -> float | None:
         return min(map(self._delay, {news.topic for news in self._waiting.values()}), default=None)
 
-    def settle(self, delivery: Delivery, has_arrived: bool) -> None:
+    def settle(self, has_arrived: bool) -> None:
         (topic,) = {news.topic for news in self._offered.values()}
         self._told.sent[topic] = [*self._recent(topic), self._clock()][-len(GAPS) :]
         self._tries.clear()

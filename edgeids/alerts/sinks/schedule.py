@@ -20,7 +20,7 @@ class Schedule(Protocol):
     def seconds_until_due(self) -> float | None:
         """None if nothing is kept back."""
 
-    def settle(self, delivery: Delivery, has_arrived: bool) -> None:
+    def settle(self, has_arrived: bool) -> None:
         """The latest delivery has arrived or was rejected, and its entries will be removed."""
 
 
@@ -37,5 +37,5 @@ class InOrder:
     def seconds_until_due(self) -> None:
         return None
 
-    def settle(self, delivery: Delivery, has_arrived: bool) -> None:
+    def settle(self, has_arrived: bool) -> None:
         pass

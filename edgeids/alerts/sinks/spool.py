@@ -58,7 +58,7 @@ class Spool:
         return self._backlogs[folder]
 
     def left_to(self, sink: NetworkSettings) -> list[str]:
-        """The held folders that it is told to take over, or that a twin of it has left."""
+        """The held folders that it is told to take over, or that were for the same receiver."""
         own = Receiver.of(sink).with_credentials
         return [
             folder
@@ -72,7 +72,7 @@ class Spool:
         return {folder.name: count for folder in spare if (count := count_files(folder))}
 
     def _match(self, wanted: dict[str, Receiver]) -> dict[str, str]:
-        """From the surest sign to the weakest. Where a sign leaves a choice, nothing is guessed."""
+        """Pair sinks with folders, by the surest match first. An ambiguous match pairs none."""
         found: dict[str, str] = {}
 
         def pair(fits: Callable[[str, Label], object], *, must_be_only: bool = True) -> None:

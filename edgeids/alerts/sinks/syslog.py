@@ -94,9 +94,9 @@ class SyslogSink:
         return text + b"\n" if self._transport == "tcp" else text
 
     def _await_receipt(self, connection: socket.socket, patience: float) -> None:
-        """Syslog has no reply, and writing succeeds on a dead uplink. So wait for TCP's own.
+        """Syslog has no reply, and writing succeeds on a dead uplink. So wait for TCP's ACK.
 
-        The other host gives that even for bytes that its server cannot read, and hangs up over.
+        TCP also acknowledges bytes that the server cannot read, so watch for a hang-up too.
         """
         deadline = time.monotonic() + self._settings.timeout
         with contextlib.suppress(ConnectionError):

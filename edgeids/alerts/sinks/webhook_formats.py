@@ -6,11 +6,9 @@ import re
 import urllib.parse
 from typing import NamedTuple
 
-from edgeids.alerts.reading.records import SEVERITY_NAMES
+from edgeids.alerts.reading.records import SEVERITY_NAMES, microseconds
 from edgeids.alerts.sinks.sink import Message, kind_of
 from edgeids.config.sinks import WebhookSettings
-
-EPOCH = datetime.datetime.fromtimestamp(0, datetime.UTC)
 
 
 class ChatService(NamedTuple):
@@ -55,6 +53,6 @@ def body_of(message: Message, settings: WebhookSettings) -> bytes:
     labels = {"job": "edgeids", **host, "kind": kind_of(event)}
     if message.severity:
         labels["severity"] = SEVERITY_NAMES[message.severity]
-    nanoseconds = (moment - EPOCH) // datetime.timedelta(microseconds=1) * 1000
+    nanoseconds = microseconds(moment) * 1000
     stream = {"stream": labels, "values": [[str(nanoseconds), message.line.decode()]]}
     return json.dumps({"streams": [stream]}).encode()

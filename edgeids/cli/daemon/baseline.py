@@ -43,9 +43,8 @@ def command(
     setup = Setup(config_path, state_dir=state_dir)
     setup.become_the_service()
     folder = str(setup.state_directory())
-    for request in [f"accept {_anomaly_id(each.strip(), folder)}" for each in incidents] or [
-        action
-    ]:
+    acceptances = [f"accept {_anomaly_id(each.strip(), folder)}" for each in incidents]
+    for request in acceptances or [action]:
         is_done = requests.ask(setup.state_directory(), request)
         waits = "no daemon has answered; it will do this when it next runs"
         click.echo(DONE[action] if is_done else waits, err=True)

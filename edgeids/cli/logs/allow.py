@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import click
 
-from edgeids.alerts.allow_rule import Silencer, loose_keys
+from edgeids.alerts.allow_rule import ScopedRule, loose_keys
 from edgeids.alerts.reading.logs import AlertLog
 from edgeids.alerts.reading.records import SEVERITY_NAMES, Alert
 from edgeids.alerts.reading.scratch import Incidents
@@ -60,7 +60,7 @@ def command(alert: str, logs: tuple[str, ...], state_dir: str | None) -> None:
         alert = given.context.incident_id
     incidents = log.incidents
     chosen = _choose(alert, incidents)
-    rule = Silencer.of(chosen)
+    rule = ScopedRule.of(chosen)
     click.echo(f"\n# {_headline(chosen)}\n{rule.toml()}")
     for line in _effects(rule, chosen, incidents):
         click.echo(line, err=True)
@@ -107,7 +107,7 @@ def _headline(alert: Alert) -> str:
     )
 
 
-def _effects(rule: Silencer, chosen: Alert, incidents: Incidents) -> Iterator[str]:
+def _effects(rule: ScopedRule, chosen: Alert, incidents: Incidents) -> Iterator[str]:
     affected = Incidents()
     for alert in filter(rule.effect_on, incidents):
         affected.add(alert)
@@ -118,7 +118,7 @@ def _effects(rule: Silencer, chosen: Alert, incidents: Incidents) -> Iterator[st
         if count > 1 and not (key == "destination" and rule.scope.domain):
             allowed = "all of " + listing(spans) if (spans := getattr(rule.scope, key)) else "any"
             yield f"There were {plural(count, NOUNS[key])}, and it allows {allowed}."
-    if chosen.context.direction in ("internal", "outbound") and not rule.scope.mac:
+    if chosen.context.is_from_inside and not rule.scope.mac:
         yield "The sender's MAC address was not seen, so the rule holds for whoever has its IP."
     if chosen.context.phase != "close":
         yield "The incident has not closed. If it spreads to other hosts or ports, it alerts again."

@@ -16,17 +16,8 @@ from edgeids.wording import listing, plural, printable, size
 
 COLUMNS = (
     *("type", "device", "mac", "direction", "peer", "addresses", "service", "first", "last"),
-    *(
-        "connections",
-        "sent",
-        "received",
-        "new",
-        "incident_id",
-        "kind",
-        "severity",
-        "open",
-        "reason",
-    ),
+    *("connections", "sent", "received", "new"),
+    *("incident_id", "kind", "severity", "open", "reason"),
 )
 SHOWN = 20
 FURTHER_PEERS = "(further peers)"
@@ -102,9 +93,9 @@ def write_table(story: Story) -> None:
     def cell(value: object) -> str:
         if isinstance(value, list):
             return " ".join(value)
-        return (
-            "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-        )
+        if isinstance(value, bool):
+            return str(value).lower()
+        return "" if value is None else str(value)
 
     write_rows([COLUMNS, *([*map(cell, row.values())] for row in _rows(story))])
 

@@ -49,10 +49,8 @@ def command(
     period, log = stored.period_of(since, until), AlertLog(logs)
     if output != "-":
         outputs.check_page(output, log.names)
-    model, baseline = (
-        load_model(model_path),
-        load_baseline(baseline_path) if baseline_path else None,
-    )
+    model = load_model(model_path)
+    baseline = load_baseline(baseline_path) if baseline_path else None
     if logs:
         contents = of_log(log, period, commands.of_logs(logs))
         write_page(output, contents, model, baseline)

@@ -19,12 +19,13 @@ from edgeids.decode.applications.facts import (
 )
 from edgeids.kernels import Array, Record, inline, routine
 
-PORTS = (67, 68)
+SERVER_PORT = 67
+PORTS = (SERVER_PORT, 68)
 ETHERNET, COOKIE = 0x0106, 0x63825363
 LEASED_AT, RELAY_AT, MAC_AT, OPTIONS_AT = 16, 24, 28, 240
 PADDING, ROUTER, HOST_NAME, MESSAGE_TYPE, SERVER, FULL_NAME, END = 0, 3, 12, 53, 54, 81, 255
 REQUEST, OFFER, ACK = 1, 2, 5
-IS_ENCODED = 4
+IS_ENCODED = 4  # a flag of FULL_NAME: the name is in labels, as in DNS
 
 
 @routine
@@ -73,10 +74,8 @@ def read(facts: Facts, data: Array, message: int, end: int, packet: Record) -> N
     mac = be48(data, message + MAC_AT)
     about = facts.state[0].message
     about.client, about.number = mac, be32(data, message + 4)
-    about.leased, about.is_relayed = (
-        be32(data, message + LEASED_AT),
-        be32(data, message + RELAY_AT) != 0,
-    )
+    about.leased = be32(data, message + LEASED_AT)
+    about.is_relayed = be32(data, message + RELAY_AT) != 0
     about.type = DHCP_REQUEST if is_request else DHCP_OFFER if message_type in (OFFER, ACK) else 0
     if mac and (is_request or message_type == ACK):
         client = add_fact(facts, HOST)

@@ -21,7 +21,7 @@ from edgeids.kernels import Array, Record, inline, routine
 
 PORT = 53
 TRUNCATED, NO_SUCH_NAME = 2, 3
-ADDRESS_TYPES = (1, 28)
+ADDRESS_TYPES = (records.A, records.AAAA)
 IPV4_LABELS, IPV6_LABELS = 4, 32
 
 

@@ -95,23 +95,20 @@ def set_address(fact: Record, data: Array, at: int, size: int) -> None:
         fact.high, fact.low = be64(data, at), be64(data, at + 8)
 
 
-@routine
-def spell(facts: Facts, data: Array, at: int, end: int, lower_case: bool) -> None:
-    """Add to the name that is being spelt. A stranger chose it, so it gets no control character."""
-    state = facts.state[0]
-    for index in range(at, min(end, at + LONGEST_TEXT - state.length)):
-        byte = u8(data, index)
-        byte = byte | 0x20 if lower_case and 0x41 <= byte <= 0x5A else byte
-        state.text[state.length] = UNPRINTABLE if byte < 0x20 or byte == 0x7F else byte
-        state.length += 1
-
-
 @inline
 def spell_byte(facts: Facts, byte: int) -> None:
+    """Add to the name that is being spelt. A stranger chose it, so it gets no control character."""
     state = facts.state[0]
     if state.length < LONGEST_TEXT:
         state.text[state.length] = UNPRINTABLE if byte < 0x20 or byte == 0x7F else byte
         state.length += 1
+
+
+@routine
+def spell(facts: Facts, data: Array, at: int, end: int, lower_case: bool) -> None:
+    for index in range(at, min(end, at + LONGEST_TEXT)):
+        byte = u8(data, index)
+        spell_byte(facts, byte | 0x20 if lower_case and ord("A") <= byte <= ord("Z") else byte)
 
 
 @routine

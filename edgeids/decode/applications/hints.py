@@ -1,23 +1,20 @@
 """What the first bytes of a TCP payload show: a login, a web request, a rejected password."""
 
 from edgeids.capture.octets import be16, be32, u8
+from edgeids.decode.applications.logins import fours
 from edgeids.decode.packet import HINT_HTTP_REQUEST, HINT_LOGIN, HINT_REJECTION, HINT_TLS_HANDSHAKE
 from edgeids.kernels import Array, inline, routine
 
 PREFIX_BYTES = 20  # all that is read, so that a 128-byte snap length hides none of it
 
 
-def _words(*texts: bytes) -> tuple[int, ...]:
-    return tuple(int.from_bytes(text) for text in texts)
-
-
-LOGIN_OPENINGS = _words(b"SSH-", b"RFB ")
-HTTP_METHODS = _words(b"GET ", b"POST", b"HEAD", b"PUT ")
-REJECTIONS = _words(b"530 ", b"535 ", b"535-", b"-ERR", b"-WRO")  # FTP, SMTP, POP3, Redis
-HTTP, UNAUTHORISED, IMAP_NO, LOGIN, INCORRECT = _words(b"HTTP", b" 401", b" NO ", b"ogin", b" inc")
+LOGIN_OPENINGS = fours(b"SSH-", b"RFB ")
+HTTP_METHODS = fours(b"GET ", b"POST", b"HEAD", b"PUT ")
+REJECTIONS = fours(b"530 ", b"535 ", b"535-", b"-ERR", b"-WRO")  # FTP, SMTP, POP3, Redis
+HTTP, UNAUTHORISED, IMAP_NO, LOGIN, INCORRECT = fours(b"HTTP", b" 401", b" NO ", b"ogin", b" inc")
 TLS_HANDSHAKE, TLS_DATA = 0x1603, 0x1703
 MYSQL_ACCESS_DENIED = 0xFF1504
-POSTGRES_ERROR, POSTGRES_FATAL = _words(b"E\0\0\0", b"SFAT")
+POSTGRES_ERROR, POSTGRES_FATAL = fours(b"E\0\0\0", b"SFAT")
 
 
 @inline

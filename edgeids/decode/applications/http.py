@@ -3,11 +3,11 @@
 from edgeids.capture.lengths import OPENINGS
 from edgeids.capture.octets import be32, u8
 from edgeids.decode.applications.facts import BY_DNS, PEER, Facts, add_fact, set_name, spell
+from edgeids.decode.applications.logins import LOWER_CASE_FOUR, fours
 from edgeids.kernels import Array, inline, routine
 
-METHODS = tuple(map(int.from_bytes, OPENINGS))
-CONNECT, SCHEME, HOST_HEADER = (int.from_bytes(word) for word in (b"CONN", b"http", b"host"))
-LOWER_CASE = 0x20202020
+METHODS = fours(*OPENINGS)
+CONNECT, SCHEME, HOST_HEADER = fours(b"CONN", b"http", b"host")
 LONGEST_HEAD = 2560
 SPACE, NEWLINE, SLASH, COLON = b" \n/:"
 _ENDS_HOST = tuple(b" \r\n/:?@[")
@@ -48,7 +48,7 @@ def read(facts: Facts, data: Array, at: int, end: int) -> None:
     is_proxied = target + 4 <= end and be32(data, target) == SCHEME
     line = _after(data, target, end, NEWLINE)
     while line + 5 <= end and u8(data, line) > SPACE:
-        if be32(data, line) | LOWER_CASE == HOST_HEADER and u8(data, line + 4) == COLON:
+        if be32(data, line) | LOWER_CASE_FOUR == HOST_HEADER and u8(data, line + 4) == COLON:
             _add_host(facts, data, line + 5, end, is_proxied)
             return
         line = _after(data, line, end, NEWLINE)

@@ -6,16 +6,16 @@ from edgeids.kernels import Array, inline, routine
 NOTHING, REFUSED, ACCEPTED = range(3)
 KERBEROS_PORT = 88
 TEXT_BYTES = 320  # how far into a payload words are sought
-LOWER_CASE = 0x20
+LOWER_CASE, LOWER_CASE_FOUR = 0x20, 0x20202020
 
 
 def fours(*texts: bytes) -> tuple[int, ...]:
-    """For comparing with `be32`."""
+    """Texts of four bytes as numbers, to compare with `be32`."""
     return tuple(int.from_bytes(text) for text in texts)
 
 
 def fives(*texts: bytes) -> tuple[int, ...]:
-    """For `has_word`."""
+    """Texts of five bytes as numbers, in lower case, for `has_word`."""
     return tuple(int.from_bytes(bytes(byte | LOWER_CASE for byte in text)) for text in texts)
 
 
@@ -162,8 +162,8 @@ def is_login_command(data: Array, at: int, end: int) -> bool:
     if u8(data, at) == ord("*"):
         return has_word(data, at, min(end, at + 12), REDIS_AUTH)
     space = _after_tag(data, at, end)
-    is_tagged = space < end and be32(data, space + 1) | 0x20202020 in TAGGED_COMMANDS
-    return is_tagged or be32(data, at) | 0x20202020 in LOGIN_COMMANDS
+    is_tagged = space < end and be32(data, space + 1) | LOWER_CASE_FOUR in TAGGED_COMMANDS
+    return is_tagged or be32(data, at) | LOWER_CASE_FOUR in LOGIN_COMMANDS
 
 
 @routine

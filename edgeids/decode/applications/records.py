@@ -24,13 +24,13 @@ def skip_name(data: Array, at: int, end: int) -> int:
 @routine
 def spell_name(
     facts: Facts, data: Array, message: int, at: int, end: int, labels: int, lower_case: bool
-) -> bool:
-    """Spell at most this many labels. If the name is not sound, spell nothing and return False."""
+) -> None:
+    """Spell at most this many labels, or nothing if the name is not sound."""
     facts.state[0].length = 0
     for _ in range(MOST_LABELS):
         size = u8(data, at) if at < end else POINTER - 1
         if size == 0 or labels == 0:
-            return True
+            return
         if size >= POINTER and at + 2 <= end:
             at = message + (be16(data, at) & 0x3FFF)
             continue
@@ -41,7 +41,6 @@ def spell_name(
         spell(facts, data, at + 1, at + 1 + size, lower_case)
         at, labels = at + 1 + size, labels - 1
     facts.state[0].length = 0
-    return False
 
 
 @inline

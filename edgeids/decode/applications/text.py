@@ -1,18 +1,18 @@
 """Talk in plain text: a shell's prompt, a mining pool's calls, a web request's path and fate."""
 
 from edgeids.capture.octets import be32, be64, u8
+from edgeids.decode.applications.logins import SHELL_PROMPTS, fours
 from edgeids.kernels import Array, inline, routine
 from edgeids.kernels.intrinsics import mix
 from edgeids.structures.hashing import ODD_CONSTANT
 
 SAMPLED_BYTES, LONGEST_CALL, LONGEST_PATH = 16, 160, 60
-SPACE, NEWLINE, QUERY, BRACE = b" \n?{"
+SPACE, QUERY, BRACE = b" ?{"
 _CONTROLS = tuple(b"\a\b\t\n\r\x1b")
-_PROMPT_ENDS = tuple(b"$#>%")
 # Stratum's calls: Bitcoin's, Ethereum's, and Monero's, which has "login" as method and parameter.
 MINING, SUBMIT, LOGIN = (int.from_bytes(word) for word in (b'"mining.', b'"eth_sub', b'"login"\0'))
 SUBMIT_END = int.from_bytes(b"mitL")
-HTTP, FORBIDDEN, NOT_FOUND = (int.from_bytes(word) for word in (b"HTTP", b" 403", b" 404"))
+HTTP, FORBIDDEN, NOT_FOUND = fours(b"HTTP", b" 403", b" 404")
 
 
 @routine
@@ -37,7 +37,7 @@ def is_command(data: Array, at: int) -> bool:
 def ends_in_prompt(data: Array, at: int, end: int) -> bool:
     """As in "root@box:~# " or "C:\\>". Markup ends in ">" too, but begins with "<"."""
     last = end - 1 - (u8(data, end - 1) == SPACE)
-    return last >= at and u8(data, last) in _PROMPT_ENDS and u8(data, at) != ord("<")
+    return last >= at and u8(data, last) in SHELL_PROMPTS and u8(data, at) != ord("<")
 
 
 @routine

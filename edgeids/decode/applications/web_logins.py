@@ -19,13 +19,14 @@ LOGIN_WORDS = fives(b"login", b"logon", b"ignin", b"gn_in", b"gn-in", b"j_sec")
 LOCATION, AUTHORIZATION = fives(b"\nloca"), fives(b"\nauth")
 UNAUTHORISED, FORM_AGAIN = 401, (200, 400, 403, 422, 429)
 PATH_BYTES = 48  # which a 128-byte snap length keeps
+NEWLINE, _ENDS_PATH = ord("\n"), tuple(b" ?")
 
 
 @routine
 def read_request(data: Array, at: int, end: int, length: int) -> tuple[int, int]:
     """What a request asks for, and a short hash of its path."""
-    path, stop = 0, at + 4
-    while stop < min(end, at + PATH_BYTES) and (stop == at + 4 or u8(data, stop) not in (32, 63)):
+    path, stop, limit = 0, at + 4, min(end, at + PATH_BYTES)
+    while stop < limit and (stop == at + 4 or u8(data, stop) not in _ENDS_PATH):
         path, stop = (path * 31 + u8(data, stop)) & 0x7FFF, stop + 1
     if not has_word(data, at, stop, LOGIN_WORDS):
         # A request with no password in it, such as a health check's, is no login.
@@ -39,9 +40,9 @@ def read_request(data: Array, at: int, end: int, length: int) -> tuple[int, int]
 def _leads_back(data: Array, at: int, end: int) -> bool:
     """Whether a redirection, as far as it was captured, is to a login page."""
     for line in range(at, min(end, at + 2 * TEXT_BYTES)):
-        if u8(data, line) == 10 and has_word(data, line, min(end, line + 5), LOCATION):
+        if u8(data, line) == NEWLINE and has_word(data, line, min(end, line + 5), LOCATION):
             stop = line + 1
-            while stop < end and u8(data, stop) != 10:
+            while stop < end and u8(data, stop) != NEWLINE:
                 stop += 1
             return has_word(data, line, stop, LOGIN_WORDS)
     return False

@@ -37,9 +37,8 @@ class Announcer:
         findings = case["findings"][case["findings"]["sign"]["weight"] > 0]
         findings = findings[findings["sign"]["sign"].argsort(kind="stable")]
         hosts = case["hosts"][: case["host_count"]]
-        yield from self._announce(
-            report, Case(int(case["number"]), findings, hosts, is_provisional)
-        )
+        number = int(case["number"])
+        yield from self._announce(report, Case(number, findings, hosts, is_provisional))
 
     def _remember(self, report: Report) -> None:
         incident = report.incident

@@ -58,7 +58,7 @@ REMINDER = 7 * DAY  # a reported service or beacon is not reported again for thi
 LONG_REMINDER = 35 * DAY  # the same for an inside service with no passwords, such as updates
 REMEMBERED = 32768
 _LASTING_KEY = derive_key(0)
-UNREPORTED = 1  # in place of a case's number
+UNREPORTED = 1  # in place of a case's number, for what was unusual but opened no incident
 
 
 @lasting
@@ -130,10 +130,9 @@ def _add_host(case: Record, sign: Record, flow: Record, is_client: bool) -> None
         if case.hosts[at].id == sign.host or same_host(case.hosts[at].endpoint, endpoint):
             return
     if case.host_count < LISTED:
-        case.hosts[case.host_count].id, case.hosts[case.host_count].endpoint = sign.host, endpoint
-        copy_name(
-            case.hosts[case.host_count].name, flow.client_name if is_client else flow.server_name
-        )
+        host = case.hosts[case.host_count]
+        host.id, host.endpoint = sign.host, endpoint
+        copy_name(host.name, flow.client_name if is_client else flow.server_name)
         case.host_count += 1
 
 

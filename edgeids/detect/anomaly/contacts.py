@@ -5,22 +5,12 @@ from typing import Annotated
 
 import numpy as np
 
-from edgeids.decode.packet import ENDPOINT, NEIGHBOUR_LOOKUP
+from edgeids.decode.packet import NEIGHBOUR_LOOKUP
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.observation import OBSERVATION
 from edgeids.flows.outcome import ANSWERED, EPHEMERAL, STRAY, UNADDRESSED
 from edgeids.flows.services import has_ports, is_service_port
-from edgeids.kernels import (
-    READ_ONLY,
-    Array,
-    FloatRows,
-    Ints,
-    Record,
-    inline,
-    kernel,
-    record,
-    routine,
-)
+from edgeids.kernels import Array, FloatRows, Record, inline, kernel, record, routine
 from edgeids.kernels.intrinsics import clear
 from edgeids.structures.hashing import HashKey, address_id, combine
 from edgeids.units import SECOND
@@ -53,6 +43,7 @@ BULKY = 100_000  # regular fetches of this size are a video, not a beacon
 REGULAR = 18  # regularity: 2 for each beat within a tenth of the period, 1 within a factor of 2
 LONG_SESSION, CHATTY_PACKET = 300.0, 1000.0
 
+# The rhythm of a contact's flows, and its recent upload.
 PULSE = record(
     last="i8",  # all times since 1970
     last_beat="i8",
@@ -66,18 +57,6 @@ PULSE = record(
     load="f4",  # bytes uploaded, fading over LOAD_HORIZON
     burst_bytes="f4",
 )
-
-
-@kernel
-def _address_ids(hosts: Annotated[Array, ENDPOINT, 1, READ_ONLY], ids: Ints) -> None:
-    for at in range(len(hosts)):
-        ids[at] = address_id(hosts[at])
-
-
-def address_ids(hosts: Array) -> Array:
-    ids = np.zeros(len(hosts), np.int64)
-    _address_ids(hosts.copy(), ids)
-    return ids
 
 
 @inline
@@ -126,10 +105,8 @@ def _identify(
             continue
         if from_local:
             is_outward = flow.peer.is_proxied or not to_local
-            contact.device, contact.peer = (
-                contact.client,
-                is_outward * flow.peer.domain or contact.server,
-            )
+            contact.device = contact.client
+            contact.peer = is_outward * flow.peer.domain or contact.server
             contact.service |= OUTWARD if is_outward else 0
         elif to_local and flow.outcome == ANSWERED:
             contact.device, contact.service = contact.server, contact.service | SERVED
@@ -169,7 +146,7 @@ def _add_beat(pulse: Record, start: int, size: float) -> bool:
 
 
 @routine
-def feel_pulse(pulse: Record, flow: Record, contact: Record) -> bool:
+def update_pulse(pulse: Record, flow: Record, contact: Record) -> bool:
     """Follow a contact's rhythm and upload; True if this flow is a beat of a regular rhythm."""
     now = flow.time + flow.clock_offset
     is_upload = contact.sent > LOPSIDED * contact.received

@@ -18,8 +18,8 @@ from edgeids.detect.anomaly.contacts import (
     PULSE,
     SERVED,
     contact_hash,
-    feel_pulse,
     session_pace,
+    update_pulse,
 )
 from edgeids.detect.anomaly.signs import BEACON, MARK, NEW_LISTENER, NEW_SERVICE
 from edgeids.detect.reference import grid_step
@@ -44,8 +44,8 @@ from edgeids.structures.hashing import HashKey, combine
 from edgeids.units import SECOND
 
 LONGEST_GAP = 1800.0  # of a longer silence, only this much counts as observed
-OCCASION = 1800.0
-USERS = 4
+OCCASION = 1800.0  # flows within this many seconds count as one occasion
+USERS = 4  # pairs of device and service that a cell lists
 NEW_CONTACT = 1 << BEACON | 1 << NEW_SERVICE | 1 << NEW_LISTENER
 
 _HISTORY = {
@@ -192,7 +192,7 @@ def _note_contact(journal: Journal, flow: Record, contact: Record, mark: Record)
     entry.client, entry.server = flow.client, flow.server
     entry.flows += flow.first or entry.flows == 0
     entry.answered += flow.outcome == ANSWERED
-    _note_extremes(entry, contact, feel_pulse(entry.pulse, flow, contact))
+    _note_extremes(entry, contact, update_pulse(entry.pulse, flow, contact))
     is_accepted = entry.case < 0 and mark.case in (UNREPORTED, -entry.case)
     if mark.signs and not is_accepted:
         entry.case = max(entry.case, mark.case)

@@ -16,8 +16,8 @@ from edgeids.detect.anomaly.contacts import (
     PULSE,
     SERVED,
     contact_hash,
-    feel_pulse,
     session_pace,
+    update_pulse,
 )
 from edgeids.detect.anomaly.habits import (
     ANYONE,
@@ -38,7 +38,7 @@ from edgeids.kernels import Array, Record, inline, lasting, record, routine, tab
 from edgeids.kernels.intrinsics import clear
 from edgeids.structures.directory import SET, WAYS, find_or_add, new_directory, set_rank
 from edgeids.structures.hashing import HashKey, address_id
-from edgeids.units import SECOND
+from edgeids.units import DAY_SECONDS, SECOND
 
 # The most telling first, which is the order that a reason gives them in.
 SIGNS = ("upload", "session", "beacon", "activity", "new_service", "new_listener", "shape")
@@ -53,10 +53,10 @@ LEAST_UPLOAD = 4e6
 BROWSER_ALLOWANCE, INSIDE_ALLOWANCE = 4, 20
 STRANGE_UPLOAD_SHARE = 0.3  # of the upload limit, if LOF and LDOF find the flow strange
 LEAST_SESSION, LEAST_SESSION_PACKETS, SESSION_FACTOR = 600.0, 30, 3
-LEAST_SHARED = 200_000
+LEAST_SHARED = 200_000  # bytes of an upload that make its peer one that devices share
 LEAST_DOWNLOAD = 20_000
 LARGE_PING = 100
-LEAST_RUN = 40.0
+LEAST_RUN = 40.0  # seconds that a rhythm must last to be a beacon
 DARK_HOSTS = COLUMNS["fan_dark_hosts_4h"]
 DNS, NTP = UDP << 16 | 53, UDP << 16 | 123
 UPKEEP = (DNS, NTP, UDP << 16 | 67, UDP << 16 | 68, TCP << 16 | 53, ICMP << 16, ICMPV6 << 16)
@@ -113,7 +113,7 @@ def _pulse(pulses: Pulses, device: int, peer: int, service: int, flow: Record) -
     slot = find_or_add(pulses.directory, pulses.records, digest)
     pulse = pulses.records[slot]
     # A slow rhythm must outlast the one-off contacts that come between its beats.
-    kept = min(2 * pulse.period, 86400.0) if pulse.regularity else 0.0
+    kept = min(2 * pulse.period, float(DAY_SECONDS)) if pulse.regularity else 0.0
     set_rank(pulses.directory, slot, flow.time // SECOND + int(kept) + 600 * min(pulse.beats, 3))
     return pulse
 
@@ -172,7 +172,7 @@ def _allow_for_sharing(
     place = _pulse(pulses, SEVERAL, contact.peer, contact.service, flow)
     usual = habits.rows[find_habit(habits, SEVERAL, NOBODY, contact.service)].load
     if place.peer == NOBODY:
-        place.peer, place.period, place.regularity = contact.device, 86400, 1
+        place.peer, place.period, place.regularity = contact.device, DAY_SECONDS, 1
     if place.peer == contact.device and not place.last:
         place.beats += sign.weight > 0  # the first uploader was reported
     elif not place.beats:
@@ -320,7 +320,7 @@ def _against_habits(
 ) -> int:
     rows, count = habits.rows, 0
     pulse = _pulse(pulses, contact.device, contact.peer, contact.service, flow)
-    is_beat, known = feel_pulse(pulse, flow, contact), _look_up(habits, flow, contact)
+    is_beat, known = update_pulse(pulse, flow, contact), _look_up(habits, flow, contact)
     if known.contact != UNKNOWN:
         pulse.peer = contact.peer  # one known address of a domain vouches for the others
     for number in (UPLOAD, SESSION, BEACON, NEW_SERVICE, NEW_LISTENER):

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from edgeids.detect.anomaly import signs
-from edgeids.detect.anomaly.contacts import address_ids
+from edgeids.devices.inventory import address_ids
 from edgeids.kernels import Array
 from edgeids.units import DAY_SECONDS, HOUR_SECONDS
 

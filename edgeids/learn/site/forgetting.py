@@ -3,7 +3,8 @@
 import numpy as np
 
 from edgeids.detect.anomaly import habits, signs
-from edgeids.detect.anomaly.contacts import LONG_SESSION, NOBODY, OUTWARD, SERVED, address_ids
+from edgeids.detect.anomaly.contacts import LONG_SESSION, NOBODY, OUTWARD, SERVED
+from edgeids.devices.inventory import address_ids
 from edgeids.kernels import Array
 from edgeids.learn.site.contacts import LARGE_UPLOAD
 from edgeids.learn.site.size import MOST_CONTACTS
@@ -45,6 +46,7 @@ def _best(is_candidate: Array, worth: Array, count: int) -> Array:
 
 
 def _within(most: int, is_kept: Array, is_foreign: Array, worth: Array) -> Array:
+    """The best `most` of the site's own entries, and outsiders' up to an eighth more in all."""
     if 8 * is_kept.sum() <= 9 * most:
         return is_kept
     is_own = _best(is_kept & ~is_foreign, worth, most)
@@ -69,13 +71,9 @@ def clear_contacts(entries: Array, now: float) -> tuple[Array, Array]:
     service, is_kept = entries["service"], _is_live(entries, now)
     has_failed, is_served = entries["answered"] == 0, service & SERVED != 0
     # Visits to web sites and failures are most contacts, and the least worth remembering.
-    is_routine = (
-        (np.isin(service & signs.PLAIN, signs.WEB) | has_failed)
-        & ~is_served
-        & (entries["case"] >= 0)
-    )
+    is_routine = np.isin(service & signs.PLAIN, signs.WEB) | has_failed
+    is_routine &= ~is_served & (entries["case"] >= 0) & (entries["beats"] == 0)
     is_routine &= (entries["load"] <= NOTABLE_LOAD) & (entries["age"] <= LONG_SESSION)
-    is_routine &= entries["beats"] == 0
     worth = _worth(entries, np.where(is_routine, 0, 3), np.where(is_routine, 2, MOST_OCCASIONS))
     if 10 * len(entries) > 9 * ROOM_FOR_VISITS:
         places = _places(worth * is_kept, entries["device"], np.where(has_failed, 0, service))

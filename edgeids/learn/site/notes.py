@@ -108,12 +108,9 @@ class Notebook:
         self.name = secrets.token_hex(8)  # by which a baseline says that it was fitted to this
         self.accepted, self._incidents, self.reported = (), {}, new_reported()
         self._clock[:] = 0
-        tables = (
-            np.zeros(0, journal.ENTRY),
-            np.zeros(0, journal.CELL),
-            np.zeros((0, len(KEPT)), np.float32),
-        )
-        self._fill(Notes(0, 0, (), *tables, np.zeros(0, forgetting.GENERATION)))
+        contacts, cells = np.zeros(0, journal.ENTRY), np.zeros(0, journal.CELL)
+        values = np.zeros((0, len(KEPT)), np.float32)
+        self._fill(Notes(0, 0, (), contacts, cells, values, np.zeros(0, forgetting.GENERATION)))
 
     def continue_from(self, observed: float, flows: int) -> None:
         """Count on from an imported baseline's age, and disown the baselines fitted so far."""
@@ -157,10 +154,8 @@ class Notebook:
         cell_room = forgetting.room_for(len(notes.cells), CELL_ROOMS, were_full[1])
         contacts = journal.ContactTable(*journal.new_table(notes.contacts, contact_room))
         cells = journal.CellTable(*journal.new_table(notes.cells, cell_room))
-        values, self._forgotten = (
-            journal.with_room(notes.values, len(cells.entries)),
-            notes.forgotten,
-        )
+        values = journal.with_room(notes.values, len(cells.entries))
+        self._forgotten = notes.forgotten
         self._journal = journal.Journal(self._key, self._clock, self._grid, contacts, cells, values)
         journal.index_journal(self._journal)
 

@@ -29,7 +29,7 @@ LEAST_CAPTURES, LEAST_CAPTURES_SHARE = 10, 0.08
 LEAST_COUNT = np.log1p(3)
 # Offered only for attacks that nothing else catches, since the same attack may come from inside.
 LAST_RESORT = "is_outsider"
-EXAMPLES = 5  # missed captures that each get a ranking of their own, as a mixed rest blurs it
+EXAMPLES = 5  # missed captures that are ranked one by one, since unlike ones blur a ranking
 MOST_TREES = 16
 TRIES = 3  # at finding one more tree, each with other examples
 STARTS, BREADTH = 2, 3  # first conditions that are followed up, and later ones

@@ -28,7 +28,7 @@ def _fold(examples: Examples) -> int:
 
 
 def score_relationships(examples: Sequence[Examples]) -> None:
-    """Each source against others, or the trees would trust the reference to know every site."""
+    """Score each source against the others, so that trees see scores as at an unknown site."""
     for fold in range(FOLDS):
         others = [each for each in examples if _fold(each) != fold]
         if reference := (others and fit_relationships(others)) or fit_relationships(examples):

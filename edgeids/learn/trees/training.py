@@ -103,14 +103,8 @@ def rows_of(examples: Sequence[Examples], kind: str) -> Rows:
             worth.append(group_worth)
     has_onset = kind_named(kind).onset.amount > 0
     groups = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-    return Rows(
-        np.concatenate(parts),
-        np.array(labels)[groups],
-        groups,
-        np.array(worth),
-        has_onset,
-        kind_named(kind).is_relational,
-    )
+    values, joins_flags = np.concatenate(parts), kind_named(kind).is_relational
+    return Rows(values, np.array(labels)[groups], groups, np.array(worth), has_onset, joins_flags)
 
 
 def _telling_features(trees: Sequence[Tree]) -> list[str]:

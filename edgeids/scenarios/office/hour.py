@@ -26,7 +26,7 @@ DISCOVER, OFFER, REQUEST, ACKNOWLEDGE = 1, 2, 3, 5
 
 
 class Hour(Site):
-    """It has dice of its own, so any hour can be generated alone."""
+    """It has a random seed of its own, so any hour can be generated alone."""
 
     def __init__(self, office: Office, number: int, bustle: float) -> None:
         super().__init__(f"office {office.seed} {number}")

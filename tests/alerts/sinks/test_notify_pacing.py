@@ -12,7 +12,7 @@ from outlets import incident, new_device
 
 from edgeids.alerts.sinks import notices, pacing
 from edgeids.alerts.sinks.backlog import Backlog
-from edgeids.alerts.sinks.notify_text import word
+from edgeids.alerts.sinks.notify_text import compose
 from edgeids.alerts.sinks.sink import Message
 from edgeids.kinds import KINDS
 
@@ -31,9 +31,9 @@ class Phone:
 
     def deliver(self, is_last_round=False):
         while (delivery := self.pacer.due(is_last_round)) and self.is_reachable:
-            self.texts.append(word([*map(json.loads, delivery.message.line.splitlines())]))
+            self.texts.append(compose([*map(json.loads, delivery.message.line.splitlines())]))
             self.times.append(self.now)
-            self.pacer.settle(delivery, has_arrived=True)
+            self.pacer.settle(has_arrived=True)
             for entry in delivery.entries:
                 self.backlog.remove(entry)
 
@@ -57,7 +57,7 @@ class Phone:
 
 def test_a_message_says_who_did_what_whether_it_worked_and_what_to_do():
     names = {"src_name": "Anna's laptop", "dest_name": "nas", "outcome": "failed"}
-    text = word([incident(10, **names)])
+    text = compose([incident(10, **names)])
     assert text.title == "High: Port scan from Anna's laptop (10.0.0.1)"
     *lines, footer = text.body.splitlines()
     assert lines == [
@@ -69,30 +69,32 @@ def test_a_message_says_who_did_what_whether_it_worked_and_what_to_do():
 
 
 def test_a_forged_flood_is_named_after_its_victim():
-    text = word([incident(0, 2, sources=900, source_role="possibly_spoofed", direction="inbound")])
+    text = compose(
+        [incident(0, 2, sources=900, source_role="possibly_spoofed", direction="inbound")]
+    )
     assert text.title.endswith("against 10.0.0.2")
     assert "may be forged" in text.body
     assert "10.0.0.1" not in text.title + text.body
 
 
 def test_notices_are_worded_with_a_low_priority():
-    one, several = word([new_device()]), word([new_device(1), new_device(2, name=None)])
+    one, several = compose([new_device()]), compose([new_device(1), new_device(2, name=None)])
     assert (one.title, one.severity) == ("New device: printer (02:00:00:00:00:00)", 3)
     assert one.body.startswith("printer (10.0.0.7, Acme) is new.\n")
     assert several.title == "2 new devices"
     assert "printer (02:00:00:00:00:01) and Acme (02:00:00:00:00:02)" in several.body
-    assert word([notices.heartbeat(7200, 0, 0)]).severity == 3
+    assert compose([notices.heartbeat(7200, 0, 0)]).severity == 3
 
 
 def test_a_name_cannot_pass_for_an_address_which_a_chat_would_link():
-    text = word([new_device(name="192.0.2.9:80/1", reason="192.0.2.9:80/1 (10.0.0.7) is new")])
+    text = compose([new_device(name="192.0.2.9:80/1", reason="192.0.2.9:80/1 (10.0.0.7) is new")])
     assert "192.0" not in text.title + text.body
     assert "(10.0.0.7)" in text.body
 
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 def test_advice_arrives_whole(kind):
-    assert kind.advice.replace("`", "") in word([incident(advice=kind.advice)]).body
+    assert kind.advice.replace("`", "") in compose([incident(advice=kind.advice)]).body
 
 
 BAIT = ["@everyone", "<!channel>", "<@U1>", "[x](", "https://", "evil.com", "www.", "*", "_", "`"]
@@ -104,7 +106,7 @@ def test_a_name_from_a_packet_stays_text(name):
     alert = incident(src_name=name, dest_name=name, reason=f"asked for names under {name}; a lot")
     device = new_device(name=name, vendor=name, reason=f"it is called {name}")
     for events in ([alert], [alert, alert], [device], [device, device]):
-        text = word(events)
+        text = compose(events)
         shown = f"{text.title} {text.body}".replace("[.]", " ")
         assert not re.search(r"[@<>*~`|#&\\\[\]\u3002]|(?<!\d)/|:\w*[g-z]\w*:", shown)
         assert not re.search(r"\w\.[^\W\d]|\b_|_\b", shown)

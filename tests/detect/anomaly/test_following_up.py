@@ -9,7 +9,7 @@ from generated.untaught import BEHAVIOURS
 from homes import CAMERA, LEARNING_DAYS, SMALL, later_day, replayed, written
 from msgspec.structs import replace
 
-from edgeids.alerts.allow_rule import Silencer
+from edgeids.alerts.allow_rule import ScopedRule
 from edgeids.alerts.reading.records import Alert
 from edgeids.capture.stream import CaptureStream
 from edgeids.cli.captures.replay_job import Job
@@ -34,6 +34,6 @@ def test_an_anomaly_is_drawn_has_evidence_and_can_be_allowed(baseline, tmp_path,
     if name in ("upload", "session"):
         assert gauge.place > gauge.flagged.left
         assert "baseline" in gauge.usual
-    rules = Config.read(tomllib.loads(Silencer.of(alert).toml())).allow
+    rules = Config.read(tomllib.loads(ScopedRule.of(alert).toml())).allow
     assert rules[0].mac == (day.leased(CAMERA).mac.hex(":"),) and rules[0].destination
     assert replayed(path, baseline, replace(SMALL, allow=rules)) == []
