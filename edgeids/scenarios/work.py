@@ -163,10 +163,10 @@ def policy_lookups(site: Site) -> None:
     server, dns, provider = site.anyone(), site.anyone(), protocols.domain(site)
     own_port = site.choice((0, site.port()))
     signer, rate = protocols.domain(site), site.load(0.02, 0.5)
+    checks = site.choice((1, 2, 3))  # of SPF, DMARC and DKIM, for each message
     for time in site.moments(rate, site.some(100, 400)):
-        names = [
-            f"{site.choice(('', '', '_dmarc.', 's1._domainkey.'))}{protocols.word(site)}.{provider}"
-        ]
+        sender = f"{protocols.word(site)}.{provider}"
+        names = [part + sender for part in site.sample(("", "_dmarc.", "s1._domainkey."), checks)]
         if site.chance(0.2):
             selector = protocols.token(site, 32, BASE32)
             names.append(f"{selector}._domainkey.{protocols.domain(site)}")
