@@ -80,9 +80,8 @@ def _new_listener(sign: Record, flow: Record) -> str:
 def _strange(sign: Record, flow: Record) -> str:
     feature = FEATURES[sign["service"]]
     return (
-        f"on a flow to {_where(flow)}, {feature.meaning}: {quantity(sign['amount'], feature)}; "
-        "the nearest normal flows have at most "
-        f"{quantity(sign['usual'], feature)}"
+        f"went beyond its usual traffic with {_where(flow)}: {quantity(sign['amount'], feature)} "
+        f"where up to {quantity(sign['usual'], feature)} is normal, for {feature.meaning}"
     )
 
 

@@ -13,8 +13,7 @@ Event = dict[str, Any]
 LOW = SEVERITIES["low"]
 SEVERITY_WORDS = {rank: name.capitalize() for name, rank in SEVERITIES.items()}
 LONGEST_TITLE, LONGEST_BODY = 150, 1000  # Slack's headers; Pushover takes 1,024
-LONGEST_SENTENCE = 260
-OUTCOMES = {"succeeded": "It succeeded.", "failed": "It did not succeed."}
+LONGEST_SENTENCE, LONGEST_REASON = 260, 450
 ROLES = {
     "reflector": "The senders are misused third parties: do not block them.",
     "possibly_spoofed": "The senders' addresses may be forged: do not block them.",
@@ -70,11 +69,11 @@ def _target(event: Event) -> str:
     return _label(_context(event).get("dest_name"), event["dest_ip"])
 
 
-def _sentence(text: str, *names: str | None) -> str:
+def _sentence(text: str, *names: str | None, most: int = LONGEST_SENTENCE) -> str:
     """A name keeps its case."""
     known = tuple(filter(None, names))
     is_plain = re.match(r"[a-z]+ ", text) and not text.startswith(known)
-    text = shortened(plain_sentence(text, known), LONGEST_SENTENCE)
+    text = shortened(plain_sentence(text, known), most)
     text = text[0].upper() + text[1:] if is_plain else text
     return f"{text}." if text and not text.endswith(".") else text
 
@@ -87,12 +86,19 @@ def _headline(event: Event, note: str = "") -> str:
 def _what_happened(event: Event) -> str:
     """The reason, with the target's name where it has one."""
     context = _context(event)
-    reason = _sentence(context["reason"], context.get("src_name"), context.get("dest_name"))
-    if not context.get("dest_name"):
+    name = context.get("dest_name")
+    reason = _sentence(context["reason"], context.get("src_name"), name, most=LONGEST_REASON)
+    if not name or f"{name} ({event['dest_ip']}" in context["reason"]:
         return reason
     address = rf"(?<![\w.:]){re.escape(event['dest_ip'])}(?![\w:]|\.\d)"
     named, count = re.subn(address, lambda _: _target(event), reason, count=1)
     return named if count else f"{reason} The other end is {_target(event)}."
+
+
+def _outcome(context: Event) -> str:
+    """The first message of an attack comes within seconds, when it may yet succeed."""
+    failure = "It did not succeed." if context["phase"] == "close" else "It has not succeeded yet."
+    return {"succeeded": "It succeeded.", "failed": failure}.get(context.get("outcome", ""), "")
 
 
 def _has_one_sender(event: Event) -> bool:
@@ -117,7 +123,7 @@ def _incident(event: Event) -> Draft:
     mac = event.get("ether", {}).get("src_mac")
     lines = [
         _what_happened(event),
-        OUTCOMES.get(context.get("outcome", ""), ""),
+        _outcome(context),
         ROLES.get(context["source_role"], ""),
         _sentence(context.get("advice", "")),
         f"Its MAC address is {mac}." if mac and is_single and not context.get("src_name") else "",

@@ -15,6 +15,8 @@ from edgeids.alerts.sinks.backlog import Backlog
 from edgeids.alerts.sinks.notify_text import compose
 from edgeids.alerts.sinks.sink import Message
 from edgeids.kinds import KINDS
+from edgeids.pipeline import replay
+from edgeids.scenarios import demo
 
 
 class Phone:
@@ -62,10 +64,24 @@ def test_a_message_says_who_did_what_whether_it_worked_and_what_to_do():
     *lines, footer = text.body.splitlines()
     assert lines == [
         "Tried 1,000 ports on nas (10.0.0.2) in 2 s; 22 and 80 answered.",
-        "It did not succeed.",
+        "It has not succeeded yet.",
         "Isolate it.",
     ]
     assert re.fullmatch(r"branch, \d+ \w+ \d\d:\d\d \S+, incident 0{15}a", footer)
+
+
+def test_only_an_attack_that_has_ended_is_said_to_have_failed():
+    assert "It did not succeed." in compose([incident(phase="close", outcome="failed")]).body
+
+
+def test_each_of_the_demos_messages_has_its_whole_reason_and_no_name_twice(tmp_path):
+    demo.write_demo(tmp_path / "demo.pcap")
+    events = [*replay(tmp_path / "demo.pcap")]
+    assert any("dest_name" in event["alert"]["context"] for event in events)
+    for event in events:
+        body = compose([event]).body
+        assert "..." not in body
+        assert not re.search(r"(\S+) \(\1 ", body)
 
 
 def test_a_forged_flood_is_named_after_its_victim():
