@@ -57,7 +57,7 @@ ATTACKS: dict[Callable[..., Attack], tuple[str, int]] = {
     probing.host_sweep: ("host_sweep", 6),
     probing.live_sweep: ("host_sweep", 1),
     probing.range_sweep: ("host_sweep", 1),
-    probing.neighbour_sweep: ("host_sweep", 1),
+    probing.neighbour_sweep: ("host_sweep", 3),
     probing.worm: ("host_sweep", 1),
     denial.tcp_flood: ("flood", 3),
     denial.udp_flood: ("flood", 4),
