@@ -6,18 +6,18 @@ Each capture must be a plain pcap. Run it on a quiet machine. It prints Markdown
 
 import argparse
 import compileall
-import cProfile
 import os
 import platform
-import pstats
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -35,6 +35,7 @@ from edgeids.detect.outliers import fit_density, score_points
 from edgeids.detect.reference import GRID, to_grid
 from edgeids.flows.catalogue import COLUMNS
 from edgeids.flows.meter import FlowMeter
+from edgeids.kernels.decorators import Kernel
 from edgeids.learn.trees.assessment import load_whole
 from edgeids.pipeline import Pipeline
 from edgeids.units import SECOND
@@ -48,11 +49,10 @@ SLOW_PEERS_PACKETS = {"NFStream": 400_000, "cicflowmeter": 10_000}
 ABUSE_PACKETS = 4_000_000
 NEIGHBOUR_QUERIES = 100_000
 STAGES = {
-    "Reading": ("readinto1", "_index"),
-    "Decoding": ("decode_frames", "stamp_packets"),
+    "Decoding": ("_index", "decode_frames", "stamp_packets"),
     "Flows, context and features": ("track",),
     "Trees": ("judge",),
-    "LOF and LDOF": ("score_flows",),
+    "LOF and LDOF": ("score_flows", "_score_calls"),
     "Incidents": ("correlate",),
 }
 
@@ -180,20 +180,17 @@ def by_stage(capture: Path) -> None:
 
     counted = Pipeline(watchers=[note])
     list(counted.run(CaptureStream([capture])))
-    profile = cProfile.Profile(time.process_time)
-    profile.runcall(list, Pipeline().run(CaptureStream([capture])))
-    times = {
-        name: it.tottime
-        for name, it in pstats.Stats(profile).get_stats_profile().func_profiles.items()
-    }
-    stages = {
-        stage: sum(
-            spent
-            for name, spent in times.items()
-            if any(n == name or f"'{n}'" in name for n in names)
-        )
-        for stage, names in STAGES.items()
-    }
+    times, call = Counter(), Kernel.__call__
+
+    def timed(kernel: Kernel, *arguments):
+        started = time.process_time()
+        result = call(kernel, *arguments)
+        times[kernel.function.__name__] += time.process_time() - started
+        return result
+
+    with mock.patch.object(Kernel, "__call__", timed):
+        list(Pipeline().run(CaptureStream([capture])))
+    stages = {stage: sum(times[name] for name in names) for stage, names in STAGES.items()}
     table(*stages, "Flows given LOF and LDOF")
     share = len(measured) / counted.meter.counts().flows_started
     row(*(f"{spent:.2f} s" for spent in stages.values()), f"{share:.2%}")
