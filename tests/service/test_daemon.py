@@ -245,11 +245,11 @@ def test_what_keeps_the_daemon_from_starting_is_one_line(server, edgeids, settin
 
 
 @pytest.mark.skipif("_ssl" in sys.builtin_module_names, reason="this Python has it built in")
-def test_openssl_is_loaded_only_once_something_needs_it(start_daemon):
+def test_a_scrape_loads_no_openssl(start_daemon):
     daemon = start_daemon("-i", "lo")
     maps = Path(f"/proc/{daemon.process.pid}/maps")
     assert json.loads(daemon.page("/status"))["version"]
-    assert "_ssl" not in maps.read_text()
     assert "edgeids_build_info" in daemon.page("/metrics")
-    assert "_ssl" in maps.read_text()
+    assert "_multiarray" in maps.read_text()
+    assert "_ssl" not in maps.read_text()
     daemon.stop()
