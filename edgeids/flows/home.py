@@ -58,10 +58,8 @@ def list_networks(home: Home, config: Config, own_prefixes: Sequence[str]) -> No
 
 @inline
 def is_inside(key: HashKey, home: Home, host: Record, second: int) -> bool:
-    state, span = (
-        home.state[0],
-        home.spans[host.low >> 24 & 0xFF if is_ipv4(host) else OTHER_ADDRESSES],
-    )
+    state = home.state[0]
+    span = home.spans[host.low >> 24 & 0xFF if is_ipv4(host) else OTHER_ADDRESSES]
     for at in range(span.start, span.end):
         if contains(home.listed[at], host):
             return True

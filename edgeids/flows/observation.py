@@ -129,11 +129,8 @@ def _describe(seen: Record, flow: Record, outcome: int) -> None:
     (seen.packets, seen.bytes), seen.replies = sent(client), sent(server)[0]
     seen.new_reply_bytes, seen.rule = server.new_bytes, 0
     seen.is_retry, seen.is_proven = flow.is_retry, flow.is_proven and not flow.reversed
-    seen.requests, seen.rejections, seen.protected = (
-        flow.requests,
-        flow.login.refused,
-        is_protected(flow),
-    )
+    seen.requests, seen.rejections = flow.requests, flow.login.refused
+    seen.protected = is_protected(flow)
     seen.new_turns, seen.new_rejections = client.new_turns, flow.login.new_refused
     seen.is_estimated, seen.took_control = flow.login.is_estimated, flow.course.took_control
     seen.new_one_sided = one_sided_packets(flow, outcome)

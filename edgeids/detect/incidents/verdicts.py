@@ -69,10 +69,8 @@ def _accuse(
     """Take a verdict against a flow; True if the flow is now part of an incident."""
     digest, rules = subject_of(table.key, policy, kind, flow), policy.kinds[kind]
     place = find_or_add(table.directory, table.suspects, digest, flow.protected)
-    suspect, rank = (
-        table.suspects[place],
-        flow.time // SECOND + protection_of(place, flow.protected),
-    )
+    suspect = table.suspects[place]
+    rank = flow.time // SECOND + protection_of(place, flow.protected)
     number, shares_service = _choose(table, policy, suspect, kind, flow)
     if incident_of(table, suspect, number) == NO_INCIDENT:
         if not _weigh(suspect, rules, flow, shares_service and rules.keyed == BY_VICTIM):

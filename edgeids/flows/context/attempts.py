@@ -144,11 +144,8 @@ def count_attempt(
     second: int,
 ) -> None:
     """Add a flow that is observed for the first time to `scratch.change`."""
-    change, channel, protected = (
-        scratch.change,
-        scratch.digests[Scope.CHANNEL.value],
-        scratch.protected,
-    )
+    change, protected = scratch.change, scratch.protected
+    channel = scratch.digests[Scope.CHANNEL.value]
     client, server = client_and_server(flow)
     remember(seen, fact(key, ALIVE, host_hash(key, client)), second, client.inside)
     if outcome == UNADDRESSED:

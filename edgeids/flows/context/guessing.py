@@ -73,9 +73,8 @@ def count_logins(
     is_let_in = login.new_verdict == SERVED and channel.usual_size == login.yardstick
     if login.new_verdict == ACCEPTED or is_let_in:
         # A guesser's other connections may be observed later, so a first success needs little.
-        has_failed = (refused > 0.5 and not scratch.crowd) or fan.counts[
-            LONG, FAILING
-        ] > SPRAYED_OVER
+        is_spraying = fan.counts[LONG, FAILING] > SPRAYED_OVER
+        has_failed = (refused > 0.5 and not scratch.crowd) or is_spraying
         scratch.is_guessed = refused > GUESSED_AFTER or (has_failed and not _is_regular(channel))
         count(channel, LoginEvent.ACCEPTED.value, 1.0)
     if login.new_verdict:

@@ -12,7 +12,7 @@ from edgeids.flows.context.readings import READINGS
 ROW_BITS = 3
 ROW = 1 << ROW_BITS
 WORDS = len(HORIZONS) * ROW
-PLAIN, FIRST_SUMMED = 0, 1  # layouts: then one for each of SUMMED_SCOPES
+FIRST_SUMMED = 1  # layout 0 is the plain one, and then each of SUMMED_SCOPES has its own
 # These decide how long a tally is kept, so every scope has them, in the same place.
 _RANKING = [("4h", e) for e in (Event.ATTEMPTS, Event.STRAYS, Event.FAILURES, Event.REJECTIONS)]
 
@@ -43,13 +43,9 @@ def word_of(scope: Scope, horizon: str, event: int) -> int:
 ATTEMPTS, STRAYS, FAILURES, REJECTIONS = range(len(_RANKING))
 _HORIZON_OF = {name: at for at, name in enumerate(HORIZONS)}
 _SUMMED = [_COUNTS[Scope(scope)] for scope in range(SUMMED_SCOPES)]
+_LAYOUTS = [_COUNTS[Scope.DOMAIN], *_SUMMED]
 # For each layout and word, its horizon; and for each scope and word, its place in a flow's change.
-WORD_HORIZONS = np.array(
-    [
-        [_HORIZON_OF[horizon] for horizon, _ in counts]
-        for counts in (_COUNTS[Scope.DOMAIN], *_SUMMED)
-    ]
-)
+WORD_HORIZONS = np.array([[_HORIZON_OF[horizon] for horizon, _ in each] for each in _LAYOUTS])
 WORD_SOURCES = np.array(
     [[_HORIZON_OF[horizon] * len(Event) + event for horizon, event in each] for each in _SUMMED]
 )

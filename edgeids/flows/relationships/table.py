@@ -191,9 +191,7 @@ def relate(
         _write_names(naming, seen, values)
     # Counted from the second beat, so that a crowd is known before any of it has a rhythm.
     if rhythm.beats > 1 and (is_new or course.new_bursts):
-        device, is_stranger = (
-            address_id(seen.client),
-            not seen.peer.name and not _is_known_port(seen),
-        )
+        device = address_id(seen.client)
+        is_stranger = not seen.peer.name and not _is_known_port(seen)
         values.devices = _count_among(table, peer, device, second) * values.is_call
         values.strangers = _count_among(table, ~device, is_stranger * peer, second) * values.is_call
