@@ -36,4 +36,4 @@ def tables_mb_for(memory: int) -> int:
 
 
 TABLES_MB = tables_mb_for(available_memory())
-RING_MB = max(2, TABLES_MB // 16)
+RING_MB = max(2, TABLES_MB // 10)
