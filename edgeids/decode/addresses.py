@@ -5,12 +5,14 @@ import socket
 import struct
 
 from edgeids.decode.packet import IPV4_PREFIX
+from edgeids.kernels import inline
 
 _HALVES = struct.Struct(">qq")
 PROTOCOL_NAMES = {1: "ICMP", 2: "IGMP", 6: "TCP", 17: "UDP", 47: "GRE", 50: "ESP"}
 PROTOCOL_NAMES |= {58: "IPv6-ICMP", 132: "SCTP"}
 
 
+@inline
 def is_ipv4(high: int, low: int) -> bool:
     return high == 0 and low >> 32 == IPV4_PREFIX >> 32
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from edgeids.config import Config, parse_network
 from edgeids.config.settings import MOST_HOME_NETWORKS, PRIVATE_NETWORKS
+from edgeids.decode.addresses import is_ipv4
 from edgeids.decode.packet import HINT_REPLY, IPV4_PREFIX, NEIGHBOUR_LOOKUP
 from edgeids.flows.connection import is_answered
 from edgeids.flows.networks import PREFIX, contains, network_hash, pack_networks
-from edgeids.flows.outcome import is_group, is_ipv4
+from edgeids.flows.outcome import is_group
 from edgeids.kernels import Array, Record, inline, record, routine
 from edgeids.structures.directory import SET, new_directory, remember, unseen_for
 from edgeids.structures.hashing import HashKey
@@ -58,8 +59,8 @@ def list_networks(home: Home, config: Config, own_prefixes: Sequence[str]) -> No
 
 @inline
 def is_inside(key: HashKey, home: Home, host: Record, second: int) -> bool:
-    state = home.state[0]
-    span = home.spans[host.low >> 24 & 0xFF if is_ipv4(host) else OTHER_ADDRESSES]
+    group = host.low >> 24 & 0xFF if is_ipv4(host.high, host.low) else OTHER_ADDRESSES
+    state, span = home.state[0], home.spans[group]
     for at in range(span.start, span.end):
         if contains(home.listed[at], host):
             return True

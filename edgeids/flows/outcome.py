@@ -1,5 +1,6 @@
 """How a flow's attempt to reach its server went, and which end the server is."""
 
+from edgeids.decode.addresses import is_ipv4
 from edgeids.decode.packet import (
     ACK,
     GROUP_BIT,
@@ -7,7 +8,6 @@ from edgeids.decode.packet import (
     HINT_REPLY,
     HINT_TIME_EXCEEDED,
     HINT_UNREACHABLE,
-    IPV4_PREFIX,
     NEIGHBOUR_LOOKUP,
     RST,
     SYN,
@@ -29,16 +29,11 @@ def client_and_server(flow: Record) -> tuple[Record, Record]:
 
 
 @inline
-def is_ipv4(endpoint: Record) -> bool:
-    return endpoint.high == 0 and endpoint.low >> 32 == IPV4_PREFIX >> 32
-
-
-@inline
 def is_group(endpoint: Record) -> bool:
     """Multicast or broadcast."""
     if endpoint.mac & GROUP_BIT:
         return True
-    if is_ipv4(endpoint):
+    if is_ipv4(endpoint.high, endpoint.low):
         address = endpoint.low & 0xFFFFFFFF
         # With no MAC address to go by, x.x.x.255 is taken for a subnet's broadcast.
         return address >> 28 == 14 or (endpoint.mac == 0 and address & 0xFF == 0xFF)
